@@ -1,0 +1,34 @@
+"""How every command ends: notes on standard error, the report on standard output, then the exit status."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NoReturn, TypeVar
+
+import click
+
+from fmacontract import files
+from fmacontract.results import Report
+
+F = TypeVar("F", bound=Callable[..., Any])
+AnyReport = TypeVar("AnyReport", bound=Report[Any])
+
+
+def format_option(*extra: str) -> Callable[[F], F]:
+    return click.option("--format", "output_format", type=click.Choice(["text", "json", *extra]), default="text",
+                        show_default=True, help="Form of the report on standard output.")
+
+
+def json_text(report: Report[Any]) -> str:
+    return json.dumps(report.to_json(), indent=1, allow_nan=False) + "\n"
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    for note in notes:
+        click.echo(f"note: {note}", err=True)
+
+
+def finish(report: AnyReport, output_format: str, renderers: Mapping[str, Callable[[AnyReport], str]]) -> NoReturn:
+    """`renderers` has one entry for each format but JSON."""
+    print_notes(report.notes)
+    files.write(files.STANDARD_STREAM, json_text(report) if output_format == "json" else renderers[output_format](report))
+    raise click.exceptions.Exit(report.status)

@@ -1,0 +1,1 @@
+"""Whether one computation may replace another. Knows no LLVM IR."""

@@ -1,0 +1,1 @@
+"""What floating-point operations mean. Knows no LLVM and no solver."""

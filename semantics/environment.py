@@ -1,0 +1,81 @@
+"""What an operation's result depends on besides its operands: rounding, denormal modes and tininess."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import product
+
+from semantics.formats import FLOAT, Format
+
+
+class Rounding(StrEnum):
+    NEAREST_EVEN = "rn"
+    NEAREST_AWAY = "ra"
+    TOWARD_ZERO = "rz"
+    DOWN = "rm"
+    UP = "rp"
+
+
+class Denormal(StrEnum):
+    IEEE = "ieee"
+    PRESERVE_SIGN = "preserve-sign"
+    POSITIVE_ZERO = "positive-zero"
+    DYNAMIC = "dynamic"
+
+    def cases(self) -> tuple["Denormal", ...]:
+        if self is Denormal.DYNAMIC:
+            return Denormal.IEEE, Denormal.PRESERVE_SIGN, Denormal.POSITIVE_ZERO
+        return (self,)
+
+
+class Tininess(StrEnum):
+    """Which value is compared with the smallest normal to decide that a result is flushed."""
+
+    BEFORE_ROUNDING = "before-rounding"
+    AFTER_ROUNDING = "after-rounding"  # Full precision, unbounded exponent: recorded on x86 and NVIDIA.
+    IN_FORMAT = "in-format"  # LLVM's constant folder.
+
+
+@dataclass(frozen=True)
+class DenormalMode:
+    output: Denormal = Denormal.IEEE
+    input: Denormal = Denormal.IEEE
+
+    @classmethod
+    def parse(cls, text: str) -> "DenormalMode":
+        """Read LLVM's `OUT,IN`; a single value sets both halves."""
+        halves = [half.strip() for half in text.split(",")]
+        if len(halves) > 2 or not set(halves) <= set(Denormal):
+            raise ValueError(f"unknown denormal mode '{text}': expected OUT or OUT,IN, each one of "
+                             + ", ".join(Denormal))
+        return cls(Denormal(halves[0]), Denormal(halves[-1]))
+
+    def __str__(self) -> str:
+        return str(self.output) if self.output is self.input else f"{self.output},{self.input}"
+
+    def cases(self) -> list["DenormalMode"]:
+        """The modes that this one may turn out to be, those with equal halves first."""
+        modes = [DenormalMode(*halves) for halves in product(self.output.cases(), self.input.cases())]
+        return sorted(modes, key=lambda mode: mode.output is not mode.input)
+
+
+IEEE = DenormalMode()
+FLUSH = DenormalMode(Denormal.PRESERVE_SIGN, Denormal.PRESERVE_SIGN)
+DYNAMIC = DenormalMode(Denormal.DYNAMIC, Denormal.DYNAMIC)
+
+
+@dataclass(frozen=True)
+class Environment:
+    """`denormal` covers every format; `denormal_f32`, where given, overrides it for float."""
+
+    denormal: DenormalMode = IEEE
+    denormal_f32: DenormalMode | None = None
+    rounding: Rounding = Rounding.NEAREST_EVEN
+    tininess: Tininess = Tininess.AFTER_ROUNDING
+
+    def mode(self, fmt: Format) -> DenormalMode:
+        return self.denormal_f32 if self.denormal_f32 is not None and fmt == FLOAT else self.denormal
+
+    def __str__(self) -> str:
+        if self.denormal_f32 in (None, self.denormal):
+            return str(self.denormal)
+        return f"{self.denormal} (float: {self.denormal_f32})"

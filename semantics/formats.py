@@ -1,0 +1,91 @@
+"""The scalar types: binary floating-point formats of any size, and integers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+MAX_EXPONENT_BITS = 20
+MAX_PRECISION = 256
+
+
+@dataclass(frozen=True)
+class Format:
+    """An IEEE 754 binary format. `precision` counts the hidden bit."""
+
+    exponent_bits: int
+    precision: int
+
+    def __post_init__(self) -> None:
+        if not (2 <= self.exponent_bits <= MAX_EXPONENT_BITS and 2 <= self.precision <= MAX_PRECISION):
+            raise ValueError(f"a format needs 2 to {MAX_EXPONENT_BITS} exponent bits and a precision of 2 to "
+                             f"{MAX_PRECISION}, not ({self.exponent_bits}, {self.precision})")
+
+    def __str__(self) -> str:
+        return next((name for name, fmt in FORMATS.items() if fmt == self), f"e{self.exponent_bits}p{self.precision}")
+
+    @cached_property
+    def width(self) -> int:
+        return self.exponent_bits + self.precision
+
+    @cached_property
+    def max_exponent(self) -> int:
+        """The exponent of the largest finite value, which is also the bias."""
+        return (1 << self.exponent_bits - 1) - 1
+
+    @cached_property
+    def min_exponent(self) -> int:
+        """The exponent of the smallest normal value."""
+        return 1 - self.max_exponent
+
+    @cached_property
+    def quantum(self) -> int:
+        """The exponent of the smallest subnormal value."""
+        return self.min_exponent - self.precision + 1
+
+    @cached_property
+    def sign_bit(self) -> int:
+        return 1 << self.width - 1
+
+    @cached_property
+    def min_normal_bits(self) -> int:
+        return 1 << self.precision - 1
+
+    @cached_property
+    def one_bits(self) -> int:
+        return self.max_exponent << self.precision - 1
+
+    @cached_property
+    def infinity_bits(self) -> int:
+        return self.sign_bit - self.min_normal_bits
+
+    @cached_property
+    def nan_bits(self) -> int:
+        return self.infinity_bits | self.min_normal_bits >> 1
+
+    def is_nan(self, bits: int) -> bool:
+        return bits & ~self.sign_bit > self.infinity_bits
+
+    def holds(self, other: "Format") -> bool:
+        """Whether every value of `other` is a value of this format."""
+        return self.exponent_bits >= other.exponent_bits and self.precision >= other.precision
+
+
+@dataclass(frozen=True)
+class Integer:
+    width: int
+
+    def __str__(self) -> str:
+        return f"i{self.width}"
+
+
+Type = Format | Integer
+
+HALF = Format(5, 11)
+BFLOAT = Format(8, 8)
+FLOAT = Format(8, 24)
+DOUBLE = Format(11, 53)
+BOOL = Integer(1)
+FORMATS = {"half": HALF, "bfloat": BFLOAT, "float": FLOAT, "double": DOUBLE}
+
+
+def hex_bits(type_: Type, bits: int) -> str:
+    return f"0x{bits:0{(type_.width + 3) // 4}x}"
