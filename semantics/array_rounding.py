@@ -1,0 +1,124 @@
+"""Correctly rounded arithmetic on float64 arrays, for double and for the formats well inside it."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semantics.environment import Rounding
+from semantics.formats import DOUBLE, FLOAT, Format
+
+Floats = NDArray[np.float64]
+Words = NDArray[np.uint64]
+
+_SPLITTER = 2.0 ** 27 + 1
+_FAR = 200  # An addend this many binades from the product only decides the direction of rounding.
+
+
+def is_narrow(fmt: Format) -> bool:
+    """Whether float64 holds every product exactly and has bits to spare for rounding twice."""
+    return fmt.exponent_bits <= 9 and fmt.precision <= 24
+
+
+def two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)
+
+
+def odd_sum(a: Floats, b: Floats) -> Floats:
+    """a + b rounded to odd: a later rounding to at most 51 bits is then the rounding of the exact sum."""
+    total, error = two_sum(a, b)
+    inexact = np.abs(error) > 0  # False for the NaN that an infinite sum leaves.
+    bits = total.view(np.int64)
+    bits -= inexact & (np.signbit(error) != np.signbit(total))
+    bits |= inexact
+    return total
+
+
+def integral(x: Floats, direction: Rounding) -> Floats:
+    result: Floats
+    if direction is Rounding.NEAREST_AWAY:
+        whole = np.trunc(x)
+        result = np.copysign(np.abs(whole) + (np.abs(x - whole) >= 0.5), x)
+    else:
+        result = {Rounding.NEAREST_EVEN: np.rint, Rounding.TOWARD_ZERO: np.trunc, Rounding.DOWN: np.floor,
+                  Rounding.UP: np.ceil}[direction](x)
+    return result
+
+
+def to_precision(x: Floats, precision: int, quantum: int, rounding: Rounding) -> Floats:
+    """Round to `precision` bits, none of them below 2^quantum, with no upper limit."""
+    unit = np.maximum(np.frexp(x)[1] - precision, quantum)
+    result: Floats = np.ldexp(integral(np.ldexp(x, -unit), rounding), unit)
+    return result
+
+
+def round_array(fmt: Format, values: Any, rounding: Rounding = Rounding.NEAREST_EVEN) -> Floats:
+    """The nearest values of `fmt`, which double must hold."""
+    x = np.asarray(values, dtype=np.float64)
+    if fmt == DOUBLE:
+        return x
+    with np.errstate(all="ignore"):
+        if fmt == FLOAT and rounding is Rounding.NEAREST_EVEN:
+            return x.astype(np.float32).astype(np.float64)
+        result = to_precision(x, fmt.precision, fmt.quantum, rounding)
+        largest = (2 - 2.0 ** (1 - fmt.precision)) * 2.0 ** fmt.max_exponent
+        high = largest if rounding in (Rounding.TOWARD_ZERO, Rounding.DOWN) else np.inf
+        low = -largest if rounding in (Rounding.TOWARD_ZERO, Rounding.UP) else -np.inf
+        return np.where(np.isinf(x), x, np.where(result > largest, high, np.where(result < -largest, low, result)))
+
+
+def _halves(x: Floats) -> tuple[Floats, Floats]:
+    scaled = x * _SPLITTER
+    high = scaled - (scaled - x)
+    return high, x - high
+
+
+def double_fma(a: Floats, b: Floats, c: Floats) -> Floats:
+    """Round-to-nearest fma in double, from Dekker's product of the scaled factors."""
+    (x, x_scale), (y, y_scale), (z, z_scale) = np.frexp(a), np.frexp(b), np.frexp(c)
+    scale = x_scale + y_scale
+    gap = z_scale - scale
+    (x_high, x_low), (y_high, y_low) = _halves(x), _halves(y)
+    product = x * y
+    product_error = ((x_high * y_high - product) + x_high * y_low + x_low * y_high) + x_low * y_low
+    total, total_error = two_sum(np.ldexp(z, np.minimum(np.maximum(gap, -_FAR), _FAR)), product)
+    scaled, lost = two_sum(total, odd_sum(total_error, product_error))
+    result = np.ldexp(scaled, scale)
+    subnormal = (np.abs(result) <= 2.0 ** DOUBLE.min_exponent) & (lost != 0)
+    if subnormal.any():
+        # Scaling back rounded a second time. That matters only on a tie, which the first rounding's error breaks.
+        units = np.ldexp(scaled, scale - DOUBLE.quantum)
+        repaired = np.copysign(np.ldexp(units + np.copysign(0.5, lost), DOUBLE.quantum), scaled)
+        result = np.where(subnormal & (np.abs(units - np.trunc(units)) == 0.5), repaired, result)
+    result = np.where(((gap > _FAR) & (c != 0)) | ~np.isfinite(c), c, result)
+    return np.where(np.isfinite(product) & (product != 0), result, product + c)
+
+
+def from_bits(fmt: Format, bits: Any) -> Floats:
+    words = np.asarray(bits, dtype=np.uint64)
+    if fmt == DOUBLE:
+        return words.view(np.float64)
+    with np.errstate(all="ignore"):
+        size = (words & np.uint64(fmt.sign_bit - 1)).astype(np.int64)
+        field = np.maximum(size >> fmt.precision - 1, 1) - 1
+        finite = np.ldexp((size - (field << fmt.precision - 1)).astype(np.float64),
+                          (field + fmt.quantum).astype(np.int32))
+        value = np.where(size < fmt.infinity_bits, finite, np.where(size == fmt.infinity_bits, np.inf, np.nan))
+        return np.where(words >= np.uint64(fmt.sign_bit), -value, value)
+
+
+def to_bits(fmt: Format, values: Any) -> Words:
+    """The bits of values of `fmt`. Every NaN gives the same quiet one."""
+    x = np.asarray(values, dtype=np.float64)
+    with np.errstate(all="ignore"):
+        if fmt == DOUBLE:
+            words = x.view(np.uint64)
+        else:
+            size = np.where(np.isfinite(x), np.abs(x), 0.0)
+            unit = np.where(size == 0, fmt.quantum, np.maximum(np.frexp(size)[1] - fmt.precision, fmt.quantum))
+            field = (unit.astype(np.int64) - fmt.quantum) << fmt.precision - 1
+            magnitude = np.where(np.isinf(x), fmt.infinity_bits, field + np.ldexp(size, -unit).astype(np.int64))
+            words = magnitude.astype(np.uint64) | np.signbit(x).astype(np.uint64) << np.uint64(fmt.width - 1)
+        return np.where(np.isnan(x), np.uint64(fmt.nan_bits), words)

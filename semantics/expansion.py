@@ -1,0 +1,45 @@
+"""Splits the two operations whose licence is a choice about a hidden intermediate value."""
+
+from collections.abc import Sequence
+
+from semantics.formats import Format
+from semantics.terms import Term, constant, transform
+
+# Marks, among the flags, for a hidden value.
+FUSABLE = "<fusable>"  # The product of an fmuladd: rounded as written, and its add may read it exactly.
+RECIPROCAL = "<reciprocal>"  # The 1/y of an arcp division: exact as written, and its multiply may read it rounded.
+
+
+def literal_bits(term: Term) -> int | None:
+    """The bits of a floating-point constant, also under fneg and fabs."""
+    signs = []
+    while term.op in ("fneg", "fabs"):
+        signs.append(term.op)
+        term = term.args[0]
+    if term.op != "constant" or not isinstance(term.type, Format):
+        return None
+    bits: int = term.detail
+    for op in reversed(signs):
+        bits = bits ^ term.type.sign_bit if op == "fneg" else bits & ~term.type.sign_bit
+    return bits
+
+
+def is_unit(term: Term) -> bool:
+    bits = literal_bits(term)
+    return bits is not None and bits & ~term.format.sign_bit == term.format.one_bits
+
+
+def expand(roots: Sequence[Term], reciprocals: bool = True) -> tuple[Term, ...]:
+    """Without `reciprocals`, the graph is fit only for evaluation as written."""
+
+    def split(term: Term, args: tuple[Term, ...]) -> Term:
+        if term.op == "fmuladd":
+            product = Term("fmul", term.type, args[:2], term.flags | {FUSABLE})
+            return Term("fadd", term.type, (product, args[2]), term.flags, label=term.label)
+        if reciprocals and term.op == "fdiv" and "arcp" in term.flags and not any(map(is_unit, args)):
+            one = constant(term.type, term.format.one_bits)
+            reciprocal = Term("fdiv", term.type, (one, args[1]), term.flags | {RECIPROCAL})
+            return Term("fmul", term.type, (args[0], reciprocal), term.flags, label=term.label)
+        return term if args == term.args else term.rebuilt(args)
+
+    return transform(roots, split)

@@ -1,0 +1,67 @@
+"""The base of kernels that have rounded instructions instead of exact arithmetic: numpy, a solver, a processor."""
+
+from abc import abstractmethod
+from typing import Any, NamedTuple
+
+from semantics.formats import Format, Integer
+from semantics.kernel import Kernel, Zero
+
+
+class NoInstruction(Exception):
+    """This kernel cannot compute the graph."""
+
+
+class Pending(NamedTuple):
+    """An exact result that exists only once it is rounded."""
+
+    op: str  # add, mul, fma, div, sqrt, or integer with operands (bits, type, signed).
+    operands: tuple[Any, ...]
+
+
+class FusingKernel(Kernel[Any]):
+    """Delays arithmetic until its rounding is known, so that a sum over an exact product becomes one fma."""
+
+    @abstractmethod
+    def instruction(self, pending: Pending, fmt: Format, zero: Zero | None) -> Any: ...
+
+    @abstractmethod
+    def convert(self, a: Any, fmt: Format, zero: Zero | None) -> Any: ...
+
+    @abstractmethod
+    def negate(self, a: Any) -> Any: ...
+
+    def add(self, a: Any, b: Any) -> Pending:
+        for product, addend in ((a, b), (b, a)):
+            if isinstance(product, Pending) and product.op == "mul":
+                return Pending("fma", (*product.operands, addend))
+        return Pending("add", (a, b))
+
+    def mul(self, a: Any, b: Any) -> Pending:
+        return Pending("mul", (a, b))
+
+    def div(self, a: Any, b: Any) -> Pending:
+        return Pending("div", (a, b))
+
+    def sqrt(self, a: Any) -> Pending:
+        return Pending("sqrt", (a,))
+
+    def from_integer(self, a: Any, type_: Integer, signed: bool) -> Pending:
+        return Pending("integer", (a, type_, signed))
+
+    def neg(self, a: Any) -> Any:
+        if not isinstance(a, Pending):
+            return self.negate(a)
+        if a.op == "mul" and not isinstance(a.operands[0], Pending):
+            return Pending("mul", (self.negate(a.operands[0]), a.operands[1]))
+        return Pending("neg", (a,))
+
+    def round(self, a: Any, fmt: Format, zero: Zero | None) -> Any:
+        if not isinstance(a, Pending):
+            return self.convert(a, fmt, zero)
+        rounded_only(*a.operands)
+        return self.instruction(a, fmt, zero)
+
+
+def rounded_only(*values: Any) -> None:
+    if any(isinstance(value, Pending) for value in values):
+        raise NoInstruction("no instruction reads this unrounded value")
