@@ -1,0 +1,1 @@
+"""The rule language: one text drives both the matcher and the prover."""

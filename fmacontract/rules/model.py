@@ -1,0 +1,177 @@
+"""A rule, as the matcher and the prover read it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from itertools import product
+
+from semantics.environment import DenormalMode, Environment
+from semantics.flags import NO_FLAGS, Flags, spell
+from semantics.formats import BOOL, Format, Type
+from semantics.operations import OPERATIONS
+
+VALUE = "value"  # A name that matches anything.
+CONSTANT = "constant"  # A name such as K or C1, which matches any constant.
+LITERAL = "literal"
+
+
+class Role(StrEnum):
+    """Which of a rule's types a value has. A rule without conversions has only the wide format."""
+
+    WIDE = "wide"
+    NARROW = "narrow"
+    BOOL = "i1"
+
+
+@dataclass(eq=False)
+class Node:
+    """`op` is VALUE, CONSTANT, LITERAL or an operation. `name` is unique within a rule; bindings go by name."""
+
+    op: str
+    name: str
+    args: tuple["Node", ...] = ()
+    flags: Flags = NO_FLAGS
+    detail: str = ""  # A literal's text, or a comparison's predicate.
+    role: Role = Role.WIDE
+
+    @property
+    def is_constant(self) -> bool:
+        """True also for an operation on constants, which the combiner folds."""
+        return not any(node.op == VALUE for node in nodes_under([self]))
+
+    def __str__(self) -> str:
+        if not self.args:
+            return self.detail or self.name
+        operands = (f"({arg})" if arg.args and arg.name.isdigit() else arg.name if arg.args else str(arg)
+                    for arg in self.args)
+        return " ".join(filter(None, (self.op, spell(self.flags), self.detail, ", ".join(operands))))
+
+
+def nodes_under(roots: Iterable[Node]) -> list[Node]:
+    """Every node once, operands first. The reader bounds the depth."""
+    found: dict[Node, None] = {}
+
+    def visit(node: Node) -> None:
+        if node not in found:
+            for arg in node.args:
+                visit(arg)
+            found[node] = None
+
+    for root in roots:
+        visit(root)
+    return list(found)
+
+
+@dataclass(frozen=True)
+class Test:
+    """One word of the guard vocabulary with its arguments: values, types, or words such as `half`."""
+
+    __test__ = False  # Not one of pytest's.
+
+    name: str
+    args: tuple[Node | str, ...] = ()  # A type is a Role, which is a string.
+    negated: bool = False
+
+    @property
+    def values(self) -> tuple[Node, ...]:
+        return tuple(arg for arg in self.args if isinstance(arg, Node))
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Holds when any of its tests does."""
+
+    tests: tuple[Test, ...]
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The formats and modes in which a rule is applied or proved."""
+
+    wide: Format
+    narrow: Format | None
+    environment: Environment
+
+    def format(self, role: str) -> Format:
+        return self.narrow if self.narrow is not None and role == Role.NARROW else self.wide
+
+    def type(self, role: Role) -> Type:
+        return BOOL if role is Role.BOOL else self.format(role)
+
+    def mode(self, role: str) -> DenormalMode:
+        return self.environment.mode(self.format(role))
+
+    @property
+    def formats(self) -> str:
+        return f"{self.narrow} to {self.wide}" if self.narrow else str(self.wide)
+
+
+class Promise(StrEnum):
+    """What a rule claims."""
+
+    EXACT = "exact"
+    CONTRACTION = "contraction"  # Allowed, through no licence but contract, fmuladd and flush.
+    ALLOWED = "allowed"
+    ULPS = "ulps"
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """One variant of a written rule: `fuse-add/mad` has the `family` fuse-add and is `fused` with mad."""
+
+    name: str
+    family: str
+    source: Node
+    target: Node
+    file: str
+    line: int
+    fused: str = ""  # What the word `fused` stands for, where the rule has it.
+    claim: Promise = Promise.ALLOWED
+    ulps: int | None = None
+    expect_refuted: bool = False
+    requires: tuple[Guard, ...] = ()  # Legality: the prover and the combiner read these.
+    prefer: tuple[Guard, ...] = ()  # Profit: only the combiner reads these.
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """Those of the source, the target and the legality guards."""
+        tested = [value for guard in self.requires for test in guard.tests for value in test.values]
+        return nodes_under([self.source, self.target, *tested])
+
+    @cached_property
+    def converts(self) -> bool:
+        """Whether the rule has two formats."""
+        return any(node.role is Role.NARROW for node in self.nodes)
+
+    @cached_property
+    def patterns(self) -> tuple[Node, ...]:
+        """The source in every order of its commutative operands: as written first, outer swaps last."""
+        nodes = nodes_under([self.source])
+        swappable = [node for node in reversed(nodes) if commutes(node)]
+        patterns = []
+        for choice in product((False, True), repeat=len(swappable)):
+            swapped = dict(zip(swappable, choice, strict=True))
+            copies: dict[Node, Node] = {}
+            for node in nodes:
+                args = [copies[arg] for arg in node.args]
+                if swapped.get(node):
+                    args[:2] = args[1], args[0]
+                copies[node] = Node(node.op, node.name, tuple(args), node.flags, node.detail, node.role)
+            patterns.append(copies[self.source])
+        return tuple(patterns)
+
+    def __str__(self) -> str:
+        roots = self.source, self.target
+        operands = {arg for node in self.nodes for arg in node.args}
+        named = [f"{node.name} = {node}" for node in nodes_under(roots)
+                 if node.args and not node.name.isdigit() and (node not in roots or node in operands)]
+        return "; ".join([*named, f"{self.source} => {self.target}"])
+
+
+def commutes(node: Node) -> bool:
+    return bool(node.args) and OPERATIONS[node.op].commutative and node.args[0] is not node.args[1]
