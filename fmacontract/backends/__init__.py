@@ -1,0 +1,1 @@
+"""The embedded LLVM, and assembly lifted to terms."""

@@ -1,0 +1,234 @@
+"""The contents of a register or of memory, as runs of bits cut from terms.
+
+Moving, packing and masking leave no trace in the terms: a value read back whole is the term that was written, and
+logic on a sign bit comes back as fneg, fabs or copysign. Only what is left becomes integer arithmetic.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from semantics.formats import BOOL, Format, Integer, Type
+from semantics.integers import WRAPPING
+from semantics.terms import Term, apply, constant, variable
+
+UNDEFINED = "undefined contents of "  # Starts the name of an input that stands for bits which nothing set.
+
+
+class Run(NamedTuple):
+    """`width` bits of `term` from bit `start` up. Without a term, `start` is the bits themselves."""
+
+    term: Term | None
+    start: int
+    width: int
+    inverted: bool = False
+
+    def cut(self, start: int, width: int) -> "Run":
+        if self.term is None:
+            return Run(None, self.start >> start & _ones(width), width)
+        return Run(self.term, self.start + start, width, self.inverted)
+
+
+class Bits:
+    """Immutable; the lowest bits come first."""
+
+    __slots__ = ("runs", "width")
+
+    def __init__(self, runs: Iterable[Run]) -> None:
+        merged: list[Run] = []
+        self.width = 0
+        for run in runs:
+            last = merged[-1] if merged else None
+            if last and last.term is None and run.term is None:
+                merged[-1] = Run(None, last.start | run.start << last.width, last.width + run.width)
+            elif last and (last.term, last.inverted, last.start + last.width) == (run.term, run.inverted, run.start):
+                merged[-1] = Run(last.term, last.start, last.width + run.width, last.inverted)
+            elif run.width:
+                merged.append(run)
+            self.width += run.width
+        self.runs = tuple(merged)
+
+    @classmethod
+    def of(cls, *terms: Term) -> "Bits":
+        """The terms side by side, like the lanes of a vector."""
+        return cls(Run(None, term.detail, term.type.width) if term.op == "constant" else Run(term, 0, term.type.width)
+                   for term in terms)
+
+    @classmethod
+    def number(cls, value: int, width: int) -> "Bits":
+        return cls([Run(None, value & _ones(width), width)])
+
+    @classmethod
+    def undefined(cls, place: str, width: int) -> "Bits":
+        return cls.of(variable(UNDEFINED + place, Integer(width)))
+
+    @classmethod
+    def join(cls, parts: Iterable["Bits"]) -> "Bits":
+        return cls(run for part in parts for run in part.runs)
+
+    @property
+    def value(self) -> int | None:
+        """The number, if every bit is known."""
+        return self.runs[0].start if len(self.runs) == 1 and self.runs[0].term is None else None
+
+    def cut(self, start: int, width: int) -> "Bits":
+        if start < 0 or start + width > self.width:
+            raise ValueError(f"bits {start} to {start + width - 1} of a {self.width}-bit value")
+        if width == self.width:
+            return self
+        runs, at = [], 0
+        for run in self.runs:
+            low, high = max(start, at), min(start + width, at + run.width)
+            if low < high:
+                runs.append(run.cut(low - at, high - low))
+            at += run.width
+        return Bits(runs)
+
+    def split(self, width: int) -> list["Bits"]:
+        return [self.cut(start, width) for start in range(0, self.width, width)]
+
+    def put(self, start: int, part: "Bits") -> "Bits":
+        """A copy with `part` written from bit `start` up."""
+        end = start + part.width
+        return Bits.join([self.cut(0, start), part, self.cut(end, self.width - end)])
+
+    def resized(self, width: int) -> "Bits":
+        """Truncated, or extended with zeros."""
+        return self.cut(0, width) if width <= self.width else Bits((*self.runs, Run(None, 0, width - self.width)))
+
+    def shifted(self, left: int) -> "Bits":
+        """A logical shift; to the right where `left` is negative."""
+        count = min(abs(left), self.width)
+        if left < 0:
+            return self.cut(count, self.width - count).resized(self.width)
+        return Bits.join([Bits.number(0, count), self.cut(0, self.width - count)])
+
+    def __invert__(self) -> "Bits":
+        return Bits(map(_inverse, self.runs))
+
+    def __and__(self, other: "Bits") -> "Bits":
+        return _logic("and", self, other)
+
+    def __or__(self, other: "Bits") -> "Bits":
+        return _logic("or", self, other)
+
+    def __xor__(self, other: "Bits") -> "Bits":
+        return _logic("xor", self, other)
+
+    def read(self, type_: Type) -> Term:
+        """The lowest bits as a value of this type."""
+        runs = self.cut(0, type_.width).runs
+        first = runs[0]
+        if len(runs) == 1 and first.term is None:
+            return constant(type_, first.start)
+        if len(runs) == 1 and first.term is not None and first.term.type == type_ and not first.inverted:
+            return first.term
+        if isinstance(type_, Integer):
+            return _integer(runs)
+        return _with_sign(runs, type_) or apply("bitcast", _integer(runs), to=type_)
+
+    def lanes(self, type_: Type) -> list[Term]:
+        return [part.read(type_) for part in self.split(type_.width)]
+
+
+def _ones(width: int) -> int:
+    return (1 << width) - 1
+
+
+def _inverse(run: Run) -> Run:
+    if run.term is None:
+        return Run(None, run.start ^ _ones(run.width), run.width)
+    return Run(run.term, run.start, run.width, not run.inverted)
+
+
+def _with_sign(runs: tuple[Run, ...], fmt: Format) -> Term | None:
+    """The value, if it is one term's magnitude, or a constant one, under some sign bit."""
+    if len(runs) != 2 or runs[1].width != 1:
+        return None
+    size, sign = runs
+    if size.term is not None and (size.term.type != fmt or size.inverted or size.start):
+        return None
+    magnitude = size.term or constant(fmt, size.start)
+    if sign.term is None:
+        value, negate = apply("fabs", magnitude), bool(sign.start)
+    elif sign.term.type == fmt and sign.start == fmt.width - 1:
+        value, negate = magnitude if sign.term is magnitude else apply("copysign", magnitude, sign.term), sign.inverted
+    else:
+        return None
+    return apply("fneg", value) if negate else value
+
+
+def _resized(term: Term, width: int) -> Term:
+    if term.type.width == width:
+        return term
+    return apply("trunc" if width < term.type.width else "zext", term, to=Integer(width))
+
+
+def _integer(runs: Iterable[Run]) -> Term:
+    runs = list(runs)
+    word = Integer(sum(run.width for run in runs))
+    total, at = None, 0
+    for run in runs:
+        part = constant(Integer(run.width), run.start) if run.term is None else run.term
+        if run.term is not None:
+            part = apply("bitcast", part, to=Integer(part.type.width)) if isinstance(part.type, Format) else part
+            part = _resized(apply("lshr", part, constant(part.type, run.start)) if run.start else part, run.width)
+            part = apply("xor", part, constant(part.type, _ones(run.width))) if run.inverted else part
+        part = apply("shl", _resized(part, word.width), constant(word, at)) if at else _resized(part, word.width)
+        total = part if total is None else apply("or", total, part)
+        at += run.width
+    assert total is not None
+    return total
+
+
+def _logic(op: str, left: Bits, right: Bits) -> Bits:
+    if left.width != right.width:
+        raise ValueError(f"logic on {left.width} and {right.width} bits")
+    runs: list[Run] = []
+    start = 0
+    for end in sorted({*_ends(left), *_ends(right)}):
+        (a,), (b,) = left.cut(start, end - start).runs, right.cut(start, end - start).runs
+        runs += _combined(op, b, a) if a.term is None else _combined(op, a, b)
+        start = end
+    return Bits(runs)
+
+
+def _ends(bits: Bits) -> Iterator[int]:
+    at = 0
+    for run in bits.runs:
+        at += run.width
+        yield at
+
+
+def _combined(op: str, run: Run, other: Run) -> Iterator[Run]:
+    """`other` is the constant, if only one is."""
+    if run.term is None:
+        yield Run(None, WRAPPING[op](run.start, other.start), run.width)
+    elif other.term is None:
+        at = 0
+        for bit, group in groupby(other.start >> i & 1 for i in range(run.width)):
+            part = run.cut(at, len(list(group)))
+            at += part.width
+            if (op, bit) in (("and", 0), ("or", 1)):
+                yield Run(None, bit * _ones(part.width), part.width)
+            else:
+                yield _inverse(part) if (op, bit) == ("xor", 1) else part
+    elif run == other:
+        yield Run(None, 0, run.width) if op == "xor" else run
+    else:
+        yield Run(apply(op, _integer([run]), _integer([other])), 0, run.width)
+
+
+def choose(condition: Term, if_true: Bits, if_false: Bits) -> Bits:
+    """A select on registers, made in the format of the values that they hold."""
+    assert condition.type == BOOL
+    parts, at = [], 0
+    while at < if_true.width:
+        rest = [side.cut(at, side.width - at) for side in (if_true, if_false)]
+        firsts = [side.runs[0] for side in rest]
+        formats = [run.term.type for run in firsts if run.term is not None and run.start == 0
+                   and isinstance(run.term.type, Format) and run.term.type.width <= rest[0].width]
+        type_ = formats[0] if formats else Integer(min(run.width for run in firsts))
+        parts.append(apply("select", condition, rest[0].read(type_), rest[1].read(type_)))
+        at += type_.width
+    return Bits.of(*parts)

@@ -1,0 +1,89 @@
+"""What every lifter is given and what it gives back. A lifter is a function `lift(listing, signature) -> Lifted`."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fmacontract.combine.targets import Target
+from semantics.environment import Environment
+from semantics.formats import Type
+from semantics.terms import Term
+
+
+class Line(NamedTuple):
+    number: int
+    text: str  # Without its comment, and with single spaces.
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One function's assembly: instructions and labels (which end in a colon), without directives."""
+
+    name: str
+    lines: tuple[Line, ...]
+    data: Mapping[str, bytes] = field(default_factory=dict)  # The file's constant pools, by label.
+
+
+@dataclass(frozen=True)
+class Shape:
+    element: Type
+    count: int | None = None  # The lanes of a vector; None for a scalar.
+
+    @property
+    def lanes(self) -> int:
+        return self.count or 1
+
+    @property
+    def width(self) -> int:
+        return self.element.width * self.lanes
+
+
+@dataclass(frozen=True)
+class Argument:
+    shape: Shape
+    lanes: tuple[Term, ...]  # Input terms.
+    attributes: frozenset[str] = frozenset()  # Such as inreg and zeroext.
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What the IR says about a leaf function, from which its calling convention follows."""
+
+    arguments: tuple[Argument, ...]
+    result: Shape
+    target: Target
+    environment: Environment
+    convention: str = "ccc"
+    attributes: Mapping[str, str] = field(default_factory=dict)  # The function's string attributes.
+
+
+@dataclass(frozen=True)
+class Lifted:
+    """Each computed term's label is the text of its instruction, which is how a report names those at fault."""
+
+    outputs: tuple[Term, ...]  # One for each lane of the result.
+    environment: Environment | None = None  # Where the instructions choose another mode than the function's.
+    caveats: tuple[str, ...] = ()  # Unverified facts about the hardware that the terms lean on.
+
+
+class Unliftable(Exception):
+    """Something without a model. It becomes the verdict `unsupported`."""
+
+    def __init__(self, what: str, line: Line | None = None) -> None:
+        super().__init__(what, line)
+        self.what, self.line = what, line
+
+    def __str__(self) -> str:
+        return f"{self.what}: '{self.line.text}' (assembly line {self.line.number})" if self.line else self.what
+
+
+@contextmanager
+def reading(line: Line) -> Iterator[None]:
+    """Names the line in whatever goes wrong with it. Operands of the wrong number or size raise the built-in errors."""
+    try:
+        yield
+    except Unliftable as error:
+        raise Unliftable(error.what, error.line or line) from None
+    except (ValueError, IndexError, KeyError):
+        raise Unliftable("no model for these operands", line) from None
