@@ -1,0 +1,41 @@
+"""The mode options that every command shares, spelled as llc spells them, with one dash or two."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MODES = "ieee, preserve-sign, positive-zero or dynamic"
+
+
+def _option(name: str, metavar: str, text: str, **settings: Any) -> Callable[[F], F]:
+    return click.option(f"--{name}", f"-{name}", name.replace("-", "_"), metavar=metavar, help=text, **settings)
+
+
+def _with_modes(command: F, cpu_option: Callable[[F], F]) -> F:
+    options: tuple[Callable[[F], F], ...] = (
+        _option("mtriple", "TRIPLE", "Target triple, in place of the module's."),
+        cpu_option,
+        _option("mattr", "+A,-B", "Features to switch on or off, such as +fast-fmaf.", multiple=True,
+                callback=lambda context, parameter, values: ",".join(values) or None),
+        _option("denormal-fp-math", "OUT[,IN]", f"Denormal mode: {_MODES}."),
+        _option("denormal-fp-math-f32", "OUT[,IN]", "The same, for float alone."),
+        _option("fp-contract", "on|fast|off", "fast flags every operation `contract`; off splits fmuladd."),
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+def mode_options(command: F) -> F:
+    """The command receives the keywords of `fmacontract.modes.ModeOptions`."""
+    return _with_modes(command, _option("mcpu", "CPU", "Target CPU, such as gfx900, sm_90 or haswell."))
+
+
+def mode_options_with_cpus(command: F) -> F:
+    """As `mode_options`, but `mcpu` is a tuple."""
+    return _with_modes(command, _option(
+        "mcpu", "CPU[,CPU...]", "Target CPUs, such as gfx900, sm_90 or haswell.", multiple=True,
+        callback=lambda context, parameter, values: tuple(cpu for value in values for cpu in value.split(",") if cpu)))

@@ -1,0 +1,52 @@
+"""What differs between LLVM's versions."""
+
+import re
+
+from fmacontract.ir.attributes import fpenv_attributes
+from fmacontract.ir.constants import parse_float, spell_scalar
+from fmacontract.ir.syntax import NAME, STRING, Malformed
+from semantics.formats import FORMATS
+
+# The digits of an `f0x` constant of these types, in their older spelling.
+_WIDE = {"x86_fp80": lambda digits: f"0xK{digits}", "fp128": lambda digits: f"0xL{digits[16:]}{digits[:16]}",
+         "ppc_fp128": lambda digits: f"0xM{digits[16:]}{digits[:16]}"}
+_NEWER = re.compile(rf"""{STRING} | ;[^\n]*+ | [%@!]{NAME}
+    | \b(?P<type>half|bfloat|float|double|{'|'.join(_WIDE)})\b(?!:)
+    | \bdenormal_fpenv\s*\((?P<fpenv>[^()]*)\)
+    | (?P<literal>f0x[0-9a-fA-F]++ | [-+](?:inf|qnan|s?nan\(0x\w+\)) | [-+]?0x[0-9a-fA-F.]+[pP][-+]?\d+
+                 | [-+]?\d+\.\d*(?:[eE][-+]?\d+)?)(?![\w.:])
+    | [\w.$]++""", re.VERBOSE | re.ASCII)
+_SINCE_19 = re.compile(r'#dbg_\w+\(|\bsplat \(|\bcaptures\(|\bdenormal_fpenv\(|getelementptr inbounds nuw '
+                       r'|clang version (?:19|[2-9]\d)\.')
+
+
+def is_recent(text: str) -> bool:
+    """Whether only LLVM 19 or later can have written this. Those accept `splat` and gaps in the numbering."""
+    return _SINCE_19.search(text) is not None
+
+
+def for_llvm22(text: str) -> str:
+    """A copy without LLVM 23's denormal attribute and literals, each line staying where it was."""
+    latest_type = "double"
+
+    def older(match: re.Match[str]) -> str:
+        nonlocal latest_type
+        latest_type = match["type"] or latest_type
+        try:
+            if match["fpenv"] is not None:
+                attributes = " ".join(f'"{key}"="{mode}"' for key, mode in fpenv_attributes(match["fpenv"]).items())
+                return attributes + "\n" * match[0].count("\n")
+            return _older_literal(latest_type, match["literal"]) if match["literal"] else match[0]
+        except Malformed:
+            return match[0]  # LLVM will say what is wrong with it, and where.
+
+    return _NEWER.sub(older, text)
+
+
+def _older_literal(type_name: str, literal: str) -> str:
+    if type_name in FORMATS:
+        bits = parse_float(FORMATS[type_name], literal)
+        return literal if bits is None else spell_scalar(FORMATS[type_name], bits)
+    width = 20 if type_name == "x86_fp80" else 32
+    # Nothing here computes in these types, so for a decimal any constant of the type will do.
+    return _WIDE[type_name](literal[3:].zfill(width) if literal.startswith("f0x") else "0" * width)

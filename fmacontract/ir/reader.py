@@ -1,0 +1,72 @@
+"""From whatever the user has (text, bitcode, standard input or a snippet) to a module."""
+
+import gc
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from fmacontract import files
+from fmacontract.backends import embedded
+from fmacontract.errors import InputError
+from fmacontract.ir.model import Module
+from fmacontract.ir.modules import ModuleReader, compile_first
+from fmacontract.ir.verification import Verification
+
+IR_SUFFIXES = (".ll", ".bc")
+
+_SOURCE_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".hip", ".cl", ".rs")
+_BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_DEFINITION = re.compile(r"^[^;\n]*?\bdefine\s", re.MULTILINE)
+
+
+@contextmanager
+def paused_gc() -> Iterator[None]:
+    """Building a large graph makes no garbage, yet the collector would walk it again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def parse_module(text: str, name: str = "<text>") -> Module:
+    """Read text with our own checks alone."""
+    module = Module(name, text)
+    with paused_gc():
+        ModuleReader(module).read()
+    return module
+
+
+def read_module(source: files.Source) -> Module:
+    """Read a file, and have LLVM verify it. A snippet is not a module to LLVM, so it gets our checks alone."""
+    document = files.read(source)
+    name = document.name
+    if name.endswith(_SOURCE_SUFFIXES):
+        raise InputError(compile_first(name), name)
+    if document.data.startswith(_BITCODE_MAGIC):
+        return _read_bitcode(document)
+    text = document.text()
+    verification = Verification(text, name) if _DEFINITION.search(text) else None
+    try:
+        module = parse_module(text, name)
+    except InputError as error:
+        # Stray text joins the statement before it, so where LLVM stops later, its place is the truer one.
+        later = verification and verification.syntax_error()
+        raise (later if later and (later.line or 0) > (error.line or 0) else error) from None
+    if not module.is_snippet:
+        module.notes += (verification or Verification(text, name)).notes()
+    if not module.functions:
+        module.notes.append(f"{name} defines no function")
+    return module
+
+
+def _read_bitcode(document: files.Document) -> Module:
+    try:
+        text = embedded.disassemble(document.data)
+    except embedded.LLVMError as error:
+        raise InputError(f"cannot read this bitcode: {' '.join(str(error).split())}", document.name) from None
+    module = parse_module(text, document.name)
+    module.notes.append(f"{document.name} is bitcode: line numbers count in LLVM 22's print of it")
+    return module
