@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING, Any
 from fmacontract.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fmacontract.combine.explanation import explain as explain
+    from fmacontract.combine.optimizer import optimize as optimize
     from fmacontract.errors import InputError as InputError
     from fmacontract.results import Report as Report
 
 _HOMES = {
     "InputError": "errors",
     "Report": "results",
+    "explain": "combine.explanation",
+    "optimize": "combine.optimizer",
 }
 __all__ = sorted(_HOMES)
 

@@ -77,6 +77,13 @@ class Target:
         """Whether widening half operands into a float `mad` or `fma` is free."""
         return f"{op}-mix-insts" in self.traits and environment.mode(FLOAT) == FLUSH
 
+    def with_fma_speed(self, fast: bool) -> "Target":
+        """The same CPU, had its fma been fast, or slow. AMDGPU's double and NVIDIA's float and double stay fast."""
+        if fast:
+            return replace(self, traits=self.traits | ({"fast-fmaf"} if self.arch in ("amdgcn", "generic")
+                                                       else _ASSUMED[self.arch]))
+        return replace(self, traits=self.traits - {"fast-fmaf", "dl-insts"} if self.arch == "amdgcn" else frozenset())
+
 
 GENERIC = Target("generic", "", "", frozenset({"fast-fmaf"}), assumed=True)
 

@@ -1,0 +1,48 @@
+"""`fmacontract opt`."""
+
+from typing import Any
+
+import click
+
+from fmacontract import files
+from fmacontract.cli.combiner_options import combiner_options
+from fmacontract.cli.options import mode_options
+from fmacontract.cli.output import json_text, print_notes
+
+
+@click.command("opt", short_help="Rewrite IR with fma, mad or a multiply and an add, each rewrite proved.")
+@click.argument("file")
+@click.option("-o", "--output", default=files.STANDARD_STREAM, metavar="FILE",
+              help="Write here, whole or not at all, in place of standard output.")
+@click.option("--report", metavar="FILE", help="Write each rewrite and its verdict as JSON.")
+@click.option("--format", "output_format", type=click.Choice(["text", "json"]), default="text",
+              help="json prints the report in place of the IR, which -o still receives.")
+@click.option("--diff", is_flag=True, help="Print a unified diff in place of the IR, which -o still receives.")
+@combiner_options
+@click.option("--pin", is_flag=True, help="Make the decisions final: leave no fmuladd and no `contract`.")
+@click.option("--solver", is_flag=True, help="Put each rewrite to Z3, also where the normal form decides it.")
+@mode_options
+def command(file: str, output: str, report: str | None, output_format: str, diff: bool, **options: Any) -> None:
+    """Choose fma, mad or a multiply and an add for each site of FILE, and apply only what is proved.
+
+    FILE is LLVM IR as text or bitcode, a few bare instructions, or - for standard input.
+
+    \b
+    Examples:
+      fmacontract opt kernel.ll --mcpu=gfx900 --denormal-fp-math-f32=preserve-sign
+      fmacontract opt kernel.ll --mcpu=haswell --pin -o pinned.ll --report rewrites.json
+    """
+    from fmacontract.combine.optimizer import optimize
+
+    as_json = output_format == "json" or report == files.STANDARD_STREAM
+    if diff and as_json:
+        raise click.UsageError("--diff and the JSON report cannot both go to standard output")
+    optimized = optimize(file, witnesses=as_json or bool(report), **options)
+    print_notes(optimized.notes)
+    if report and report != files.STANDARD_STREAM:
+        files.write(report, json_text(optimized))
+    if output != files.STANDARD_STREAM or not (diff or as_json):
+        files.write(output, optimized.text)
+    if diff or as_json:
+        files.write(files.STANDARD_STREAM, optimized.diff() if diff else json_text(optimized))
+    click.echo(optimized.summary(), err=True)

@@ -1,0 +1,150 @@
+"""Decides whether a match may be tried. This only saves the prover's time and sets the policy: it is not trusted."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from fmacontract.combine.matching import Match, OperandKey, Pattern, RuleIndex, format_of, operand_key
+from fmacontract.combine.preferences import SCENE_WORDS, VALUE_WORDS, Scene, has_mad
+from fmacontract.combine.situation import Situation
+from fmacontract.ir.model import Constant, Instruction, Value, ValueType
+from fmacontract.rules.builtin import LIBRARY
+from fmacontract.rules.instances import condition, decide
+from fmacontract.rules.model import Guard, Promise, Rule, Setting, Test, nodes_under
+
+
+class Cause(Enum):
+    FLAG = auto()
+    BLOCK = auto()
+    BARRED = auto()
+    SHARED_ROUNDING = auto()
+    PREFERENCE = auto()
+    PRECONDITION = auto()
+
+
+class Obstacle(NamedTuple):
+    cause: Cause
+    value: Value | None = None
+    detail: str = ""  # The missing flags, or the guard's first word.
+
+
+_Call = tuple[Callable[..., bool], tuple[str, ...], bool]  # A word's function, its arguments' names, and `not`.
+
+
+@dataclass(frozen=True)
+class OpenGuards:
+    """What is left of a rule's guards once target, mode and types are known."""
+
+    preferences: tuple[tuple[str, tuple[_Call, ...]], ...]
+    preconditions: tuple[Guard, ...]
+    setting: Setting
+
+
+def is_builtin(rule: Rule) -> bool:
+    return rule.file.startswith(str(LIBRARY))
+
+
+def setting_of(scene: Scene) -> Setting:
+    narrow = format_of(scene.narrow) if scene.narrow else None
+    return Setting(format_of(scene.wide), narrow, scene.situation.mode.environment)
+
+
+def open_guards(scene: Scene, ignoring_scene: bool = False) -> OpenGuards | None:
+    """None where the rule cannot apply in this scene."""
+    rule, setting = scene.rule, setting_of(scene)
+    conditions = {guard: condition(guard, setting) for guard in rule.requires}
+    preferences = []
+    for guard in rule.prefer:
+        if not any(test.name in SCENE_WORDS and SCENE_WORDS[test.name](scene) != test.negated for test in guard.tests):
+            tests = [test for test in guard.tests if test.name in VALUE_WORDS]
+            if tests:
+                preferences.append((tests[0].name, tuple(map(_call, tests))))
+            elif not ignoring_scene:
+                return None
+    if not ignoring_scene and (False in conditions.values() or not _suits_strategy(scene) or not _can_run(scene)):
+        return None
+    preconditions = tuple(guard for guard, truth in conditions.items() if not isinstance(truth, bool))
+    return OpenGuards(tuple(preferences), preconditions, setting)
+
+
+def _call(test: Test) -> _Call:
+    return VALUE_WORDS[test.name], tuple(value.name for value in test.values), test.negated
+
+
+def _suits_strategy(scene: Scene) -> bool:
+    """The library says which rules are exact; a user's rule may be exact without claiming it."""
+    return not scene.situation.strategy.strict or scene.rule.claim is Promise.EXACT or not is_builtin(scene.rule)
+
+
+def _can_run(scene: Scene) -> bool:
+    """llc aborts on a mad that the CPU does not have."""
+    written = set(nodes_under([scene.rule.source]))
+    types = [scene.narrow if node.role == "narrow" and scene.narrow else scene.wide
+             for node in nodes_under([scene.rule.target]) if node.op == "mad" and node not in written]
+    return all(has_mad(scene.situation, type_) for type_ in types)
+
+
+def obstacles(situation: Situation, match: Match, guards: OpenGuards) -> Iterator[Obstacle]:
+    values, root = match.values, match.root
+    for name, needed in match.pattern.flagged:
+        instruction: Instruction = values[name]  # type: ignore[assignment]
+        if not (needed <= instruction.flags or needed <= situation.flags(instruction)):
+            yield Obstacle(Cause.FLAG, instruction, " ".join(sorted(needed - situation.flags(instruction))))
+    for instruction in match.inner:
+        if instruction.block is not root.block and not situation.sees(root, instruction):
+            yield Obstacle(Cause.BLOCK, instruction)
+    for word, calls in guards.preferences:
+        for holds, names, negated in calls:
+            if holds(situation, match, *[values[name] for name in names]) != negated:
+                break
+        else:
+            yield Obstacle(Cause.PREFERENCE, values[calls[0][1][0]], word)
+    if (situation.barred or situation.reads_rounded) and match.rule.claim is not Promise.EXACT:
+        yield from _earlier_decisions(situation, match)
+    if guards.preconditions:
+        constants = {name: value.splat for name, value in values.items()
+                     if isinstance(value, Constant) and value.splat is not None}
+        for guard in guards.preconditions:
+            if decide(guard, guards.setting, constants) is False:
+                yield Obstacle(Cause.PRECONDITION, None, guard.text)
+
+
+def _earlier_decisions(situation: Situation, match: Match) -> Iterator[Obstacle]:
+    for instruction in (match.root, *match.inner):
+        if instruction in situation.barred:
+            yield Obstacle(Cause.BARRED, instruction, situation.barred[instruction])
+        for value in situation.reads_rounded.get(instruction, ()):
+            if value in match.inner:
+                yield Obstacle(Cause.SHARED_ROUNDING, value)
+
+
+class Round:
+    """The rules that can apply in one round under one mode. Functions with the same mode share it."""
+
+    def __init__(self, index: RuleIndex) -> None:
+        self._index = index
+        self._guards: dict[tuple[Rule, ValueType, ValueType | None], OpenGuards | None] = {}
+        self._patterns: dict[tuple[ValueType, OperandKey], list[Pattern]] = {}
+
+    def admissible(self, situation: Situation, root: Instruction) -> Iterator[Match]:
+        """In the order in which they are tried."""
+        key = root.type, operand_key(root)
+        patterns = self._patterns.get(key)
+        if patterns is None:
+            # Only a match tells the types of a rule with conversions or comparisons.
+            patterns = self._patterns[key] = [
+                pattern for pattern in self._index.patterns(key[1])
+                if pattern.rule.converts or not root.type.is_float
+                or self._open(situation, pattern.rule, root.type, None)]
+        for pattern in patterns:
+            if match := pattern.bind(root):
+                guards = self._open(situation, pattern.rule, match.wide, match.narrow)
+                if guards and next(obstacles(situation, match, guards), None) is None:
+                    yield match
+
+    def _open(self, situation: Situation, rule: Rule, wide: ValueType, narrow: ValueType | None) -> OpenGuards | None:
+        key = rule, wide, narrow
+        if key not in self._guards:
+            self._guards[key] = open_guards(Scene(situation, rule, wide, narrow))
+        return self._guards[key]

@@ -1,0 +1,151 @@
+"""Rewrites one function: lowers fmuladd, then runs LLVM's two rounds."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from fmacontract.combine.guards import Round, is_builtin
+from fmacontract.combine.matching import Match, RuleIndex
+from fmacontract.combine.proving import Approval, Referee
+from fmacontract.combine.replacement import Replacement
+from fmacontract.combine.shapes import Shape
+from fmacontract.combine.situation import Situation, Strategy
+from fmacontract.ir.bodies import reachable
+from fmacontract.ir.editing import Editor
+from fmacontract.ir.model import Constant, Function, Instruction, Value
+from fmacontract.ir.types import value_type
+from fmacontract.modes import Mode
+from fmacontract.rules.model import Rule
+from proofs.verdicts import Verdict
+from semantics.flags import CONTRACT, NO_FLAGS
+
+# Users' rules may undo each other or grow the code for ever. The library's need far fewer than this.
+MAX_USER_REWRITES_PER_INSTRUCTION = 16
+
+
+class Step(NamedTuple):
+    """One applied rewrite. `values` has the value behind each of the shape's rows, where there is one."""
+
+    rule: Rule
+    root: Instruction
+    verdict: Verdict
+    shape: Shape
+    values: Sequence[Value | None]
+
+
+class Rulebook:
+    """What functions with the same mode share: the rules that can apply, and the proofs so far."""
+
+    def __init__(self, index: RuleIndex, referee: Referee) -> None:
+        self.index, self.referee = index, referee
+        self.early, self.late = Round(index), Round(index)
+
+
+class Rewriter:
+    def __init__(self, function: Function, mode: Mode, strategy: Strategy, rulebook: Rulebook, editor: Editor) -> None:
+        self.function, self.rulebook, self.editor = function, rulebook, editor
+        self.situation = Situation(mode, strategy)
+        self.steps: list[Step] = []
+        self.refusals: dict[Instruction, str] = {}  # Where the prover turned a rewrite down.
+        self.notes: list[str] = []
+        self.made: list[Instruction] = []  # New or changed.
+        self.blocks = reachable(function.blocks[:1])  # Elsewhere the graph may have a cycle without a phi.
+        self._roots = roots = rulebook.index.roots
+        self._sites = [i for block in function.blocks if block in self.blocks
+                       for i in block.instructions if i.op in roots and i.modelled]
+        self._user_budget = MAX_USER_REWRITES_PER_INSTRUCTION * len(self._sites)
+        self._made_by: set[tuple[Rule, Instruction]] = set()
+
+    def sites(self) -> list[Instruction]:
+        """The instructions that are still there and that some rule starts from, in the order written."""
+        is_removed = self.editor.is_removed
+        return [instruction for instruction in self._sites if not is_removed(instruction)]
+
+    def admissible(self, root: Instruction) -> Iterable[Match]:
+        return (self.rulebook.late if self.situation.late else self.rulebook.early).admissible(self.situation, root)
+
+    def lower(self) -> None:
+        for instruction in self.sites():
+            if instruction.op == "fmuladd":
+                self._visit(instruction)
+
+    def run_round(self, late: bool) -> None:
+        """As in LLVM: the last instruction first, and a changed one again, followed by its users."""
+        self.situation.late = late
+        work = self.sites()
+        waiting = set(work)
+        while work:
+            root = work.pop()
+            waiting.remove(root)
+            if not self.editor.is_removed(root):
+                for touched in self._visit(root):
+                    if touched not in waiting and touched.op in self._roots and touched.modelled and (
+                            touched.block in self.blocks):
+                        waiting.add(touched)
+                        work.append(touched)
+
+    def approve(self, match: Match) -> tuple[Replacement, Approval] | None:
+        replacement = Replacement(self.situation, match)
+        answer = self.rulebook.referee.approve(replacement, self.situation.strategy.strict)
+        if isinstance(answer, str):
+            self.refusals.setdefault(match.root, f"{match.rule.name} matches, but {answer}")
+            return None
+        return replacement, answer
+
+    def apply(self, match: Match) -> list[Instruction]:
+        """Returns what is worth another look: nothing, unless the rewrite was proved and made."""
+        own = not is_builtin(match.rule)
+        if (own and not self._may_repeat(match)) or not (approved := self.approve(match)):
+            return []
+        replacement, (verdict, outline, flags) = approved
+        root, users = match.root, list(match.root.users)
+        made = replacement.commit(self.editor, flags)
+        self.steps.append(Step(match.rule, root, verdict, outline.shape, outline.values))
+        self.made += made
+        self._sites += [new for new in made if new is not root and new.op in self._roots]
+        if own:
+            self._user_budget -= 1
+            self._made_by.update((match.rule, new) for new in made)
+        return [*users, *made] or [root]
+
+    def settle(self) -> None:
+        """Finish the function, once all decisions are made. Dropping `contract` only narrows what is permitted."""
+        for reader in self.situation.reads_rounded:
+            self.drop_contract(reader)
+        for instruction in self.made:
+            if instruction.op == "mad" and instruction.type.is_vector and not self.editor.is_removed(instruction):
+                self.made += _split_into_lanes(instruction, self.editor)
+
+    def drop_contract(self, instruction: Instruction) -> None:
+        if "contract" in instruction.flags and not self.editor.is_removed(instruction):
+            self.editor.set_flags(instruction, instruction.flags - CONTRACT)
+
+    def _visit(self, root: Instruction) -> list[Instruction]:
+        for match in self.admissible(root):
+            if touched := self.apply(match):
+                return touched
+        return []
+
+    def _may_repeat(self, match: Match) -> bool:
+        if self._user_budget <= 0:
+            self.notes.append(f"@{self.function.name}: your rules were stopped after "
+                              f"{MAX_USER_REWRITES_PER_INSTRUCTION} rewrites per instruction, at {match.rule.name}; "
+                              "they may be rewriting each other's results")
+        return self._user_budget > 0 and (match.rule, match.root) not in self._made_by
+
+
+def _split_into_lanes(mad: Instruction, editor: Editor) -> list[Instruction]:
+    """llc has no vector form of the mad intrinsic. Returns the scalar mads."""
+    scalar = value_type(mad.type.element)
+
+    def lane_of(vector: Value, lane: int) -> Value:
+        if isinstance(vector, Constant) and isinstance(vector.bits[lane], int):
+            return Constant(scalar, (vector.bits[lane],))
+        return editor.insert(mad, "extractelement", scalar, [vector], detail=lane)
+
+    lanes = [editor.insert(mad, "mad", scalar, [lane_of(operand, lane) for operand in mad.operands],
+                           mad.flags - CONTRACT) for lane in range(mad.type.lanes)]
+    built: Value = Constant(mad.type, ("poison",) * len(lanes), "poison")
+    for lane, value in enumerate(lanes[:-1]):
+        built = editor.insert(mad, "insertelement", mad.type, [built, value], detail=lane)
+    editor.rewrite(mad, "insertelement", [built, lanes[-1]], NO_FLAGS, detail=len(lanes) - 1)
+    return lanes

@@ -1,0 +1,79 @@
+"""What a choice in one function depends on: the mode, the policy, the round, and the choices made so far."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TypeGuard
+
+from fmacontract.errors import InputError
+from fmacontract.ir.model import Instruction, Value
+from fmacontract.modes import Mode
+from semantics.flags import Flags
+from semantics.operations import OPERATIONS, Kind
+
+SIGN_OPERATIONS = frozenset(name for name, operation in OPERATIONS.items() if operation.kind is Kind.SIGN)
+ARITHMETIC = frozenset(name for name, operation in OPERATIONS.items() if operation.kind is Kind.ARITHMETIC)
+FUSED_OPERATIONS = ("fma", "mad")
+
+
+class Policy(StrEnum):
+    LLVM = "llvm"
+    FEWEST = "fewest"
+    SAFE = "safe"
+
+
+@dataclass(frozen=True)
+class Strategy:
+    policy: Policy = Policy.LLVM
+    strict: bool = False  # Apply only exact rewrites.
+
+    @classmethod
+    def named(cls, policy: str, strict: bool) -> "Strategy":
+        if policy not in tuple(Policy):
+            raise InputError(f"unknown policy '{policy}': expected one of {', '.join(Policy)}")
+        return cls(Policy(policy), strict)
+
+    @property
+    def beyond_llvm(self) -> bool:
+        return self.strict or self.policy is not Policy.LLVM
+
+
+@dataclass(eq=False)
+class Situation:
+    mode: Mode
+    strategy: Strategy
+    late: bool = False  # LLVM's second round.
+    trying_shared: bool = False  # `fewest` weighs the use counts itself while it looks for its options.
+    # Sites that `safe` keeps as written, with the reason.
+    barred: dict[Instruction, str] = field(default_factory=dict)
+    # A contract result that has gained a reader must be read rounded by all of them, or they could disagree.
+    # Each reader is listed with those results, and loses `contract` once all decisions are made.
+    reads_rounded: dict[Instruction, frozenset[Value]] = field(default_factory=dict)
+
+    def flags(self, instruction: Instruction) -> Flags:
+        """Its own, and those that the function's attributes and --fp-contract give every operation."""
+        return instruction.flags | self.mode.flags if self.mode.flags else instruction.flags
+
+    def contracts(self, instruction: Instruction) -> bool:
+        return "contract" in instruction.flags or "contract" in self.mode.flags
+
+    def is_contract_result(self, value: Value) -> bool:
+        return isinstance(value, Instruction) and value.modelled and value.op in ARITHMETIC and self.contracts(value)
+
+    def has_contract_user(self, value: Value) -> bool:
+        """Errs towards yes: a negation may pass the value on to one."""
+        return any(user.modelled and (user.op in SIGN_OPERATIONS or self.contracts(user)) for user in value.users)
+
+    def sees(self, root: Instruction, operand: Instruction) -> bool:
+        """LLVM combines one block at a time."""
+        return operand.block is root.block or self.strategy.policy is Policy.FEWEST
+
+
+def is_operation(value: Value, *ops: str) -> TypeGuard[Instruction]:
+    return isinstance(value, Instruction) and value.modelled and value.op in ops
+
+
+def producer(value: Value) -> Value:
+    """The value under any fneg and fabs, which contraction looks through."""
+    while isinstance(value, Instruction) and value.op in SIGN_OPERATIONS and value.modelled:
+        value = value.operands[0]
+    return value
