@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from fmacontract.combine.explanation import explain as explain
     from fmacontract.combine.optimizer import optimize as optimize
     from fmacontract.errors import InputError as InputError
+    from fmacontract.proving.api import prove as prove
     from fmacontract.results import Report as Report
 
 _HOMES = {
     "InputError": "errors",
     "Report": "results",
+    "prove": "proving.api",
     "explain": "combine.explanation",
     "optimize": "combine.optimizer",
 }

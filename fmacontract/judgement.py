@@ -7,7 +7,7 @@ from typing import Any
 
 from fmacontract.results import Result, Status
 from proofs.claims import Claim
-from proofs.verdicts import Method, Verdict, Witness
+from proofs.verdicts import Method, Verdict, Witness, Wrong
 from semantics.formats import Type, hex_bits
 from semantics.terms import Term
 
@@ -65,16 +65,20 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Working:
-    """How one side reaches its result on the example."""
+class Trace:
+    """How each side reaches its result on the example."""
 
-    steps: tuple[Step, ...]
-    true_value: str | None = None  # With no rounding anywhere.
-    ulps: float | None = None  # The result's distance from the true value.
+    source: tuple[Step, ...] = ()
+    target: tuple[Step, ...] = ()
+    true_value: str | None = None  # Of the source, with no rounding anywhere.
+    source_ulps: float | None = None  # Each result's distance from the true value.
+    target_ulps: float | None = None
 
     def to_json(self) -> dict[str, Any]:
-        ulps = self.ulps if self.ulps is not None and math.isfinite(self.ulps) else None
-        return {"steps": [step.to_json() for step in self.steps], "true_value": self.true_value, "ulps": ulps}
+        errors = {name: ulps if ulps is not None and math.isfinite(ulps) else None
+                  for name, ulps in (("source_ulps", self.source_ulps), ("target_ulps", self.target_ulps))}
+        return {"source": [step.to_json() for step in self.source], "target": [step.to_json() for step in self.target],
+                "true_value": self.true_value, **errors}
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ class Judgement(Result):
     witness: Example | None = None
     bound: str = ""
     reason: str = ""
-    trace: tuple[Working, Working] | None = None  # Of the source and of the target.
+    trace: Trace | None = None
     remedies: tuple[str, ...] = ()  # Flags or modes that would make a wrong rewrite legal.
     scope: str = ""  # What the verdict covers, where that is not simply the function.
     file: str | None = None
@@ -99,11 +103,10 @@ class Judgement(Result):
         return _STATUS.get(self.verdict, Status.UNDECIDED)
 
     def to_json(self) -> dict[str, Any]:
-        trace = self.trace and {"source": self.trace[0].to_json(), "target": self.trace[1].to_json()}
         return {"name": self.name, "verdict": self.verdict, "licences": list(self.licences), "method": self.method,
                 "witness": self.witness and self.witness.to_json(), "bound": self.bound or None,
-                "reason": self.reason or None, "trace": trace, "remedies": list(self.remedies),
-                "scope": self.scope or None, "file": self.file, "line": self.line}
+                "reason": self.reason or None, "trace": self.trace and self.trace.to_json(),
+                "remedies": list(self.remedies), "scope": self.scope or None, "file": self.file, "line": self.line}
 
     def headline(self) -> str:
         licences = f" under {', '.join(self.licences)}" if self.licences else ""
@@ -115,7 +118,7 @@ class Judgement(Result):
         lines = [text for text in (self.scope, self.reason, self.bound) if text]
         if self.witness:
             lines += self._example_lines(self.witness)
-        return lines + [f"legal with: {remedy}" for remedy in self.remedies]
+        return lines + [f"to make it legal: {remedy}" for remedy in self.remedies]
 
     def describe(self) -> str:
         return "\n  ".join([f"{self.name}: {self.headline()}", *self.details()])
@@ -124,15 +127,14 @@ class Judgement(Result):
         purpose = "the bits differ at" if self.verdict == "allowed" else "input"
         lines = [f"{purpose} (denormals: {example.mode}):"]
         lines += [f"  {name} = {value}" for name, value in example.inputs.items()]
-        sides = ("source", example.source), ("target" if example.as_written else "target permits", example.target)
-        for (side, result), working in zip(sides, self.trace or (Working(()), Working(())), strict=True):
-            lines.append(f"{side}: {result}")
-            lines += [f"  {step.name + ' = ' if step.name else ''}{step.operation}: {step.value}"
-                      for step in working.steps]
-            if working.true_value is not None:
-                error = f"; error {working.ulps:.3g} ulps" if working.ulps is not None else ""
-                lines.append(f"  true value {working.true_value}{error}")
-        return lines
+        trace = self.trace or Trace()
+        sides = (("source", example.source, trace.source, trace.source_ulps),
+                 ("target" if example.as_written else "target permits", example.target, trace.target,
+                  trace.target_ulps))
+        for side, result, steps, ulps in sides:
+            lines.append(f"{side}: {result}" + (f", {ulps:.3g} ulps from the true value" if ulps else ""))
+            lines += [f"  {step.name + ': ' if step.name else ''}{step.operation} = {step.value}" for step in steps]
+        return lines if trace.true_value is None else [*lines, f"true value: {trace.true_value}"]
 
 
 def judgement_of(name: str, claim: Claim, verdict: Verdict, *, parameters: Parameters | None = None,
@@ -144,7 +146,7 @@ def judgement_of(name: str, claim: Claim, verdict: Verdict, *, parameters: Param
     if verdict.witness is None:
         return judgement
     judgement = replace(judgement, witness=_example(claim, verdict.witness, parameters or {}, vector))
-    return _diagnosed(judgement, claim, verdict.witness) if diagnose else judgement
+    return _diagnosed(judgement, claim, verdict.witness, isinstance(verdict, Wrong)) if diagnose else judgement
 
 
 def _example(claim: Claim, witness: Witness, parameters: Parameters, vector: bool) -> Example:
@@ -167,5 +169,11 @@ def _example(claim: Claim, witness: Witness, parameters: Parameters, vector: boo
     return Example(inputs, source, target, mode, str(witness.environment.tininess), witness.as_written)
 
 
-def _diagnosed(judgement: Judgement, claim: Claim, witness: Witness) -> Judgement:
-    return judgement
+def _diagnosed(judgement: Judgement, claim: Claim, witness: Witness, wrong: bool) -> Judgement:
+    from proofs import diagnosis
+
+    found = diagnosis.trace(claim, witness)
+    source, target = (tuple(Step(step.label, step.op, Value(step.type, (step.bits,)))
+                            for step in side[-MAX_TRACED_STEPS:]) for side in (found.source, found.target))
+    trace = Trace(source, target, found.true_value, found.source_ulps, found.target_ulps)
+    return replace(judgement, trace=trace, remedies=tuple(diagnosis.remedies(claim)) if wrong else ())

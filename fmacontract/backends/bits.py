@@ -63,6 +63,12 @@ class Bits:
         return cls.of(variable(UNDEFINED + place, Integer(width)))
 
     @classmethod
+    def mask(cls, condition: Term, width: int) -> "Bits":
+        """All ones where the condition holds. Logic on masks comes back as selects."""
+        word = Integer(width)
+        return cls.of(apply("select", condition, constant(word, _ones(width)), constant(word, 0)))
+
+    @classmethod
     def join(cls, parts: Iterable["Bits"]) -> "Bits":
         return cls(run for part in parts for run in part.runs)
 
@@ -123,6 +129,8 @@ class Bits:
             return constant(type_, first.start)
         if len(runs) == 1 and first.term is not None and first.term.type == type_ and not first.inverted:
             return first.term
+        if len(runs) == 1 and (arms := _arms(first)):
+            return _select(arms[0], arms[1].read(type_), arms[2].read(type_))
         if isinstance(type_, Integer):
             return _integer(runs)
         return _with_sign(runs, type_) or apply("bitcast", _integer(runs), to=type_)
@@ -139,6 +147,34 @@ def _inverse(run: Run) -> Run:
     if run.term is None:
         return Run(None, run.start ^ _ones(run.width), run.width)
     return Run(run.term, run.start, run.width, not run.inverted)
+
+
+def _arms(run: Run) -> tuple[Term, Bits, Bits] | None:
+    """For bits of a select: its condition, and the same bits of each arm."""
+    if run.term is None or run.term.op != "select":
+        return None
+    if_true, if_false = (Bits.of(arm).cut(run.start, run.width) for arm in run.term.args[1:])
+    return (run.term.args[0], ~if_true, ~if_false) if run.inverted else (run.term.args[0], if_true, if_false)
+
+
+def _select(condition: Term, if_true: Term, if_false: Term) -> Term:
+    constants = tuple(arm.detail if arm.op == "constant" else None for arm in (if_true, if_false))
+    if if_true is if_false or constants[0] == constants[1] is not None:
+        return if_true
+    if if_true.type == BOOL and constants == (1, 0):
+        return condition
+    return apply("select", condition, if_true, if_false)
+
+
+def _masked(op: str, run: Run, other: Run) -> Bits | None:
+    """Logic with a mask, or with a value that one has cleared, done inside each arm."""
+    arms = _arms(run)
+    if arms is None or not {arms[1].value, arms[2].value} & {0, _ones(run.width)}:
+        return None
+    others = _arms(other)
+    if others is None or others[0] is not arms[0]:
+        others = arms[0], Bits([other]), Bits([other])
+    return choose(arms[0], _logic(op, arms[1], others[1]), _logic(op, arms[2], others[2]))
 
 
 def _with_sign(runs: tuple[Run, ...], fmt: Format) -> Term | None:
@@ -188,7 +224,10 @@ def _logic(op: str, left: Bits, right: Bits) -> Bits:
     start = 0
     for end in sorted({*_ends(left), *_ends(right)}):
         (a,), (b,) = left.cut(start, end - start).runs, right.cut(start, end - start).runs
-        runs += _combined(op, b, a) if a.term is None else _combined(op, a, b)
+        if masked := _masked(op, a, b) or _masked(op, b, a):
+            runs += masked.runs
+        else:
+            runs += _combined(op, b, a) if a.term is None else _combined(op, a, b)
         start = end
     return Bits(runs)
 
@@ -229,6 +268,10 @@ def choose(condition: Term, if_true: Bits, if_false: Bits) -> Bits:
         formats = [run.term.type for run in firsts if run.term is not None and run.start == 0
                    and isinstance(run.term.type, Format) and run.term.type.width <= rest[0].width]
         type_ = formats[0] if formats else Integer(min(run.width for run in firsts))
-        parts.append(apply("select", condition, rest[0].read(type_), rest[1].read(type_)))
+        parts.append(_select(condition, rest[0].read(type_), rest[1].read(type_)))
         at += type_.width
     return Bits.of(*parts)
+
+
+def blend(mask: Bits, if_set: Bits, if_clear: Bits) -> Bits:
+    return (mask & if_set) | (~mask & if_clear)

@@ -1,19 +1,28 @@
 """What every lifter is given and what it gives back. A lifter is a function `lift(listing, signature) -> Lifted`."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from fmacontract.backends.bits import Bits
 from fmacontract.combine.targets import Target
 from semantics.environment import Environment
-from semantics.formats import Type
-from semantics.terms import Term
+from semantics.formats import Integer, Type
+from semantics.terms import Term, apply
+
+_OPERAND = re.compile(r"(?:[^,(\[{]|\([^)]*\)|\[[^\]]*\]|\{[^}]*\})+")
 
 
 class Line(NamedTuple):
     number: int
     text: str  # Without its comment, and with single spaces.
+
+    def parts(self) -> tuple[str, list[str]]:
+        """The mnemonic, and the operands between commas that no bracket encloses."""
+        mnemonic, _, operands = self.text.partition(" ")
+        return mnemonic, [operand.strip() for operand in _OPERAND.findall(operands)]
 
 
 @dataclass(frozen=True)
@@ -38,12 +47,26 @@ class Shape:
     def width(self) -> int:
         return self.element.width * self.lanes
 
+    def __str__(self) -> str:
+        return f"<{self.count} x {self.element}>" if self.count else str(self.element)
+
+    def read(self, bits: Bits) -> tuple[Term, ...]:
+        return tuple(bits.cut(0, self.width).lanes(self.element))
+
 
 @dataclass(frozen=True)
 class Argument:
     shape: Shape
     lanes: tuple[Term, ...]  # Input terms.
-    attributes: frozenset[str] = frozenset()  # Such as inreg and zeroext.
+    attributes: frozenset[str] = frozenset()  # Of inreg, zeroext, signext and unused.
+
+    def bits(self) -> Bits:
+        """As passed: a small integer is extended to 32 bits if its attributes say so."""
+        lanes = self.lanes
+        for attribute, op in (("zeroext", "zext"), ("signext", "sext")):
+            if attribute in self.attributes and self.shape.width < 32:
+                lanes = (apply(op, lanes[0], to=Integer(32)),)
+        return Bits.of(*lanes)
 
 
 @dataclass(frozen=True)
@@ -65,6 +88,7 @@ class Lifted:
     outputs: tuple[Term, ...]  # One for each lane of the result.
     environment: Environment | None = None  # Where the instructions choose another mode than the function's.
     caveats: tuple[str, ...] = ()  # Unverified facts about the hardware that the terms lean on.
+    alternatives: tuple[tuple[Term, ...], ...] = ()  # Other outputs, where the manuals leave the meaning open.
 
 
 class Unliftable(Exception):
@@ -85,5 +109,5 @@ def reading(line: Line) -> Iterator[None]:
         yield
     except Unliftable as error:
         raise Unliftable(error.what, error.line or line) from None
-    except (ValueError, IndexError, KeyError):
+    except (ValueError, IndexError, KeyError, RecursionError):
         raise Unliftable("no model for these operands", line) from None

@@ -21,8 +21,8 @@ def _isolated(function: Callable[[T], R], task: T, timeout: float, version: str)
     return _CREW.call(function, task, timeout)
 
 
-def run_on_cluster(function: Callable[[T], R], tasks: Sequence[T], address: str,
-                   timeout: float) -> Generator[tuple[int, R | Lost], None, None]:
+def run_on_cluster(function: Callable[[T], R], tasks: Sequence[T], address: str, timeout: float,
+                   budget: float | None) -> Generator[tuple[int, R | Lost], None, None]:
     try:
         import distributed
     except ImportError:
@@ -33,9 +33,9 @@ def run_on_cluster(function: Callable[[T], R], tasks: Sequence[T], address: str,
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at '{address}': {error}") from None
     with client:
-        indices = {client.submit(_isolated, function, task, timeout, __version__, pure=False): index
-                   for index, task in enumerate(tasks)}
-        for future in dask.as_completed(indices, loop=client.loop):
+        indices = {client.submit(_isolated, function, task, timeout, __version__, pure=False,
+                                 priority=-index): index for index, task in enumerate(tasks)}
+        for future in dask.as_completed(indices, loop=client.loop, timeout=budget):
             try:
                 yield indices[future], future.result()
             except InputError:

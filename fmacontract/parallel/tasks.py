@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -75,34 +75,35 @@ class Crew:
                 self._idle.pop().close()
 
 
-def run_tasks(function: Callable[[T], R], tasks: Sequence[T], sharing: Sharing, timeout: float,
-              label: str) -> Generator[tuple[int, R | Lost], None, None]:
-    """Each task's index and result, as they finish. Closing the generator stops the rest."""
+def run_within(function: Callable[[T], R], tasks: Sequence[T], sharing: Sharing, timeout: float, label: str,
+               budget: float | None) -> dict[int, R | Lost]:
+    """The results, by index, of the tasks that finish within `budget` seconds. They start in order."""
     if sharing.scheduler is None:
-        results = _run_here(function, tasks, sharing.jobs or os.cpu_count() or 1, timeout)
+        results = _run_here(function, tasks, sharing.jobs or os.cpu_count() or 1, timeout, budget)
     else:
         from fmacontract.parallel.cluster import run_on_cluster
 
-        results = run_on_cluster(function, tasks, sharing.scheduler, timeout)
-    with closing(results), _progress(label, len(tasks), sharing.progress) as advance:
-        for result in results:
+        results = run_on_cluster(function, tasks, sharing.scheduler, timeout, budget)
+    finished = {}
+    with suppress(TimeoutError), closing(results), _progress(label, len(tasks), sharing.progress) as advance:
+        for index, result in results:
+            finished[index] = result
             advance()
-            yield result
+    return finished
 
 
 def run_all(function: Callable[[T], R], tasks: Sequence[T], sharing: Sharing, timeout: float,
             label: str) -> list[R | Lost]:
     """The results in the order of the tasks."""
-    with closing(run_tasks(function, tasks, sharing, timeout, label)) as results:
-        finished = dict(results)
+    finished = run_within(function, tasks, sharing, timeout, label, None)
     return [finished[index] for index in range(len(tasks))]
 
 
-def _run_here(function: Callable[[T], R], tasks: Sequence[T], jobs: int,
-              timeout: float) -> Generator[tuple[int, R | Lost], None, None]:
+def _run_here(function: Callable[[T], R], tasks: Sequence[T], jobs: int, timeout: float,
+              budget: float | None) -> Generator[tuple[int, R | Lost], None, None]:
     with ThreadPoolExecutor(jobs) as threads, closing(Crew()) as crew:
         indices = {threads.submit(crew.call, function, task, timeout): index for index, task in enumerate(tasks)}
-        for future in as_completed(indices):
+        for future in as_completed(indices, budget):
             yield indices[future], future.result()
 
 

@@ -166,11 +166,14 @@ class Rule:
         return tuple(patterns)
 
     def __str__(self) -> str:
-        roots = self.source, self.target
-        operands = {arg for node in self.nodes for arg in node.args}
-        named = [f"{node.name} = {node}" for node in nodes_under(roots)
-                 if node.args and not node.name.isdigit() and (node not in roots or node in operands)]
-        return "; ".join([*named, f"{self.source} => {self.target}"])
+        return spelled(self.source, self.target)
+
+
+def spelled(*sides: Node) -> str:
+    """On one line: the named operations first, then the sides with `=>` between them."""
+    nodes = nodes_under(sides)
+    named = dict.fromkeys(arg for node in nodes for arg in node.args if arg.args and not arg.name.isdigit())
+    return "; ".join([*(f"{node.name} = {node}" for node in nodes if node in named), " => ".join(map(str, sides))])
 
 
 def commutes(node: Node) -> bool:

@@ -1,0 +1,169 @@
+"""Shrinks a miscompiled function to its smallest form, and writes the report that a bug tracker wants."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fmacontract.backends.compilers import Compiler, module_text
+from fmacontract.backends.expressions import Expression
+from fmacontract.backends.judging import Checked, check_listing
+from fmacontract.judgement import Example, judgement_of
+from fmacontract.proving.coverage import reflagged
+from proofs.claims import Effort
+from proofs.prover import judge
+from proofs.verdicts import Wrong
+from semantics.environment import IEEE, Environment
+from semantics.flags import FAST, NO_FLAGS, Flags, spell
+from semantics.formats import FLOAT, Format
+from semantics.terms import Term, inputs_of, ordered, transform, variable
+
+MAX_SHRINK_TRIES = 2000
+SEARCH = Effort(timeout=0.25, brute_force=False, shrink=False)  # Sampling finds a fault at once, and no proof is needed.
+# Ever more licence. The first step that would excuse a fault tells its kind from others in the same code.
+_LADDER = tuple(frozenset(flags.split()) for flags in (
+    "", "nsz", "contract", "contract nsz", "contract nsz nnan ninf", "contract nsz nnan ninf arcp reassoc"))
+_TRIED_TOGETHER = 8
+
+
+@dataclass(frozen=True)
+class FaultReport:
+    ir: str
+    command: str
+    instructions: tuple[str, ...]
+    witness: Example
+    caveats: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {"ir": self.ir, "command": self.command, "instructions": list(self.instructions),
+                "witness": self.witness.to_json(), "caveats": list(self.caveats)}
+
+    def lines(self) -> list[str]:
+        example = self.witness
+        return ["fault.ll:", *(f"  {line}" for line in self.ir.splitlines()),
+                f"{self.command} gives:" if self.command else "the assembly:",
+                *(f"  {line}" for line in self.instructions),
+                f"input (denormals: {example.mode}):", *(f"  {name} = {v}" for name, v in example.inputs.items()),
+                f"the IR gives   {example.source}",
+                f"the code {'gives' if example.as_written else 'may give'} {example.target}",
+                *(f"assumes: {caveat}" for caveat in self.caveats)]
+
+
+def fault_report(checked: Checked, compiler: Compiler | None) -> FaultReport:
+    leaf, claim, listing = checked.leaf, checked.claim, checked.listing
+    assert claim is not None and listing is not None
+    example = judgement_of("", claim, checked.verdict, parameters=leaf.parameters, vector=leaf.result.type.is_vector,
+                           diagnose=False).witness
+    assert example is not None
+    code = tuple(line.text for line in listing.lines if not line.text.startswith(".") and not line.text.endswith(":"))
+    return FaultReport(module_text([leaf], ["f"]), compiler.command(leaf.mode, "fault.ll") if compiler else "", code,
+                       example, checked.caveats)
+
+
+class Shrinker:
+    """Remembers what it has compiled: the faults of one cause shrink through the same expressions."""
+
+    def __init__(self, compiler: Compiler, effort: Effort = SEARCH) -> None:
+        self.compiler, self.effort = compiler, effort
+        self._checked: dict[object, Checked] = {}
+        self._still_wrong: dict[object, bool] = {}
+
+    def check(self, expressions: Sequence[Expression]) -> list[Checked]:
+        new = {expression.key: expression.leaf() for expression in expressions if expression.key not in self._checked}
+        for (key, leaf), listing in zip(new.items(), self.compiler.compile(list(new.values())), strict=True):
+            self._checked[key] = check_listing(leaf, listing, self.effort)
+        return [self._checked[expression.key] for expression in expressions]
+
+    def forget(self) -> None:
+        self._checked.clear()
+        self._still_wrong.clear()
+
+    def rung(self, checked: Checked) -> int:
+        """The last step of the ladder under which the code is still wrong."""
+        return next((step - 1 for step in range(1, len(_LADDER)) if not self._wrong_under(checked, step)),
+                    len(_LADDER) - 1)
+
+    def smallest(self, checked: Checked, start: Sequence[Expression]) -> Checked:
+        """The smallest function with a fault of the same kind; `checked` itself if no start shows one."""
+        rung, candidates, tries = self.rung(checked), list(start), 0
+        while candidates and tries < MAX_SHRINK_TRIES:
+            tried, candidates = candidates[:_TRIED_TOGETHER], candidates[_TRIED_TOGETHER:]
+            tries += len(tried)
+            for expression, result in zip(tried, self.check(tried), strict=True):
+                if self._wrong_under(result, rung):
+                    checked, candidates = result, [simpler.renamed() for simpler in _simpler(expression)]
+                    break
+        return checked
+
+    def _wrong_under(self, checked: Checked, rung: int) -> bool:
+        if checked.claim is None or not isinstance(checked.verdict, Wrong):
+            return False
+        key = checked.leaf, rung
+        if rung and key not in self._still_wrong:
+            licensed = replace(checked.claim, source=reflagged(checked.claim.source, add=_LADDER[rung]))
+            self._still_wrong[key] = isinstance(judge(licensed, self.effort), Wrong)
+        return not rung or self._still_wrong[key]
+
+
+def missing_licence(rung: int) -> str:
+    """What the code would have needed, in the ladder's terms."""
+    if rung + 1 == len(_LADDER):
+        return ""
+    gained = _LADDER[rung + 1] - _LADDER[rung] if rung > 2 else _LADDER[rung + 1]
+    return "reassoc" if "reassoc" in gained else spell(gained)
+
+
+def starting_points(checked: Checked) -> list[Expression]:
+    """The faulty lane's computation as a scalar function, then as a vector one."""
+    leaf, witness = checked.leaf, checked.verdict.witness
+    assert witness is not None
+    root, type_ = leaf.source[witness.output], leaf.result.type
+    return [Expression(root, leaf.mode, lanes, tuple(leaf.attributes.items())).renamed()
+            for lanes in dict.fromkeys((None, type_.lanes if type_.is_vector else None))]
+
+
+def _simpler(expression: Expression) -> Iterator[Expression]:
+    """The larger reductions come first."""
+    root = expression.root
+    operations = [term for term in reversed(ordered([root])) if term.args]
+    roots = [term for term in operations[1:] if isinstance(term.type, Format)]
+    roots += [_replaced(root, term, variable("?", term.type)) for term in operations[1:]]
+    roots += [_replaced(root, term, arg) for term in operations[1:] for arg in term.args if arg.type == term.type]
+    roots += [_replaced(root, term, variable("?", term.type)) for term in ordered([root]) if term.op == "constant"]
+    roots += _with_a_use_apart(root, operations)
+    flags: Flags = NO_FLAGS.union(*(term.flags for term in operations))
+    roots += [reflagged((root,), keep=FAST - {flag})[0] for flag in sorted(flags)]
+    roots += [_replaced(root, term, term.rebuilt(term.args, term.flags - {flag}))
+              for term in operations for flag in sorted(term.flags)]
+    if expression.lanes:
+        yield replace(expression, lanes=None)
+    yield from (replace(expression, root=simpler) for simpler in roots if inputs_of([simpler]))
+    yield from _in_simpler_modes(expression)
+
+
+def _replaced(root: Term, old: Term, new: Term) -> Term:
+    return transform([root], lambda term, args: new if term is old else term if args == term.args
+                     else term.rebuilt(args))[0]
+
+
+def _with_a_use_apart(root: Term, operations: list[Term]) -> Iterator[Term]:
+    """One use of an input that is read several times becomes an input of its own."""
+    uses = [(term, index, arg) for term in operations for index, arg in enumerate(term.args) if arg.op == "input"]
+    names = [arg.detail for _, _, arg in uses]
+    for term, index, arg in uses:
+        if names.count(arg.detail) > 1:
+            args = (*term.args[:index], variable("?", arg.type), *term.args[index + 1:])
+            yield _replaced(root, term, term.rebuilt(args))
+
+
+def _in_simpler_modes(expression: Expression) -> Iterator[Expression]:
+    mode, environment = expression.mode, expression.mode.environment
+    if environment.denormal != IEEE or environment.mode(FLOAT) != IEEE:
+        yield replace(expression, mode=replace(mode, environment=Environment()))
+    if environment.denormal != IEEE and environment.mode(FLOAT) != IEEE:
+        yield replace(expression, mode=replace(mode, environment=Environment(IEEE, environment.mode(FLOAT))))
+    if expression.attributes:
+        yield replace(expression, mode=replace(mode, attribute_flags=NO_FLAGS), attributes=())
+    if mode.features:
+        yield replace(expression, mode=replace(mode, features=""))
+    if mode.fp_contract != "on":
+        yield replace(expression, mode=replace(mode, fp_contract="on"))

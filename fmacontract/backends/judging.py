@@ -1,0 +1,94 @@
+"""Judges one function's assembly against its IR."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib import import_module
+
+from fmacontract.backends.bits import UNDEFINED
+from fmacontract.backends.embedded import LLVMError
+from fmacontract.backends.leaves import Leaf
+from fmacontract.backends.lifting import Lifted, Listing, Signature, Unliftable
+from fmacontract.errors import InputError
+from fmacontract.modes import Mode
+from proofs.claims import Claim, Effort
+from proofs.prover import judge
+from proofs.verdicts import Unknown, Unsupported, Verdict, Wrong
+from semantics.environment import FLUSH, IEEE, Environment
+from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format
+from semantics.terms import inputs_of, ordered
+
+_LIFTERS = {"amdgcn": "amdgpu", "nvptx": "ptx", "x86": "x86", "aarch64": "aarch64"}
+# A denormal attribute describes the hardware's state, and for these formats no state flushes.
+_NEVER_FLUSHED = {"x86": {HALF, BFLOAT}, "aarch64": {HALF}, "nvptx": {HALF, BFLOAT, DOUBLE}}
+
+
+@dataclass(frozen=True)
+class Checked:
+    leaf: Leaf
+    verdict: Verdict
+    listing: Listing | None = None
+    claim: Claim | None = None  # None where nothing was lifted.
+    caveats: tuple[str, ...] = ()
+
+
+def require_lifter(mode: Mode) -> None:
+    if mode.target.arch == "generic":
+        raise InputError("checking a compiler needs a target: name one with --mcpu or --mtriple")
+
+
+def check_listing(leaf: Leaf, listing: Listing | LLVMError, effort: Effort) -> Checked:
+    if isinstance(listing, LLVMError):
+        return Checked(leaf, Unknown(reason=f"the back end gave no code: {listing}"))
+    try:
+        environment, caveats = _realised_environment(leaf)
+        lifted = _lift(listing, replace(leaf.signature(), environment=environment))
+    except Unliftable as error:
+        return Checked(leaf, Unsupported(reason=str(error)), listing)
+    judged = []
+    for outputs in (lifted.outputs, *lifted.alternatives):
+        chosen = None if lifted.environment is None or _same(lifted.environment, environment) else lifted.environment
+        claim = Claim(leaf.source, outputs, environment, leaf.mode.tininess, leaf.assumptions, None, chosen)
+        judged.append(Checked(leaf, _judge(claim, effort), listing, claim, caveats + lifted.caveats))
+        if judged[-1].verdict.proved:
+            return judged[-1]
+    return next((checked for checked in judged if not isinstance(checked.verdict, Wrong)), judged[0])
+
+
+def _lift(listing: Listing, signature: Signature) -> Lifted:
+    architecture = signature.target.arch
+    if architecture not in _LIFTERS:
+        raise Unliftable(f"no model for {architecture} code")
+    lift: Callable[[Listing, Signature], Lifted] = import_module(f"fmacontract.backends.{_LIFTERS[architecture]}").lift
+    return lift(listing, signature)
+
+
+def _judge(claim: Claim, effort: Effort) -> Verdict:
+    """Bits that nothing set may hold anything, so a proof stands; but a fault there may be a gap in our models."""
+    undefined = [name for name in inputs_of(claim.target) if name.startswith(UNDEFINED)]
+    verdict = judge(claim, replace(effort, witnesses=False, brute_force=False) if undefined else effort)
+    if undefined and not verdict.proved:
+        return Unsupported(reason=f"the result may depend on the {undefined[0]}")
+    return verdict
+
+
+def _same(left: Environment, right: Environment) -> bool:
+    return all(left.mode(fmt) == right.mode(fmt) for fmt in (FLOAT, DOUBLE))
+
+
+def _realised_environment(leaf: Leaf) -> tuple[Environment, tuple[str, ...]]:
+    """The function's mode, as far as the hardware has it. Blaming the compiler for the rest would be a false alarm."""
+    declared, architecture = leaf.mode.environment, leaf.mode.target.arch
+    if declared.denormal == declared.mode(FLOAT) == IEEE:
+        return declared, ()
+    formats = {term.type for term in ordered(leaf.source) if isinstance(term.type, Format)}
+    general, single = declared.denormal, declared.mode(FLOAT)
+    if general != IEEE and (unflushed := formats & _NEVER_FLUSHED.get(architecture, set())):
+        if formats - unflushed - {FLOAT}:
+            raise Unliftable(f"no model for flushing double but not {min(map(str, unflushed))}")
+        general = IEEE
+    if architecture == "nvptx" and FLOAT in formats:
+        single = FLUSH if single.output is FLUSH.output else IEEE
+    realised = Environment(general, None if single == general and declared.denormal_f32 is None else single)
+    if _same(realised, declared):
+        return declared, ()
+    return realised, (f"judged under {realised}, the nearest that this hardware has to {declared}",)

@@ -1,0 +1,60 @@
+"""Collects `*.rules` files, with one test for each rule.
+
+Pytest loads this in every run, so it imports nothing else of ours, and the proofs run in another process: the project
+under test may have its own `proofs` or `semantics`.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+# The folder that holds our three packages goes first, ahead of the project's own.
+_LAUNCH = "import sys; sys.path.insert(0, sys.argv.pop(1)); from fmacontract.cli.main import main; main()"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini("fmacontract_files", "Names of the rule files to prove.", type="args", default=["*.rules"])
+    parser.addini("fmacontract_options", "Options for `fmacontract prove`.", type="args", default=[])
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "RuleFile | None":
+    if any(file_path.match(pattern) for pattern in parent.config.getini("fmacontract_files")):
+        return RuleFile.from_parent(parent, path=file_path)
+    return None
+
+
+def _prove(path: Path, *options: str) -> subprocess.CompletedProcess[str]:
+    home = Path(__file__).resolve().parent.parent
+    return subprocess.run([sys.executable, "-P", "-c", _LAUNCH, home, "prove", *options, "--", path],
+                          capture_output=True, encoding="utf-8", env=os.environ | {"PYTHONIOENCODING": "utf-8"})
+
+
+class RuleFile(pytest.File):
+    def collect(self) -> Iterator["RuleTest"]:
+        done = _prove(self.path, "--list", "--format=json")
+        if done.returncode:
+            raise self.CollectError(done.stderr.strip())
+        for rule in json.loads(done.stdout)["results"]:
+            yield RuleTest.from_parent(self, name=rule["name"], line=rule["line"])
+
+
+class RuleTest(pytest.Item):
+    def __init__(self, *, line: int, **others: Any) -> None:
+        super().__init__(**others)
+        self.line = line
+
+    def runtest(self) -> None:
+        done = _prove(self.path, *self.config.getini("fmacontract_options"), f"--only={self.name}")
+        if done.returncode:
+            pytest.fail((done.stdout + done.stderr).strip(), pytrace=False)
+        if not done.stdout:
+            pytest.skip(done.stderr.strip())
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, self.line - 1, f"rule {self.name}"
