@@ -56,6 +56,7 @@ class Effort:
 
     timeout: float = 30.0  # Seconds for one claim.
     witnesses: bool = True  # Look for inputs at all. Without, nothing is `wrong` and numpy is never imported.
+    shrink: bool = True  # Make each witness as simple as it can be.
     brute_force: bool = True  # Go on to exhaustive sweeps and bit-blasting.
     solver: bool = False  # Put the claim to Z3 also where the normal form decides it.
     emit_smt2: Path | None = None  # A folder that receives every solver query.

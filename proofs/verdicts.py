@@ -12,6 +12,7 @@ class Method(StrEnum):
     NORMAL_FORM = "normal-form"
     SAMPLING = "sampling"
     ABSTRACTION = "z3-abstraction"
+    REALS = "z3-reals"
     ERROR_BOUND = "error-bound"
     SWEEP = "exhaustive"
     BITWUZLA = "bitwuzla"

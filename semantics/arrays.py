@@ -59,7 +59,7 @@ class ArrayKernel(FusingKernel):
     def instruction(self, pending: Pending, fmt: Format, zero: Zero | None) -> Floats:
         op, operands = pending
         if op == "integer":
-            return self._from_integer(*operands, fmt, zero)
+            return self._from_integer(operands[0], operands[1], operands[2], fmt, zero)
         if is_narrow(fmt):
             if op == "fma":
                 op, operands = "add", (operands[0] * operands[1], operands[2])
@@ -200,8 +200,9 @@ def _special(a: Any) -> Floats:
     if not isinstance(a, Pending):
         values: Floats = a
         return values
-    if a.op != "mul":
+    if a.op not in ("mul", "reciprocal"):
         raise NoInstruction("no instruction reads this unrounded value")
     rounded_only(*a.operands)
-    product: Floats = np.frexp(a.operands[0])[0] * np.frexp(a.operands[1])[0]
-    return product
+    x, y = (np.frexp(operand)[0] for operand in a.operands)
+    scaled: Floats = x * y if a.op == "mul" else x / y
+    return scaled

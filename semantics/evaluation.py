@@ -9,12 +9,17 @@ from semantics.exact import Undecidable as Undecidable
 from semantics.expansion import expand
 from semantics.formats import Format
 from semantics.interpreter import Interpreter, Option, Site, State
+from semantics.kernel import Kernel
 from semantics.terms import Term, ordered
 
-MAX_PARTIAL_RUNS = 3000
+MAX_EXTRA_RUNS = 20_000  # Summed over all terms, beyond a few for each.
 MAX_EXACT_BITS = 1 << 22
 
 Outcome = tuple[int | None, ...]  # Bits for each root; None is poison.
+
+
+class TooManyResults(Undecidable):
+    pass
 
 
 def bits_of(term: Term, state: State) -> int | None:
@@ -65,11 +70,12 @@ class Explorer:
     def outcomes(self, inputs: Mapping[str, int]) -> dict[Outcome, Run]:
         """Raises Undecidable where the results are too many, or depend on bits that nothing specifies."""
         kernel = ExactKernel(self.environment, inputs)
-        choices = _Odometer(kernel)
+        choices = Odometer(kernel)
         interpreter = Interpreter(kernel, self.environment, choices)
         agreed: dict[Term, State] = {}  # Values that are the same in every run.
         disputed: list[Term] = []
         runs: dict[tuple[State, ...], Any] = {(): None}
+        allowance = MAX_EXTRA_RUNS + 4 * len(self.order)
         for term in self.order:
             kept = [i for i, live in enumerate(disputed) if self._last_reader[live] is not term]
             place = {live: i for i, live in enumerate(disputed)}
@@ -82,8 +88,8 @@ class Explorer:
                 rest = [values[i] for i in kept]
                 for state in results[operands]:
                     following.setdefault((*rest, state), Run(term, state, run))
-                if len(following) > MAX_PARTIAL_RUNS:
-                    raise Undecidable("too many permitted results to list")
+                if (allowance := allowance - len(results[operands])) < 0:
+                    raise TooManyResults("too many permitted results to list")
             disputed, runs = [*(disputed[i] for i in kept), term], following
             if len({values[-1] for values in runs}) == 1:
                 agreed[disputed.pop()] = next(iter(runs))[-1]
@@ -108,10 +114,10 @@ def _checked(state: State) -> State:
     return state._replace(exact=exact._replace(numerator=exact.numerator >> zeros, exponent=exact.exponent + zeros))
 
 
-class _Odometer:
+class Odometer:
     """A chooser that, over repeated turns of one step, makes each combination of distinct choices; written first."""
 
-    def __init__(self, kernel: ExactKernel) -> None:
+    def __init__(self, kernel: Kernel[Any]) -> None:
         self._kernel = kernel
         self._dials: list[list[int]] = []  # Position and size.
         self._at = 0

@@ -156,6 +156,13 @@ def rounded(number: Number, fmt: Format, rounding: Rounding = Rounding.NEAREST_E
     return infinity(negative)
 
 
+def flush_threshold(fmt: Format, model: Tininess) -> Fraction:
+    """Rounding to nearest, a result is flushed exactly if its unrounded magnitude is below this."""
+    gap = {Tininess.BEFORE_ROUNDING: Fraction(0), Tininess.AFTER_ROUNDING: Fraction(1, 2 << fmt.precision),
+           Tininess.IN_FORMAT: Fraction(1, 1 << fmt.precision)}[model]
+    return Fraction(2) ** fmt.min_exponent * (1 - gap)
+
+
 def _reliability(*counts: int, lost: int = 2) -> int:
     inexact = [count for count in counts if count]
     if inexact and min(inexact) - lost < MIN_RELIABLE_BITS:

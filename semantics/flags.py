@@ -9,6 +9,7 @@ NO_FLAGS: Flags = frozenset()
 FLAG_NAMES = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
 FAST: Flags = frozenset(FLAG_NAMES)
 CONTRACT: Flags = frozenset({"contract"})
+POISONING: Flags = frozenset({"nnan", "ninf"})
 
 
 class Licence(StrEnum):

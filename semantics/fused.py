@@ -37,7 +37,12 @@ class FusingKernel(Kernel[Any]):
         return Pending("add", (a, b))
 
     def mul(self, a: Any, b: Any) -> Pending:
+        if isinstance(b, Pending) and b.op == "reciprocal":
+            return Pending("div", (a, b.operands[1]))
         return Pending("mul", (a, b))
+
+    def reciprocal(self, one: Any, a: Any) -> Pending:
+        return Pending("reciprocal", (one, a))
 
     def div(self, a: Any, b: Any) -> Pending:
         return Pending("div", (a, b))
@@ -59,7 +64,7 @@ class FusingKernel(Kernel[Any]):
         if not isinstance(a, Pending):
             return self.convert(a, fmt, zero)
         rounded_only(*a.operands)
-        return self.instruction(a, fmt, zero)
+        return self.instruction(a._replace(op="div") if a.op == "reciprocal" else a, fmt, zero)
 
 
 def rounded_only(*values: Any) -> None:

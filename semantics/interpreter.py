@@ -64,12 +64,12 @@ class Interpreter:
             return State(k.constant(term.type, term.detail))
         operation = OPERATIONS[term.op]
         read = [self._read(term, operation, index, operand) for index, operand in enumerate(operands)]
-        computed = operation.meaning(k, term, *read)
+        computed = k.reciprocal(*read) if RECIPROCAL in term.flags else operation.meaning(k, term, *read)
         options: list[Option] = [(None, computed)]
         exact = None
         if operation.kind is Kind.ARITHMETIC:
             options = self._results(term, operation, computed, operands)
-            if self.chooser and term.flags and not term.flags.isdisjoint(("contract", FUSABLE, RECIPROCAL)):
+            if RECIPROCAL in term.flags or (self.chooser and ("contract" in term.flags or FUSABLE in term.flags)):
                 exact = computed
         elif operation.kind is Kind.SIGN and operands[0].exact is not None:
             exact = operation.meaning(k, term, operands[0].exact)
@@ -88,7 +88,8 @@ class Interpreter:
         if id(fmt) not in self._known_zeros:
             mode, count = self.environment.mode(fmt), None if self.chooser else 1
             self._known_zeros[id(fmt)] = fmt, _ZEROS[mode.input][:count], _ZEROS[mode.output][:count]
-        return self._known_zeros[id(fmt)][1 + output]
+        _, for_inputs, for_outputs = self._known_zeros[id(fmt)]
+        return for_outputs if output else for_inputs
 
     def _read(self, term: Term, operation: Operation, index: int, operand: State) -> Any:
         producer = term.args[index]

@@ -36,6 +36,10 @@ class Kernel(ABC, Generic[V]):
     @abstractmethod
     def div(self, a: V, b: V) -> V: ...
 
+    def reciprocal(self, one: V, a: V) -> V:
+        """A quotient that a product will read. Kernels without exact arithmetic turn the pair into one division."""
+        return self.div(one, a)
+
     @abstractmethod
     def sqrt(self, a: V) -> V: ...
 

@@ -1,0 +1,140 @@
+"""A claim in one concrete mode, which is what each stage of the prover works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+from proofs.claims import Claim
+from semantics.environment import IEEE, Denormal, DenormalMode, Environment, Tininess
+from semantics.expansion import RECIPROCAL, expand
+from semantics.flags import NO_FLAGS, Flags
+from semantics.formats import FLOAT, Format, Type
+from semantics.terms import Term, ordered, transform
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """The graphs are expanded (`semantics.expansion`) and no mode is dynamic."""
+
+    source: tuple[Term, ...]
+    target: tuple[Term, ...]
+    assumptions: tuple[Term, ...]
+    environment: Environment
+    target_environment: Environment
+    tininess: tuple[Tininess, ...]
+    licensed: bool = True  # False compares the written results only.
+    positions: tuple[int, ...] = ()  # Where these outputs stand in the claim, if they are not all of them.
+
+    @cached_property
+    def source_order(self) -> list[Term]:
+        return ordered(self.source)
+
+    @cached_property
+    def target_order(self) -> list[Term]:
+        return ordered(self.target)
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return self.source_order + self.target_order + ordered(self.assumptions)
+
+    @cached_property
+    def inputs(self) -> dict[str, Type]:
+        return {term.detail: term.type for term in self.terms if term.op == "input"}
+
+    @cached_property
+    def formats(self) -> list[Format]:
+        return [type_ for type_ in dict.fromkeys(term.type for term in self.terms) if isinstance(type_, Format)]
+
+    @cached_property
+    def has_modes(self) -> bool:
+        """Whether either side flushes anything by its mode."""
+        return any(environment.mode(fmt) != IEEE for fmt in self.formats
+                   for environment in (self.environment, self.target_environment))
+
+    @cached_property
+    def models(self) -> tuple[Tininess, ...]:
+        """The tininess models that can make a difference."""
+        return self.tininess if self.has_modes or any(t.op == "mad" for t in self.terms) else self.tininess[:1]
+
+    def under(self, tininess: Tininess) -> tuple[Environment, Environment]:
+        if tininess is self.environment.tininess is self.target_environment.tininess:
+            return self.environment, self.target_environment
+        return replace(self.environment, tininess=tininess), replace(self.target_environment, tininess=tininess)
+
+    def outputs(self, indices: Sequence[int]) -> "Case":
+        if len(indices) == len(self.source):
+            return self
+        return replace(self, source=tuple(self.source[i] for i in indices),
+                       target=tuple(self.target[i] for i in indices), positions=tuple(indices))
+
+    def as_written(self, source_keeps: Flags = NO_FLAGS) -> "Case":
+        """The question whether both sides give the same bits, whatever their flags say."""
+        return replace(self, source=without_flags(self.source, source_keeps), target=without_flags(self.target),
+                       licensed=False)
+
+    def independent_outputs(self) -> list[list[int]]:
+        """Groups of outputs that share no instruction, and so no choice."""
+        leader = list(range(len(self.source)))
+
+        def find(i: int) -> int:
+            while leader[i] != i:
+                leader[i] = leader[leader[i]]
+                i = leader[i]
+            return i
+
+        for roots in (self.source, self.target):
+            owner: dict[Term, int] = {}
+            for index, root in enumerate(roots):
+                stack = [root]
+                while stack:
+                    term = stack.pop()
+                    if term in owner:
+                        leader[find(owner[term])] = find(index)
+                    elif term.args:
+                        owner[term] = index
+                        stack += term.args
+        groups: dict[int, list[int]] = {}
+        for index in range(len(leader)):
+            groups.setdefault(find(index), []).append(index)
+        return list(groups.values())
+
+
+def without_flags(roots: Sequence[Term], kept: Flags = NO_FLAGS) -> tuple[Term, ...]:
+    """Expanded graphs with the same written results and no flags but `kept`."""
+
+    def strip(term: Term, args: tuple[Term, ...]) -> Term:
+        if term.op == "fmul" and RECIPROCAL in term.args[1].flags:
+            return Term("fdiv", term.type, (args[0], args[1].args[1]), term.flags & kept, label=term.label)
+        return term.rebuilt(args, term.flags & kept) if args else term
+
+    return transform(roots, strip)
+
+
+def cases_of(claim: Claim) -> list[Case]:
+    source, target = expand(claim.source), expand(claim.target)
+    assumptions = without_flags(expand(claim.assumptions))
+    first = Case(source, target, assumptions, claim.environment, claim.target_environment or claim.environment,
+                 claim.tininess)
+    sides = first.environment, first.target_environment
+    if not any(_is_dynamic(mode) for side in sides for mode in (side.denormal, side.mode(FLOAT))):
+        return [first]
+    every = DenormalMode(Denormal.DYNAMIC, Denormal.DYNAMIC).cases()
+    separate = any(side.denormal_f32 is not None for side in sides)
+    found: dict[tuple[DenormalMode, ...], Case] = {}
+    for actual, actual_f32 in product(every, every) if separate else zip(every, every, strict=True):
+        ours, theirs = (replace(side, denormal=_resolved(side.denormal, actual),
+                                denormal_f32=_resolved(side.mode(FLOAT), actual_f32) if separate else None)
+                        for side in sides)
+        key = tuple(side.mode(fmt) for side in (ours, theirs) for fmt in first.formats)
+        found.setdefault(key, replace(first, environment=ours, target_environment=theirs))
+    return list(found.values())
+
+
+def _is_dynamic(mode: DenormalMode) -> bool:
+    return Denormal.DYNAMIC in (mode.output, mode.input)
+
+
+def _resolved(mode: DenormalMode, actual: DenormalMode) -> DenormalMode:
+    return DenormalMode(actual.output if mode.output is Denormal.DYNAMIC else mode.output,
+                        actual.input if mode.input is Denormal.DYNAMIC else mode.input)

@@ -1,0 +1,142 @@
+"""Guesses which values of the target stand for which of the source. Nothing here is trusted.
+
+Two values correspond if they are the same function over the reals, up to sign, which evaluation modulo a prime shows.
+"""
+
+import zlib
+from collections.abc import Iterator, Sequence
+
+from proofs.cases import Case
+from semantics.formats import Format
+from semantics.interpreter import EXACT, RESULT, Site
+from semantics.terms import Term
+
+PRODUCT = -3  # With an fma or mad: its product, which is no site of the interpreter's.
+MAX_GUESSES = 6
+
+_PRIME = (1 << 61) - 1
+_FUSED = ("fma", "mad")
+
+
+def fingerprints(order: Sequence[Term], prints: dict[Term, int]) -> None:
+    for term in order:
+        op, x = term.op, [prints[arg] for arg in term.args]
+        if op == "fmul":
+            value = x[0] * x[1]
+        elif op in ("fadd", "fsub"):
+            value = x[0] + x[1] if op == "fadd" else x[0] - x[1]
+        elif op == "input":
+            value = pow(zlib.crc32(term.detail.encode("utf-8", "replace")) + 3, 17, _PRIME)
+        elif op in _FUSED:
+            value = x[0] * x[1] + x[2]
+        elif op in ("fneg", "fpext", "fptrunc", "canonicalize"):
+            value = -x[0] if op == "fneg" else x[0]
+        elif op == "fdiv":
+            value = x[0] * pow(x[1] or 1, -1, _PRIME)
+        elif op == "constant":
+            value = _constant(term)
+        else:
+            value = zlib.crc32(op.encode()) + sum(pow(unsigned(operand) + 5, 7, _PRIME) for operand in x)
+        prints[term] = value % _PRIME
+
+
+def _constant(term: Term) -> int:
+    bits: int = term.detail
+    if not isinstance(term.type, Format):
+        return bits
+    field, fraction = divmod(bits & ~term.type.sign_bit, term.type.min_normal_bits)
+    size = (fraction + bool(field) * term.type.min_normal_bits) * pow(2, (term.type.quantum + max(field, 1) - 1) % 61)
+    return -size if bits & term.type.sign_bit else size
+
+
+def unsigned(fingerprint: int) -> int:
+    return min(fingerprint, _PRIME - fingerprint)
+
+
+class Correspondence:
+    def __init__(self, case: Case) -> None:
+        self.prints: dict[Term, int] = {}
+        fingerprints(case.source_order, self.prints)
+        fingerprints(case.target_order, self.prints)
+        self._outputs: dict[Term, list[tuple[Site, bool]]] = {}
+        self._terms: dict[int, list[Term]] = {}
+        self._by_reader: dict[tuple[int, int], list[Site]] = {}
+        self._by_value: dict[int, list[Site]] = {}
+        self._rank: dict[Site, int] = {}
+        self._index_outputs(case)
+        for term in reversed(case.target_order):
+            self._terms.setdefault(unsigned(self.prints[term]), []).append(term)
+        for term in case.target_order:
+            for site in _reads(term, with_product=True):
+                key = self._key(site)
+                self._by_reader.setdefault(key, []).append(site)
+                self._by_value.setdefault(key[1], []).append(site)
+        counts: dict[tuple[int, int], int] = {}
+        for term in case.source_order:
+            for site in _reads(term, with_product=False):
+                key = self._key(site)
+                self._rank[site] = counts[key] = counts.get(key, -1) + 1
+
+    def identify(self, term: Term, twin: Term, negated: bool) -> None:
+        """From now on `term` stands for `twin`, although a folded constant may make them differ over the reals."""
+        self.prints[term] = -self.prints[twin] % _PRIME if negated else self.prints[twin]
+
+    def refresh(self, term: Term) -> None:
+        fingerprints([term], self.prints)
+
+    def twins(self, term: Term) -> list[tuple[Term, bool]]:
+        """The target's terms for a term of the source, the last computed first, and whether each is negated."""
+        own = self.prints[term]
+        return [(twin, self.prints[twin] != own) for twin in self._terms.get(unsigned(own), ())[:MAX_GUESSES]]
+
+    def outputs(self, site: Site) -> Sequence[tuple[Site, bool]]:
+        """The target's outputs, for a result that reaches the source's through negations and selects alone."""
+        return self._outputs.get(site[0], ()) if site[1] == RESULT else ()
+
+    def sites(self, site: Site) -> Iterator[tuple[Site, bool]]:
+        """The target's sites for a site of the source, the likeliest first, and whether each is negated."""
+        term, index = site
+        own = self._value(site)
+        yield from self.outputs(site)
+        if index < 0:
+            for twin, negated in self.twins(term):
+                yield (twin, index), negated
+            others = self._by_value.get(unsigned(own), [])[:MAX_GUESSES]
+        else:
+            key = self._key(site)
+            same_reader = self._by_reader.get(key, [])
+            start = self._rank[site] % len(same_reader) if same_reader else 0
+            others = (same_reader[start:start + MAX_GUESSES] + same_reader[:min(start, MAX_GUESSES)]
+                      + self._by_value.get(key[1], [])[:MAX_GUESSES])
+            if term.op in ("fpext", "fptrunc"):
+                others += [(twin, at) for twin, _ in self.twins(term) for at in (RESULT, EXACT)]
+        for other in others:
+            yield other, self._value(other) != own
+
+    def _index_outputs(self, case: Case) -> None:
+        for term, twin in zip(case.source, case.target, strict=True):
+            stack = [(term, False)]
+            for _ in range(4 * MAX_GUESSES):
+                if not stack:
+                    break
+                term, negated = stack.pop()
+                if term.type == twin.type:
+                    self._outputs.setdefault(term, []).append(((twin, RESULT), negated))
+                if term.op in ("fneg", "select"):
+                    stack += [(arg, negated != (term.op == "fneg")) for arg in term.args[-2:]]
+
+    def _value(self, site: Site) -> int:
+        term, index = site
+        if index == PRODUCT:
+            return self.prints[term.args[0]] * self.prints[term.args[1]] % _PRIME
+        return self.prints[term.args[index] if index >= 0 else term]
+
+    def _key(self, site: Site) -> tuple[int, int]:
+        term, index = site
+        reader = self._value((term, PRODUCT if term.op in _FUSED and index in (0, 1) else RESULT))
+        return unsigned(reader), unsigned(self._value(site))
+
+
+def _reads(term: Term, with_product: bool) -> list[Site]:
+    sites = [(term, index) for index, arg in enumerate(term.args) if isinstance(arg.type, Format)]
+    return [(term, PRODUCT), *sites] if with_product and term.op in _FUSED else sites

@@ -1,0 +1,191 @@
+"""The order of the stages, for one case. Cheap ones come first: each is tried only on what the others leave."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from proofs.cases import Case
+from proofs.claims import Effort
+from proofs.matching import Attempt, BridgeBuilder, Matcher
+from proofs.regrouping import regroupable, regrouping_bridge, regroups_no_further
+from proofs.replay import Fault, Replay
+from proofs.solvers import Budget
+from proofs.verdicts import Method
+from semantics.flags import Licence
+from semantics.fused import NoInstruction
+
+if TYPE_CHECKING:
+    from proofs.refutation import Refuter
+
+QUICK_SAMPLES, DIRECTED_SAMPLES, LAST_SAMPLES = 384, 4096, 65536
+ABSTRACTION_SECONDS = 4.0
+_REVISION_STEPS = 4000  # Attempts times terms.
+
+
+@dataclass(frozen=True)
+class Proof:
+    method: str
+    licences: frozenset[Licence] | None  # None where the stage cannot tell which it used.
+    simple_contractions: bool = False  # Every unrounded value read is a product, and the only one in its sum.
+
+
+@dataclass(frozen=True)
+class Refutation:
+    method: str
+    fault: Fault
+    case: Case  # In which the fault replays.
+
+
+@dataclass(frozen=True)
+class Undecided:
+    tried: tuple[str, ...] = ()
+
+
+Outcome = Proof | Refutation | Undecided
+
+
+class Decision:
+    def __init__(self, case: Case, effort: Effort, budget: Budget) -> None:
+        self.case, self.effort, self.budget = case, effort, budget
+        self.tried: list[str] = []
+
+    @cached_property
+    def refuter(self) -> "Refuter":
+        from proofs.refutation import Refuter
+
+        return Refuter(self.case, self.effort.seed)
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(self.case, self.budget.deadline)
+
+    @cached_property
+    def _builders(self) -> list[BridgeBuilder]:
+        regroups = self.case.licensed and any("reassoc" in term.flags for term in self.case.source_order)
+        return [regrouping_bridge] if regroups else []
+
+    @cached_property
+    def _first_attempt(self) -> Attempt:
+        return self._matcher.attempt(self._builders)
+
+    @cached_property
+    def _target_regroups(self) -> bool:
+        """Only the normal form can prove anything about results that cannot be listed."""
+        return self.case.licensed and bool(regroupable(self.case.target_order))
+
+    def run(self, stages: list[Callable[[], Outcome | None]]) -> Outcome | None:
+        for stage in stages:
+            if self.budget.left <= 0:
+                return None
+            if outcome := stage():
+                return outcome
+        return None
+
+    def quickly(self) -> Outcome | None:
+        return self.normal_form() or self.run([lambda: self.sample(QUICK_SAMPLES, directed=False), self.revised_forms])
+
+    def thoroughly(self) -> Outcome | None:
+        return self.run([lambda: self.sample(DIRECTED_SAMPLES), self.abstraction, self.local_lemmas,
+                         self.sample_regroupings, lambda: self.sample(LAST_SAMPLES)])
+
+    def by_force(self) -> Outcome | None:
+        return self.run([self.sweep, self.bit_blasting]) if self.effort.brute_force else None
+
+    def undecided(self) -> Undecided:
+        samples = [f"{self.refuter.tried} samples"] if "refuter" in self.__dict__ else []
+        return Undecided(("normal form", *samples, *self.tried, *["out of time"] * (self.budget.left <= 0)))
+
+    def normal_form(self) -> Proof | None:
+        return self._accepted(self._first_attempt, Method.NORMAL_FORM)
+
+    def revised_forms(self) -> Proof | None:
+        attempt = self._first_attempt
+        for _ in range(max(_REVISION_STEPS // len(self.case.source_order), 8)):
+            if self.budget.left <= 0 or not self._matcher.revise(attempt):
+                break
+            attempt = self._matcher.attempt(self._builders)
+            if proof := self._accepted(attempt, Method.NORMAL_FORM):
+                return proof
+        return None
+
+    def sample(self, count: int, directed: bool = True) -> Refutation | None:
+        fault = self.refuter.search(count, directed, self.budget) if self.effort.witnesses else None
+        return Refutation(Method.SAMPLING, fault, self.case) if fault else None
+
+    def sample_regroupings(self) -> Refutation | None:
+        if not (self.effort.witnesses and self._target_regroups):
+            return None
+        from proofs.refutation import Refuter, regrouped_targets
+
+        for case in islice(regrouped_targets(self.case), 8):
+            if fault := Refuter(case, self.effort.seed).search(QUICK_SAMPLES, False, self.budget):
+                return Refutation(Method.SAMPLING, replace(fault, as_written=False), case)
+        return None
+
+    def abstraction(self) -> Proof | None:
+        from proofs.solving import fits_abstraction, proved_abstractly
+
+        if self._target_regroups or not fits_abstraction(self.case):
+            return None
+        self.tried.append("Z3 over abstract rounding")
+        seconds = ABSTRACTION_SECONDS if self.effort.brute_force else 2 * ABSTRACTION_SECONDS
+        return Proof(Method.ABSTRACTION, None) if proved_abstractly(self.case, self.budget.share(seconds)) else None
+
+    def local_lemmas(self) -> Proof | None:
+        from proofs.local_lemmas import LocalLemmas
+
+        self._matcher.restart()
+        lemmas = LocalLemmas(self._matcher, self.budget.share(self.budget.left / 2))
+        return self._accepted(self._matcher.attempt([*self._builders, lemmas]),
+                              f"{Method.NORMAL_FORM}+{Method.ABSTRACTION}")
+
+    def sweep(self) -> Outcome | None:
+        from proofs.sweep import OutOfTime, can_sweep, failing_block
+
+        if self._target_regroups or not can_sweep(self.case):
+            return None
+        try:
+            for model in self.case.models:
+                if block := failing_block(self.case, model, self.budget.share(self.budget.left * 0.8)):
+                    return self._replayed(iter(block), Method.SWEEP)
+        except (NoInstruction, OutOfTime) as error:
+            self.tried.append(f"exhaustive sweep ({error})")
+            return None
+        return Proof(Method.SWEEP, None)
+
+    def bit_blasting(self) -> Outcome | None:
+        from proofs.bit_blasting import solver_for
+        from proofs.solving import MAX_BLASTED_TERMS, blasted
+
+        method = solver_for(self.case.formats)
+        if self._target_regroups or (self.case.licensed and regroupable(self.case.source_order)):
+            self.tried.append("no bit-blasting: what reassoc permits cannot be listed")
+        elif method is None or len(self.case.terms) > MAX_BLASTED_TERMS:
+            self.tried.append(f"no bit-blasting: {'too large' if method else 'no solver is validated on this format'}")
+        else:
+            try:
+                answer, inputs = blasted(self.case, "z3" if method is Method.Z3 else "bitwuzla", self.budget)
+            except NoInstruction as error:
+                answer, inputs = str(error), {}
+            if answer == "unsat":
+                return Proof(method, None)
+            if answer == "sat":
+                return self._replayed(iter([inputs]), method)
+            self.tried.append(f"{method} ({answer})")
+        return None
+
+    def _replayed(self, candidates: Iterator[dict[str, int]], method: Method) -> Refutation | None:
+        replay = Replay(self.case)
+        for inputs in candidates:
+            for output in range(len(self.case.source)):
+                if fault := replay.fault(inputs, output):
+                    return Refutation(method, fault, self.case)
+        self.tried.append(f"{method} (its input is permitted, or fails under only some tininess models)")
+        return None
+
+    def _accepted(self, attempt: Attempt, method: str) -> Proof | None:
+        if not attempt.proved or (self._target_regroups and not regroups_no_further(self._matcher, attempt)):
+            return None
+        return Proof(method, frozenset(attempt.licences), attempt.simple_contractions)

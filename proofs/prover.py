@@ -1,0 +1,152 @@
+"""From a claim to a verdict: every mode, every output, and the difference between `exact` and `allowed`."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from proofs.cases import Case, cases_of
+from proofs.claims import Claim, Effort
+from proofs.decision import DIRECTED_SAMPLES, QUICK_SAMPLES, Decision, Outcome, Proof, Refutation, Undecided
+from proofs.replay import Fault, Replay
+from proofs.shrinking import shrunk
+from proofs.solvers import Budget
+from proofs.verdicts import Allowed, Exact, Method, Unknown, Verdict, Witness, Wrong
+from semantics.environment import Rounding
+from semantics.evaluation import evaluate
+from semantics.flags import NO_FLAGS, POISONING, Licence
+
+_PROVISO = "where neither side overflows or flushes"
+# `proofs.lemmas` proves both.
+SUM_BOUND = f"each fused sum moves by at most ulp(product)/2 + ulp(result), {_PROVISO}"
+OPERAND_BOUND = f"each value read unrounded moves by at most half its ulp, {_PROVISO}"
+
+DEFAULT_EFFORT = Effort()
+
+
+def judge(claim: Claim, effort: Effort = DEFAULT_EFFORT) -> Verdict:
+    if any(side and side.rounding is not Rounding.NEAREST_EVEN
+           for side in (claim.environment, claim.target_environment)):
+        return Unknown(reason="the prover knows only rounding to nearest even")
+    budget = Budget(time.monotonic() + effort.timeout, effort.emit_smt2)
+    cases = cases_of(claim)
+    if claim.ulps is not None:
+        return _within_tolerance(claim, claim.ulps, cases, effort, budget)
+    outcomes = decide(cases, effort, budget)
+    if verdict := _failure(claim, outcomes, effort, budget):
+        return verdict
+    proofs = [(case, _completed(case, proof, effort, budget)) for case, proof in outcomes if isinstance(proof, Proof)]
+    method = _methods(proof.method for _, proof in proofs)
+    differing = [(case, proof) for case, proof in proofs if proof.licences]
+    witness = None
+    for case, _ in differing if effort.witnesses else ():
+        if witness := _difference(claim, case, effort, budget):
+            break
+    if not witness:
+        differing = [(case, proof) for case, proof in differing if not _same_as_written(case, effort, budget)]
+    if not differing:
+        return Exact(method)
+    used = {licence for _, proof in differing for licence in proof.licences or ()}
+    bound = ""
+    if Licence.REASSOC not in used and not used.isdisjoint((Licence.CONTRACT, Licence.FMULADD)):
+        bound = SUM_BOUND if all(proof.simple_contractions for _, proof in differing) else OPERAND_BOUND
+    return Allowed(method, tuple(licence for licence in Licence if licence in used), witness, bound)
+
+
+def decide(cases: list[Case], effort: Effort, budget: Budget) -> list[tuple[Case, Outcome]]:
+    """Stops at a refutation. Every case gets the cheap stages before any gets the slow ones."""
+    outcomes: list[tuple[Case, Outcome]] = []
+    pending = [Decision(case, effort, budget) for case in cases]
+    for stage in (Decision.quickly, Decision.thoroughly, Decision.by_force):
+        waiting, pending = pending, []
+        for decision in waiting:
+            outcome = stage(decision)
+            if isinstance(outcome, Refutation):
+                return [(decision.case, outcome)]
+            if outcome:
+                outcomes.append((decision.case, outcome))
+            elif stage is Decision.quickly and len(groups := decision.case.independent_outputs()) > 1:
+                parts = [Decision(decision.case.outputs(group), effort, budget) for group in groups]
+                proofs = [(part, part.normal_form()) for part in parts]
+                outcomes += [(part.case, proof) for part, proof in proofs if proof]
+                pending += [part for part, proof in proofs if not proof]
+            else:
+                pending.append(decision)
+    return outcomes + [(decision.case, decision.undecided()) for decision in pending]
+
+
+def _failure(claim: Claim, outcomes: list[tuple[Case, Outcome]], effort: Effort, budget: Budget) -> Verdict | None:
+    for _, outcome in outcomes:
+        if isinstance(outcome, Refutation):
+            return Wrong(outcome.method, witness=_witness(claim, outcome.case, outcome.fault, effort, budget))
+    for _, outcome in outcomes:
+        if isinstance(outcome, Undecided):
+            return Unknown(reason="tried " + "; ".join(outcome.tried))
+    return None
+
+
+def _completed(case: Case, proof: Proof, effort: Effort, budget: Budget) -> Proof:
+    """With its licences named, and confirmed by Z3 if that was asked."""
+    if proof.licences is None:
+        from proofs.licensing import needed
+
+        return replace(proof, licences=needed(case, budget))
+    if effort.solver and proof.method == Method.NORMAL_FORM:
+        from proofs.solving import confirmed
+
+        if method := confirmed(case, Licence.REASSOC in proof.licences, budget):
+            return replace(proof, method=f"{proof.method}+{method}")
+    return proof
+
+
+def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget) -> Witness | None:
+    """An input where the written results differ, and the source's is not poison if there is such a one."""
+    for kept in (POISONING, NO_FLAGS):
+        written = case.as_written(kept)
+        refuter = Decision(written, effort, budget).refuter
+        if fault := refuter.search(QUICK_SAMPLES, False, budget) or refuter.search(DIRECTED_SAMPLES, True, budget):
+            return _witness(claim, written, fault, effort, budget)
+        if not any(term.flags & POISONING for term in case.source_order):
+            break
+    return None
+
+
+def _same_as_written(case: Case, effort: Effort, budget: Budget) -> bool:
+    decision = Decision(case.as_written(), effort, budget.share(1.0))
+    return bool(decision.normal_form() or (effort.witnesses and decision.abstraction()))
+
+
+def _witness(claim: Claim, case: Case, fault: Fault, effort: Effort, budget: Budget) -> Witness:
+    if effort.shrink:
+        fault = replace(shrunk(Replay(case), fault, budget), as_written=fault.as_written)
+    inputs = {name: fault.inputs.get(name, 0) for name in claim.inputs()}
+    ours, theirs = case.under(case.models[0])
+    source, target = evaluate(claim.source, inputs, ours), list(evaluate(claim.target, inputs, theirs))
+    output = case.positions[fault.output] if case.positions else fault.output
+    as_written = fault.as_written and (claim.ulps is not None or not case.licensed or target[output] == fault.value)
+    if not as_written:
+        target[output] = fault.value
+    return Witness(inputs, source, tuple(target), ours, theirs, output, as_written)
+
+
+def _within_tolerance(claim: Claim, ulps: int, cases: list[Case], effort: Effort, budget: Budget) -> Verdict:
+    from proofs.tolerance import as_predicate, bounded
+
+    methods, open_cases = [], []
+    for case in cases:
+        if Decision(replace(case, licensed=False), effort, budget).normal_form():
+            methods.append(str(Method.NORMAL_FORM))
+        elif bounded(case, ulps):
+            methods.append(Method.ERROR_BOUND)
+        else:
+            open_cases.append(as_predicate(case, ulps))
+    outcomes = decide(open_cases, effort, budget)
+    if verdict := _failure(claim, outcomes, effort, budget):
+        return verdict
+    methods += [proof.method for _, proof in outcomes if isinstance(proof, Proof)]
+    witness = _difference(claim, cases[0], effort, budget) if effort.witnesses else None
+    return Allowed(_methods(methods), (Licence.ULPS,), witness, f"the written results are at most {ulps} ulps apart")
+
+
+def _methods(methods: Iterable[str]) -> str:
+    used = {part for method in methods for part in method.split("+")}
+    return "+".join(method for method in Method if method in used) or Method.NORMAL_FORM

@@ -1,0 +1,76 @@
+"""The stages that put a case to a solver."""
+
+from proofs.abstraction import AbstractKernel
+from proofs.bit_blasting import BitKernel
+from proofs.cases import Case
+from proofs.obligations import Obligation
+from proofs.smt import Script, real
+from proofs.solvers import Budget, ask_in_child, ask_z3
+from proofs.verdicts import Method
+from semantics.exact import decode
+from semantics.flags import Licence
+from semantics.terms import Term
+
+MAX_ABSTRACT_TERMS = 120
+MAX_BLASTED_TERMS = 300
+MAX_EXPONENT_BITS = 15  # Beyond, a format's limits are numerals too long for Z3 to work with.
+
+_REAL_OPERATIONS = {"fadd": "(+ {} {})", "fsub": "(- {} {})", "fmul": "(* {} {})", "fneg": "(- {})", "fpext": "{}",
+                    "fma": "(+ (* {} {}) {})", "mad": "(+ (* {} {}) {})"}
+
+
+def fits_abstraction(case: Case) -> bool:
+    return (sum(bool(term.args) for term in case.terms) <= MAX_ABSTRACT_TERMS
+            and all(fmt.exponent_bits <= MAX_EXPONENT_BITS for fmt in case.formats))
+
+
+def proved_abstractly(case: Case, budget: Budget, withheld: frozenset[Licence] = frozenset(),
+                      written_target: bool = False, kernel: AbstractKernel | None = None) -> bool:
+    """Asks with few axioms first, which is quick either way and mostly enough."""
+    kernel = kernel or AbstractKernel()
+    obligation = Obligation(kernel, case, written_target)
+    goals = [obligation.unmatched(withheld=withheld)]
+    if ask_z3(kernel.script.text(*goals), budget, "abstraction") == "unsat":
+        return True
+    if not kernel.needs_pinning() and ask_z3(kernel.script.text(*kernel.relations(), *goals), budget.share(
+            budget.left / 2), "abstraction") == "unsat":
+        return True
+    goals += [obligation.unmatched(False, last, withheld) for last in (False, True)]
+    facts = [*kernel.relations(), *kernel.pin(case.tininess), *dict.fromkeys(goals)]
+    return ask_z3(kernel.script.text(*facts), budget, "abstraction") == "unsat"
+
+
+def confirmed(case: Case, regrouped: bool, budget: Budget) -> Method | None:
+    """Has Z3 prove again, and independently, what the normal form proved."""
+    if not fits_abstraction(case):
+        return None
+    if regrouped:
+        return Method.REALS if _equal_over_reals(case, budget) else None
+    return Method.ABSTRACTION if proved_abstractly(case, budget.share(budget.left / 2)) else None
+
+
+def _equal_over_reals(case: Case, budget: Budget) -> bool:
+    """Z3's half of a `reassoc` proof: both sides are the same polynomial."""
+    script = Script()
+    values: dict[Term, str] = {}
+    for term in case.source_order + case.target_order:
+        if term.op == "input":
+            values[term] = script.declare(script.input_symbol(term.detail), "Real")
+        elif term.op in _REAL_OPERATIONS:
+            values[term] = script.define("Real", _REAL_OPERATIONS[term.op].format(*(values[x] for x in term.args)))
+        elif term.op == "constant" and (number := decode(term.format, term.detail)).denominator:
+            values[term] = real(number.fraction())
+        else:
+            return False
+    differences = " ".join(f"(distinct {values[a]} {values[b]})" for a, b in zip(case.source, case.target, strict=True))
+    return ask_z3(script.text(f"(or false {differences})"), budget, "reals") == "unsat"
+
+
+def blasted(case: Case, solver: str, budget: Budget) -> tuple[str, dict[str, int]]:
+    """The solver's answer and, if `sat`, its input, yet to be replayed. Raises NoInstruction."""
+    kernel = BitKernel()
+    obligation = Obligation(kernel, case)
+    goals = dict.fromkeys([obligation.unmatched(), obligation.unmatched(guided=False)])
+    symbols = kernel.script.inputs
+    answer, values = ask_in_child(solver, kernel.script.text(*goals), list(symbols.values()), budget)
+    return answer, {name: values.get(symbol, 0) for name, symbol in symbols.items()}

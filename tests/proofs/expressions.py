@@ -1,0 +1,44 @@
+"""Claims written as Python expressions: `add(mul(a, b, "contract"), c, "contract")`."""
+
+from functools import partial
+
+from proofs.claims import Claim
+from semantics.environment import DenormalMode, Environment
+from semantics.flags import FAST
+from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF
+from semantics.literals import parse_number
+from semantics.terms import Term, apply, comparison, constant, variable
+
+ALIASES = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "neg": "fneg", "abs": "fabs", "ext": "fpext",
+           "trunc": "fptrunc"}
+OTHERS = "fma mad fmuladd sqrt minnum maxnum minimum floor ceil copysign select bitcast sitofp fptosi xor".split()
+
+
+def flags_of(text):
+    return FAST if text == "fast" else frozenset(text.split())
+
+
+def operation(op, everywhere, *arguments, to=None):
+    flags = flags_of(everywhere).union(*(flags_of(x) for x in arguments if isinstance(x, str)))
+    operands = [x for x in arguments if not isinstance(x, str)]
+    fmt = next(x.type for x in reversed(operands) if isinstance(x, Term))
+    operands = [x if isinstance(x, Term) else constant(fmt, parse_number(fmt, repr(float(x)))) for x in operands]
+    if op.startswith("fcmp "):
+        return comparison(*op.split(), *operands, flags)
+    return apply(op, *operands, flags=flags, to=to)
+
+
+def terms(text, fmt=FLOAT, flags=""):
+    """Inputs a to e have format `fmt`; h, i and j are half. `flags` go on every operation."""
+    names = {name: partial(operation, op, flags) for name, op in (ALIASES | {op: op for op in OTHERS}).items()}
+    names |= {predicate: partial(operation, f"fcmp {predicate}", flags) for predicate in ("olt", "oge", "oeq", "ult")}
+    names |= {name: variable(name, fmt) for name in "abcde"} | {name: variable(name, HALF) for name in "hij"}
+    names |= {"half": HALF, "bfloat": BFLOAT, "f32": FLOAT, "f64": DOUBLE,
+              "k": lambda value: constant(fmt, parse_number(fmt, repr(float(value))))}
+    value = eval(text, names)
+    return value if isinstance(value, tuple) else (value,)
+
+
+def claim(source, target, fmt=FLOAT, mode="ieee", flags="", target_flags="", assume="()", **fields):
+    return Claim(terms(source, fmt, flags), terms(target, fmt, target_flags), Environment(DenormalMode.parse(mode)),
+                 assumptions=terms(assume, fmt), **fields)

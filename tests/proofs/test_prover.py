@@ -1,0 +1,226 @@
+import pickle
+
+import pytest
+
+from proofs.assumptions import satisfiable
+from proofs.claims import RECORDED_TININESS, Claim, Effort
+from proofs.context import in_context
+from proofs.diagnosis import remedies, trace
+from proofs.prover import judge
+from semantics.environment import FLUSH, IEEE, Environment, Rounding
+from semantics.evaluation import evaluate, permitted
+from semantics.flags import CONTRACT
+from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format
+from semantics.terms import apply, variable
+from tests.proofs.expressions import claim, terms
+
+QUICK = Effort(brute_force=False)
+FTZ = "preserve-sign"
+SUM, FMA = "add(mul(a, b), c)", "fma(a, b, c)"
+CHAIN = "add(fma(a, b, mul(c, d)), e)", "fma(a, b, fma(c, d, e))"
+WIDE = "ext(h, to=f32), ext(i, to=f32)"
+
+EXACT = [
+    (SUM, "add(c, mul(b, a))", {}),
+    (SUM, SUM, {"flags": "fast", "target_flags": "fast", "mode": "dynamic"}),
+    (SUM, "mad(a, b, c)", {"mode": FTZ}),
+    (SUM, "mad(a, b, c)", {"mode": FTZ, "flags": "fast", "target_flags": "fast"}),
+    ("add(add(a, a), b)", "mad(a, 2, b)", {"mode": FTZ}),
+    ("sub(c, mul(a, b))", "mad(neg(a), b, c)", {"mode": FTZ}),
+    ("fma(a, b, -0.0)", "mul(a, b)", {"mode": "dynamic"}),
+    ("fma(a, -1, c)", "sub(c, a)", {"fmt": DOUBLE, "mode": "dynamic"}),
+    ("fma(neg(a), neg(b), c)", FMA, {"mode": FTZ}),
+    (f"add(mul({WIDE}), c)", f"fma({WIDE}, c)", {}),
+    ("div(a, 4)", "mul(a, 0.25)", {}),
+    ("add(add(a, a), b)", "fma(a, 2, b)", {"assume": "olt(abs(a), 1e30)"}),
+    ("abs(mul(a, b))", "mul(abs(a), abs(b))", {}),
+    ("select(olt(a, b), a, b)", "select(olt(b, a), b, select(olt(a, b), a, b))", {}),
+]
+ALLOWED = [
+    (SUM, FMA, {"flags": "contract", "target_flags": "contract", "mode": "dynamic"}, "contract"),
+    (SUM, FMA, {"flags": "fast", "target_flags": "fast", "mode": FTZ}, "contract"),
+    ("fmuladd(a, b, c)", FMA, {"fmt": DOUBLE}, "fmuladd"),
+    ("sub(p := mul(a, b), p)", "fma(a, b, neg(mul(a, b)))", {"flags": "contract"}, "contract"),
+    ("fma(neg(a), neg(b), c)", FMA, {"mode": "positive-zero"}, "flush"),
+    ("add(ext(mul(h, i), to=f32), c)", f"fma({WIDE}, c)", {"flags": "contract"}, "contract"),
+    ("mul(add(a, 1), b)", "mul(add(a, 1), b)", {"flags": "contract"}, ""),
+    ("neg(fma(a, b, c))", "fma(neg(a), b, neg(c))", {"flags": "nsz", "target_flags": "nsz"}, "nsz"),
+    ("fma(a, 0, c)", "c", {"flags": "nnan ninf nsz"}, "nsz nnan"),
+    ("mul(a, 1)", "a", {"mode": FTZ}, "flush"),
+    ("div(a, b)", "mul(a, div(1, b))", {"flags": "arcp"}, "arcp"),
+    ("div(a, 3)", "mul(a, 1 / 3)", {"flags": "arcp"}, "arcp"),
+    (*CHAIN, {"flags": "reassoc contract", "target_flags": "reassoc contract"}, "contract reassoc"),
+    ("mul(add(a, 1), b)", "fma(a, b, b)", {"flags": "reassoc contract"}, "contract reassoc"),
+    ("fma(a, 0.1, mul(a, 0.7))", "mul(a, 0.7999999999999999)", {"flags": "reassoc", "fmt": DOUBLE}, "reassoc"),
+    ("sub(add(a, b), a)", "b", {"flags": "fast"}, "nsz nnan ninf reassoc"),
+]
+WRONG = [
+    (SUM, FMA, {}),
+    (SUM, FMA, {"fmt": Format(4, 4)}),
+    (SUM, FMA, {"fmt": Format(15, 113)}),
+    (FMA, SUM, {"flags": "contract"}),
+    (SUM, "mad(a, b, c)", {}),
+    (SUM, "mad(a, b, c)", {"mode": "dynamic"}),
+    (SUM, SUM, {"target_flags": "contract"}),
+    ("add(add(a, b), c)", "add(add(a, b), c)", {"target_flags": "contract"}),
+    ("add(add(a, b), c)", "add(add(a, b), c)", {"target_flags": "reassoc"}),
+    (SUM, SUM, {"target_flags": "nsz"}),
+    (SUM, SUM, {"target_flags": "nnan"}),
+    ("div(a, b)", "div(a, b)", {"target_flags": "arcp"}),
+    (FMA, "fmuladd(a, b, c)", {}),
+    ("add(mul(a, b, 'contract'), c, 'contract ninf')", FMA, {"target_flags": "ninf"}),
+    ("add(add(a, a), b)", "fma(a, 2, b)", {"fmt": DOUBLE}),
+    ("add(mul(a, 0.5), b)", "fma(a, 0.5, b)", {}),
+    ("mul(mul(a, b), 2)", "mul(add(a, a), b)", {}),
+    ("neg(fma(a, b, c))", "fma(neg(a), b, neg(c))", {"fmt": DOUBLE}),
+    ("a", "mul(a, 1)", {"mode": FTZ}),
+    ("add(a, 0)", "a", {}),
+    (*CHAIN, {"flags": "contract"}),
+    (CHAIN[0], "fma(a, b, fma(c, d, neg(e)))", {"flags": "fast"}),
+    (FMA, "trunc(fma(ext(a, to=f32), ext(b, to=f32), ext(c, to=f32)), to=half)", {"fmt": HALF}),
+    (FMA, "trunc(fma(ext(a, to=f64), ext(b, to=f64), ext(c, to=f64)), to=bfloat)", {"fmt": BFLOAT}),
+    (FMA, "trunc(fma(ext(a, to=f64), ext(b, to=f64), ext(c, to=f64)), to=f32)", {}),
+    ("add(mul(ext(a, to=f32), ext(b, to=f32)), ext(c, to=f32))",
+     "fma(ext(a, to=f32), ext(b, to=f32), ext(c, to=f32))", {"fmt": BFLOAT}),
+    ("sub(f := fmuladd(a, b, c), f)", f"sub({FMA}, {SUM})", {}),
+    ("select(oeq(a, 12345.678), b, c)", "c", {}),
+]
+# Equal over the reals, so `reassoc` rules out `wrong`; and not licensed, so they must not be proved either.
+UNLICENSED = [
+    (*CHAIN, {"flags": "reassoc"}),
+    ("sub(add(a, b), a)", "b", {"flags": "reassoc nsz"}),
+    ("sub(a, add(b, c))", "neg(sub(add(b, c), a))", {"flags": "reassoc"}),
+    ("mul(mul(a, 2), 3)", "mul(mul(a, 2.0 ** 100), 6 * 2.0 ** -100)", {"flags": "reassoc"}),
+    ("add(add(a, b), c)", "add(a, add(b, c))", {"flags": "reassoc", "target_flags": "reassoc nnan"}),
+    ("add(add(a, b), c, 'reassoc')", "add(add(a, b), c)", {"target_flags": "reassoc", "flags": "contract"}),
+]
+
+
+@pytest.mark.parametrize(("source", "target", "options"), EXACT)
+def test_exact(source, target, options):
+    assert judge(claim(source, target, **options), QUICK).kind == "exact"
+
+
+@pytest.mark.parametrize(("source", "target", "options", "licences"), ALLOWED)
+def test_allowed_names_its_licences_and_shows_a_difference(source, target, options, licences):
+    verdict = judge(claim(source, target, **options), QUICK)
+    assert (verdict.kind, " ".join(verdict.licences)) == ("allowed" if licences else "exact", licences)
+    assert not licences or verdict.witness.source != verdict.witness.target
+    assert bool(verdict.bound) == (licences in ("contract", "fmuladd"))
+
+
+@pytest.mark.parametrize(("source", "target", "options"), WRONG)
+def test_wrong_comes_with_an_input_that_replays(source, target, options):
+    question = claim(source, target, **options)
+    verdict = judge(question, QUICK)
+    assert verdict.kind == "wrong"
+    witness = verdict.witness
+    assert witness.source == evaluate(question.source, witness.inputs, witness.environment)
+    assert witness.target not in permitted(question.source, witness.inputs, witness.environment)
+    if options.get("target_flags") != "reassoc":
+        assert witness.target in permitted(question.target, witness.inputs, witness.environment)
+
+
+@pytest.mark.parametrize(("source", "target", "options"), WRONG + UNLICENSED)
+def test_no_proof_of_a_false_claim_even_without_samples_to_catch_it(source, target, options):
+    assert judge(claim(source, target, **options), Effort(witnesses=False, brute_force=False)).kind == "unknown"
+
+
+@pytest.mark.parametrize(("source", "target", "options"), UNLICENSED[:-1])
+def test_reassoc_is_never_wrong_where_the_reals_agree(source, target, options):
+    verdict = judge(claim(source, target, **options), QUICK)
+    assert verdict.kind == "unknown"
+    assert "samples" in verdict.reason
+
+
+def test_the_solver_confirms_the_normal_form_when_asked(tmp_path):
+    question = claim(SUM, FMA, flags="contract", target_flags="contract", mode=FTZ)
+    assert judge(question).method == "normal-form"
+    assert judge(question, Effort(solver=True, emit_smt2=tmp_path)).method == "normal-form+z3-abstraction"
+    assert any(":status unsat" in path.read_text() for path in tmp_path.glob("*.smt2"))
+
+
+def test_a_fault_under_only_some_tininess_models_is_unknown():
+    # Rounded into the format, the one product at issue reaches the smallest normal; tested earlier, it is flushed.
+    options = {"assume": "oeq(a, 1 - 2.0 ** -24), oeq(b, 2.0 ** -126)"}
+    pair = "mad(a, b, 0)", "b"
+    assert judge(claim(*pair, **options), Effort(timeout=10)).kind == "unknown"
+    assert judge(claim(*pair, **options, tininess=RECORDED_TININESS)).kind == "wrong"
+
+
+def test_the_sides_may_run_in_different_modes():
+    assert judge(claim(SUM, SUM, target_environment=Environment(FLUSH)), QUICK).kind == "wrong"
+
+
+def test_directed_rounding_is_not_judged():
+    same = terms("neg(mul(a, b))"), terms("mul(neg(a), b)")
+    assert judge(Claim(*same, Environment(rounding=Rounding.UP))).kind == "unknown"
+
+
+def dot_product(size, fused, mistake=None):
+    total = variable("c", FLOAT)
+    for i in range(size):
+        a, b = variable(f"a{i}", FLOAT), variable(f"b{i}", FLOAT)
+        if fused and i % 3:
+            total = apply("fma", apply("fneg", b) if i == mistake else b, a, total, flags=CONTRACT)
+        else:
+            total = apply("fadd", total, apply("fmul", a, b, flags=CONTRACT), flags=CONTRACT)
+    return (total,)
+
+
+def test_a_deep_graph_is_proved_and_pickled_without_recursion():
+    question = pickle.loads(pickle.dumps(Claim(dot_product(1500, False), dot_product(1500, True))))
+    assert judge(question, Effort(witnesses=False)).kind == "allowed"
+
+
+def test_one_mistake_in_a_large_graph_is_found():
+    assert judge(Claim(dot_product(100, False), dot_product(100, True, mistake=50)), QUICK).kind == "wrong"
+
+
+def test_a_large_graph_with_one_step_that_needs_the_solver():
+    (ours,), (theirs,) = dot_product(100, False), dot_product(100, True)
+    x, y = variable("x", FLOAT), variable("y", FLOAT)
+    ours = apply("fadd", apply("fma", x, *terms("k(0)"), ours, flags=frozenset({"nnan", "ninf", "nsz"})), y,
+                 flags=frozenset({"nsz"}))
+    verdict = judge(Claim((ours,), (apply("fadd", theirs, y),)), QUICK)
+    assert (verdict.kind, verdict.method) == ("allowed", "normal-form+z3-abstraction")
+
+
+def test_the_faulty_lane_is_named():
+    verdict = judge(claim(f"mul(d, e), {SUM}", f"mul(e, d), {FMA}"), QUICK)
+    assert (verdict.kind, verdict.witness.output) == ("wrong", 1)
+
+
+def test_context_shows_a_second_reader_of_a_contract_result():
+    twice = claim("mul(add(a, 1), b)", "fma(a, b, b)", flags="reassoc contract", target_flags="contract")
+    assert judge(in_context(twice, {"a"}, True), QUICK).proved
+    leak = claim("fma(a, 1, -0.0)", "a")
+    assert judge(leak, QUICK).proved
+    assert not judge(in_context(leak, {"a"}, True), QUICK).proved
+
+
+@pytest.mark.parametrize(("assumptions", "expected"), [
+    ("olt(a, 1), oge(a, 0.5)", True), ("olt(a, 1), oge(a, 2)", False), ("olt(mul(a, a), 0),", False)])
+def test_preconditions_that_can_and_cannot_hold(assumptions, expected):
+    assert satisfiable(terms(assumptions), Environment(IEEE)) is expected
+
+
+@pytest.mark.parametrize(("ulps", "kind"), [(0, "wrong"), (1, "allowed")])
+def test_a_bound_in_ulps(ulps, kind):
+    assert judge(claim("div(a, 3)", "mul(a, 1 / 3)", fmt=HALF, ulps=ulps)).kind == kind
+
+
+def test_the_trace_has_every_value_and_both_errors():
+    question = claim(SUM, FMA)
+    found = trace(question, judge(question).witness)
+    assert [step.op for step in found.source + found.target] == ["fmul", "fadd", "fma"]
+    assert found.target_ulps <= 0.5 <= found.source_ulps
+
+
+@pytest.mark.parametrize(("source", "target", "options", "remedy"), [
+    (SUM, FMA, {}, "put `contract` on the source's operations"),
+    (SUM, "mad(a, b, c)", {}, "use the denormal mode `preserve-sign`"),
+    (SUM, SUM, {"target_flags": "ninf"}, "drop `ninf` from the target"),
+])
+def test_remedies(source, target, options, remedy):
+    assert remedy in remedies(claim(source, target, **options))
