@@ -1,0 +1,171 @@
+"""The search for a VALU that reads a register too soon after a transcendental instruction wrote it.
+
+Readers are taken in the order of the text, and each hazard is taken to be fixed before the next reader is looked
+at, as in LLVM: one wait can cover several. Searching backwards from each reader would be quadratic in a chain of
+diamonds, so the outcome at each block's end is remembered.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import NamedTuple
+
+MAX_VALUS_BETWEEN = 5
+MAX_TRANS_BETWEEN = 1
+MAX_PATH_BLOCKS = 16  # A longer path is reported by its two ends.
+
+Halves = range  # Of vector registers: v3 is range(6, 8).
+
+
+class Role(Enum):
+    VALU = auto()
+    TRANS = auto()
+    DRAIN = auto()  # Waits for every VALU result.
+
+
+@dataclass(eq=False)
+class Event:
+    """An instruction that matters to the hazard."""
+
+    role: Role
+    line: int
+    column: int
+    text: str
+    reads: list[Halves] = field(default_factory=list)
+    writes: list[Halves] = field(default_factory=list)
+    waits_first: bool = False
+
+
+@dataclass(eq=False)
+class Block:
+    name: str
+    events: list[Event] = field(default_factory=list)
+    predecessors: list["Block"] = field(default_factory=list)
+    position: int = 0
+
+
+class Finding(NamedTuple):
+    writer: Event
+    reader: Event
+    halves: Halves
+    valus: int
+    path: list[str]
+
+
+class _Place(NamedTuple):
+    """The end of a block, on the way back from a reader of `halves` with this many instructions in between."""
+
+    block: Block
+    halves: Halves
+    valus: int
+    trans: int
+
+
+class _Trail(NamedTuple):
+    """A way back to a writer. It holds until the search reaches `fixed_at`, the first block that may yet get a wait."""
+
+    writer: Event
+    valus: int
+    block: Block
+    earlier: "_Trail | None"
+    first: Block
+    fixed_at: float
+
+
+def _overlap(a: Halves, b: Halves) -> bool:
+    return a.start < b.stop and b.start < a.stop
+
+
+def search(blocks: list[Block]) -> Iterator[Finding]:
+    for position, block in enumerate(blocks):
+        block.position = position
+    written = {half for block in blocks for event in block.events if event.role is Role.TRANS
+               for halves in event.writes for half in halves}
+    walker = _Walker()
+    for block in blocks:
+        walker.position = block.position
+        for index, reader in enumerate(block.events):
+            for halves in reader.reads:
+                if not written.isdisjoint(halves) and (trail := walker.trail_from(block, index, halves)):
+                    reader.waits_first = True
+                    yield Finding(trail.writer, reader, halves, trail.valus, _path(trail))
+                    break
+
+
+def _path(trail: _Trail) -> list[str]:
+    names: list[str] = []
+    step = trail
+    while step.earlier is not None and len(names) < MAX_PATH_BLOCKS - 1:
+        names.append(step.block.name)
+        step = step.earlier
+    return [trail.first.name, *["..."] * (step.earlier is not None), *reversed(names)]
+
+
+class _Walker:
+    def __init__(self) -> None:
+        self.position = 0
+        self._safe: set[_Place] = set()  # Waits are only ever added, so these stay safe.
+        self._trails: dict[_Place, _Trail] = {}
+
+    def trail_from(self, block: Block, end: int, halves: Halves) -> _Trail | None:
+        outcome = self._scan(_Place(block, halves, 0, 0), end)
+        if not isinstance(outcome, list):
+            return outcome
+        earlier = self._depth_first(outcome)
+        return earlier and self._extended(earlier, block)
+
+    def _scan(self, place: _Place, end: int) -> _Trail | list[_Place] | None:
+        """Backwards through one block: the writer, or the places to go on from, or None where the way is safe."""
+        block, halves, valus, trans = place
+        for index in range(end - 1, -1, -1):
+            event = block.events[index]
+            if event.role is Role.TRANS and any(_overlap(halves, written) for written in event.writes):
+                return _Trail(event, valus, block, None, block, self._may_change_at(block))
+            valus += 1
+            trans += event.role is Role.TRANS
+            if event.role is Role.DRAIN or event.waits_first or valus > MAX_VALUS_BETWEEN or trans > MAX_TRANS_BETWEEN:
+                return None
+        return [_Place(before, halves, valus, trans) for before in reversed(block.predecessors)]
+
+    def _may_change_at(self, block: Block) -> float:
+        return block.position if block.position >= self.position else float("inf")
+
+    def _extended(self, trail: _Trail, block: Block) -> _Trail:
+        return trail._replace(block=block, earlier=trail, fixed_at=min(trail.fixed_at, self._may_change_at(block)))
+
+    def _depth_first(self, starts: list[_Place]) -> _Trail | None:
+        seen: dict[_Place, int] = {}  # Each place's index in `open_places`.
+        open_places: list[_Place] = []  # Visited, but part of a loop that is not yet known to be safe.
+        way: list[_Place] = []
+        pending = [starts]
+        lowest = [0]  # For each step of the way, the earliest open place that its loops lead to.
+        while pending[0] or way:
+            if not pending[-1]:
+                pending.pop()
+                done, low = seen[way.pop()], lowest.pop()
+                lowest[-1] = min(lowest[-1], low)
+                if low >= done:
+                    self._safe.update(open_places[done:])
+                    del open_places[done:]
+                continue
+            place = pending[-1].pop()
+            if place in self._safe:
+                continue
+            if place in seen:
+                lowest[-1] = min(lowest[-1], seen[place])
+                continue
+            known = self._trails.get(place)
+            outcome = known if known and known.fixed_at > self.position else self._scan(place, len(place.block.events))
+            if outcome is None:
+                self._safe.add(place)
+            elif isinstance(outcome, list):
+                seen[place] = len(open_places)
+                open_places.append(place)
+                way.append(place)
+                pending.append(outcome)
+                lowest.append(seen[place])
+            else:
+                for later in reversed(way):
+                    outcome = self._trails[later] = self._extended(outcome, later.block)
+                return outcome
+        return None

@@ -1,0 +1,28 @@
+"""The report of a command that also prints a changed copy of its input."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from fmacontract.results import R, Report
+
+
+class Rewrite(Report[R]):
+    """`text` is the input with the changes made, and all else as it was."""
+
+    def __init__(self, results: Iterable[R], notes: Iterable[str], text: str | None) -> None:
+        super().__init__(results, notes)
+        self.text = text
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | ({} if self.text is None else {"text": self.text})
+
+
+def byte_order_mark(data: bytes) -> str:
+    """What reading the text dropped, so that a rewrite can put it back."""
+    return "\ufeff" * data.startswith(b"\xef\xbb\xbf")
+
+
+def beside(line: str, new: Iterable[str]) -> list[str]:
+    """New lines with the indentation and the line ending of an existing one, which was split at its line feed."""
+    indent = line[:len(line) - len(line.lstrip(" \t"))]
+    return [indent + text + "\r" * line.endswith("\r") for text in new]

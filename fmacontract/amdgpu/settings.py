@@ -1,0 +1,31 @@
+"""The mode options, as the machine level reads them."""
+
+from typing import Unpack
+
+from fmacontract.amdgpu.cpus import Cpu, cpu_named
+from fmacontract.combine.targets import architecture_of
+from fmacontract.errors import InputError
+from fmacontract.modes import ModeOptions, Modes
+
+DEFAULT_CPU = "gfx900"
+
+
+class Settings:
+    def __init__(self, default_cpu: str = DEFAULT_CPU, /, **options: Unpack[ModeOptions]) -> None:
+        triple, self._named = options.get("mtriple"), options.get("mcpu")
+        if triple and architecture_of(triple) != "amdgcn":
+            raise InputError(f"--mtriple: {triple} is not an AMDGPU triple")
+        self._features, self._default = options.get("mattr") or "", default_cpu
+        if self._named:
+            cpu_named(self._named)
+        self.modes = Modes(needs_cpu=False, **options)
+        self.environment = self.modes.default().environment
+        self.notes = self.modes.notes
+
+    def cpu(self, own: str | None = None, owner: str = "") -> Cpu:
+        """`own` is the CPU that the input names, which wins over --mcpu."""
+        if own and self._named and own != self._named:
+            self.notes.append(f"{own}, named by {owner}, overrides --mcpu={self._named}")
+        if not (own or self._named):
+            self.notes.append(f"no CPU is named: assuming {self._default} (choose one with --mcpu)")
+        return cpu_named(own or self._named or self._default, self._features)
