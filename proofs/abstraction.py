@@ -44,8 +44,13 @@ class AbstractKernel(SolverKernel):
         symbol = self.script.input_symbol(name)
         if isinstance(type_, Integer):
             return self.script.declare(symbol, smt.sort_of(type_))
-        return self._stored(type_, *(self.script.declare(f"{symbol}_{part}", "Real" if part == "size" else "Bool")
-                                     for part in Value._fields[:4]))
+        return self._stored(type_, *self.arbitrary(symbol)[:4])
+
+    def arbitrary(self, symbol: str) -> Value:
+        """Any real number, signed zero, infinity or NaN."""
+        nan, infinite, negative = (self.script.declare(f"{symbol}_{part}", "Bool") for part in Value._fields[:3])
+        self.script.assume(f"(>= {self.script.declare(f'{symbol}_size', 'Real')} 0.0)")
+        return Value(nan, infinite, negative, f"{symbol}_size")
 
     def constant(self, type_: Type, bits: int) -> Any:
         return self._number(decode(type_, bits)) if isinstance(type_, Format) else self.script.literal(type_, bits)

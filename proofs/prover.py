@@ -16,7 +16,7 @@ from semantics.evaluation import evaluate
 from semantics.flags import NO_FLAGS, POISONING, Licence
 
 _PROVISO = "where neither side overflows or flushes"
-# `proofs.lemmas` proves both.
+# The first is a lemma of `proofs.lemmas`; the second is what rounding to nearest means.
 SUM_BOUND = f"each fused sum moves by at most ulp(product)/2 + ulp(result), {_PROVISO}"
 OPERAND_BOUND = f"each value read unrounded moves by at most half its ulp, {_PROVISO}"
 
