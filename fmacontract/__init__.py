@@ -9,13 +9,29 @@ from typing import TYPE_CHECKING, Any
 from fmacontract.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fmacontract.accuracy.driver import error as error
+    from fmacontract.auditing.driver import audit as audit
     from fmacontract.combine.explanation import explain as explain
     from fmacontract.combine.optimizer import optimize as optimize
+    from fmacontract.checking.driver import check as check
     from fmacontract.errors import InputError as InputError
+    from fmacontract.evaluation.driver import Evaluation as Evaluation
+    from fmacontract.evaluation.driver import evaluate as evaluate
+    from fmacontract.expressions import fma as fma
+    from fmacontract.expressions import function as function
+    from fmacontract.expressions import mad as mad
     from fmacontract.proving.api import prove as prove
     from fmacontract.results import Report as Report
 
 _HOMES = {
+    "check": "checking.driver",
+    "evaluate": "evaluation.driver",
+    "Evaluation": "evaluation.driver",
+    "audit": "auditing.driver",
+    "error": "accuracy.driver",
+    "fma": "expressions",
+    "function": "expressions",
+    "mad": "expressions",
     "InputError": "errors",
     "Report": "results",
     "prove": "proving.api",

@@ -1,0 +1,33 @@
+from functools import partial
+from typing import Any
+
+import click
+
+from fmacontract.cli.options import mode_options_with_cpus
+from fmacontract.cli.output import finish, format_option
+
+
+@click.command("audit", short_help="List the sites where fusing can do harm.")
+@click.argument("sources", metavar="FILE...", nargs=-1, required=True)
+@click.option("--all", "show_all", is_flag=True, help="List low sites and those in the baseline too.")
+@click.option("--any-cpu", is_flag=True, help="Rate every site that the flags license, whatever the target fuses.")
+@click.option("--fail-on", type=click.Choice(["high", "medium", "low", "never"]), default="medium", show_default=True,
+              help="The least severity that makes the exit status 1.")
+@click.option("--baseline", metavar="FILE", help="Accepted findings, which are hidden and do not fail.")
+@click.option("--write-baseline", metavar="FILE", help="Accept every current finding, and record them in FILE.")
+@format_option("sarif")
+@mode_options_with_cpus
+def command(sources: tuple[str, ...], show_all: bool, output_format: str, **options: Any) -> None:
+    """List the sites where fusing can do harm, each with an input that shows it and a remedy.
+
+    FILE is LLVM IR, a folder of it, or `-`. Compile with -g to get source lines.
+
+    \b
+    Example:
+      fmacontract audit kernel.ll --mcpu=haswell,gfx906
+    """
+    from fmacontract.auditing.driver import audit
+    from fmacontract.report.findings import audit_sarif, audit_text
+
+    finish(audit(sources, **options), output_format,
+           {"text": partial(audit_text, show_all=show_all), "sarif": partial(audit_sarif, show_all=show_all)})

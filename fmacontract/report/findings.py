@@ -1,0 +1,52 @@
+"""An audit as text and as SARIF."""
+
+from typing import Literal
+
+from fmacontract.auditing.driver import Audit
+from fmacontract.auditing.findings import KINDS, Finding, assignments
+from fmacontract.auditing.hazards import Witness
+from fmacontract.report.sarif import Alert, sarif_text
+from fmacontract.report.text import coloured
+
+_CAVEAT = "an input to this region, which the program may never reach"
+_COLOURS = {"high": "red", "medium": "yellow", "low": "green"}
+_LEVELS: dict[str, Literal["error", "warning", "note"]] = {"high": "error", "medium": "warning", "low": "note"}
+
+
+def audit_text(report: Audit, show_all: bool = False) -> str:
+    listed = report.listed(show_all)
+    lines = [line for finding in listed for line in _lines(finding)]
+    return "\n".join([*lines, report.summary() + " (--all lists every site)" * (len(listed) < len(report)), ""])
+
+
+def _lines(finding: Finding) -> list[str]:
+    severity = coloured(finding.severity, _COLOURS[finding.severity])
+    head = (f"{finding.place}: {severity}: {finding.kind} in @{finding.function}"
+            + " (in the baseline)" * finding.in_baseline)
+    cpus = ", ".join(f"{cpu} {rating}" for cpu, rating in finding.cpus.items()) * (len(finding.cpus) > 1)
+    if finding.witness is None:
+        return [f"{head} at %{finding.site}" + f" ({cpus})" * bool(cpus)]
+    witness = finding.witness
+    lines = [head, f"  {finding.message}", *[f"  CPUs:    {cpus}"] * bool(cpus)]
+    for i, (name, value) in enumerate(witness.inputs.items()):
+        lines.append(f"  {'' if i else 'input:':9}{witness.spelled(name)} = {value}")
+    if not witness.reachable:
+        lines.append(f"{'':11}({_CAVEAT})")
+    gives = "returns" if witness.of is None else f"{witness.spelled(witness.of)} ="
+    return [*lines, f"  unfused: {gives} {witness.unfused}", f"  fused:   {gives} {witness.fused}",
+            f"  remedy:  {finding.remedy}", ""]
+
+
+def _example(witness: Witness) -> str:
+    return f"For example at {assignments(witness)}{'' if witness.reachable else f' ({_CAVEAT})'}."
+
+
+def audit_sarif(report: Audit, show_all: bool = False) -> str:
+    alerts = []
+    for finding in report.listed(show_all):
+        file, line, column = finding.source or (finding.file, finding.line, None)
+        sentences = finding.message, _example(finding.witness) if finding.witness else None, finding.remedy
+        properties = {key: value for key, value in finding.to_json().items() if key in ("function", "witness", "cpus")}
+        alerts.append(Alert(finding.kind, _LEVELS[finding.severity], " ".join(filter(None, sentences)), file, line,
+                            column, finding.fingerprint or "", properties))
+    return sarif_text(alerts, {kind: description for kind, (_, description) in KINDS.items()})
