@@ -11,9 +11,9 @@ from fmacontract.version import __version__ as __version__
 if TYPE_CHECKING:
     from fmacontract.accuracy.driver import error as error
     from fmacontract.auditing.driver import audit as audit
+    from fmacontract.checking.driver import check as check
     from fmacontract.combine.explanation import explain as explain
     from fmacontract.combine.optimizer import optimize as optimize
-    from fmacontract.checking.driver import check as check
     from fmacontract.errors import InputError as InputError
     from fmacontract.evaluation.driver import Evaluation as Evaluation
     from fmacontract.evaluation.driver import evaluate as evaluate

@@ -51,7 +51,7 @@ def compile_to_assembly(text: str, triple: str, cpu: str, features: str = "", op
 def _crew(process: int) -> Crew:
     """One for each process: a forked one must not talk to its parent's children."""
     crew = Crew()
-    atexit.register(lambda: os.getpid() == process and crew.close())
+    atexit.register(lambda: crew.close() if os.getpid() == process else None)
     return crew
 
 

@@ -10,8 +10,9 @@ from semantics.formats import FORMATS
 # The digits of an `f0x` constant of these types, in their older spelling.
 _WIDE = {"x86_fp80": lambda digits: f"0xK{digits}", "fp128": lambda digits: f"0xL{digits[16:]}{digits[:16]}",
          "ppc_fp128": lambda digits: f"0xM{digits[16:]}{digits[:16]}"}
-_NEWER = re.compile(rf"""{STRING} | ;[^\n]*+ | [%@!]{NAME}
+_FOREIGN = re.compile(rf"""{STRING} | ;[^\n]*+ | [%@!]{NAME}
     | \b(?P<type>half|bfloat|float|double|{'|'.join(_WIDE)})\b(?!:)
+    | (?P<inrange>\binrange\s+)(?=i\d)
     | \bdenormal_fpenv\s*\((?P<fpenv>[^()]*)\)
     | (?P<literal>f0x[0-9a-fA-F]++ | [-+](?:inf|qnan|s?nan\(0x\w+\)) | [-+]?0x[0-9a-fA-F.]+[pP][-+]?\d+
                  | [-+]?\d+\.\d*(?:[eE][-+]?\d+)?)(?![\w.:])
@@ -26,12 +27,14 @@ def is_recent(text: str) -> bool:
 
 
 def for_llvm22(text: str) -> str:
-    """A copy without LLVM 23's denormal attribute and literals, each line staying where it was."""
+    """A copy without LLVM 23's denormal attribute and literals, or LLVM 18's `inrange`. Lines stay where they are."""
     latest_type = "double"
 
-    def older(match: re.Match[str]) -> str:
+    def respelled(match: re.Match[str]) -> str:
         nonlocal latest_type
         latest_type = match["type"] or latest_type
+        if match["inrange"]:
+            return re.sub(r"\S", " ", match[0])
         try:
             if match["fpenv"] is not None:
                 attributes = " ".join(f'"{key}"="{mode}"' for key, mode in fpenv_attributes(match["fpenv"]).items())
@@ -40,7 +43,7 @@ def for_llvm22(text: str) -> str:
         except Malformed:
             return match[0]  # LLVM will say what is wrong with it, and where.
 
-    return _NEWER.sub(older, text)
+    return _FOREIGN.sub(respelled, text)
 
 
 def _older_literal(type_name: str, literal: str) -> str:

@@ -40,8 +40,11 @@ def parse_module(text: str, name: str = "<text>") -> Module:
 
 
 def read_module(source: files.Source) -> Module:
+    return module_of(files.read(source))
+
+
+def module_of(document: files.Document) -> Module:
     """Read a file, and have LLVM verify it. A snippet is not a module to LLVM, so it gets our checks alone."""
-    document = files.read(source)
     name = document.name
     if name.endswith(_SOURCE_SUFFIXES):
         raise InputError(compile_first(name), name)

@@ -1,0 +1,1 @@
+"""`check`: may one function replace another?"""
