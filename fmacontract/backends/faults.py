@@ -18,7 +18,8 @@ from semantics.formats import FLOAT, Format
 from semantics.terms import Term, inputs_of, ordered, transform, variable
 
 MAX_SHRINK_TRIES = 2000
-SEARCH = Effort(timeout=0.25, brute_force=False, shrink=False)  # Sampling finds a fault at once, and no proof is needed.
+# Sampling finds a fault at once, and a search for faults needs no proofs.
+SEARCH = Effort(timeout=0.25, brute_force=False, shrink=False)
 # Ever more licence. The first step that would excuse a fault tells its kind from others in the same code.
 _LADDER = tuple(frozenset(flags.split()) for flags in (
     "", "nsz", "contract", "contract nsz", "contract nsz nnan ninf", "contract nsz nnan ninf arcp reassoc"))
@@ -73,9 +74,10 @@ class Shrinker:
             self._checked[key] = check_listing(leaf, listing, self.effort)
         return [self._checked[expression.key] for expression in expressions]
 
-    def forget(self) -> None:
-        self._checked.clear()
-        self._still_wrong.clear()
+    def forget_beyond(self, count: int) -> None:
+        if len(self._checked) > count:
+            self._checked.clear()
+            self._still_wrong.clear()
 
     def rung(self, checked: Checked) -> int:
         """The last step of the ladder under which the code is still wrong."""

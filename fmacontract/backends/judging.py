@@ -15,7 +15,7 @@ from proofs.prover import judge
 from proofs.verdicts import Unknown, Unsupported, Verdict, Wrong
 from semantics.environment import FLUSH, IEEE, Environment
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format
-from semantics.terms import inputs_of, ordered
+from semantics.terms import comparison, inputs_of, ordered
 
 _LIFTERS = {"amdgcn": "amdgpu", "nvptx": "ptx", "x86": "x86", "aarch64": "aarch64"}
 # A denormal attribute describes the hardware's state, and for these formats no state flushes.
@@ -31,27 +31,55 @@ class Checked:
     caveats: tuple[str, ...] = ()
 
 
-def require_lifter(mode: Mode) -> None:
+def require_target(mode: Mode) -> None:
     if mode.target.arch == "generic":
-        raise InputError("checking a compiler needs a target: name one with --mcpu or --mtriple")
+        raise InputError("a compiler needs a target: name one with --mcpu or --mtriple")
+
+
+def require_lifter(mode: Mode) -> None:
+    require_target(mode)
+    if mode.target.arch not in _LIFTERS:
+        raise InputError(f"{mode.target.arch} code cannot be checked; AMDGPU, NVPTX, x86 and AArch64 can")
 
 
 def check_listing(leaf: Leaf, listing: Listing | LLVMError, effort: Effort) -> Checked:
     if isinstance(listing, LLVMError):
         return Checked(leaf, Unknown(reason=f"the back end gave no code: {listing}"))
+    declared = leaf.mode.environment
     try:
-        environment, caveats = _realised_environment(leaf)
+        environment = _realised_environment(leaf)
         lifted = _lift(listing, replace(leaf.signature(), environment=environment))
     except Unliftable as error:
         return Checked(leaf, Unsupported(reason=str(error)), listing)
-    judged = []
+    chosen = lifted.environment or environment
+    if chosen.denormal == declared.denormal != environment.denormal:  # PTX did flush half, with `.ftz`.
+        environment = Environment(declared.denormal, environment.mode(FLOAT))
+    caveats = lifted.caveats
+    if not _same(environment, declared):
+        caveats += (f"judged under {environment}, the nearest that this hardware has to {declared}",)
+    readings = []
     for outputs in (lifted.outputs, *lifted.alternatives):
-        chosen = None if lifted.environment is None or _same(lifted.environment, environment) else lifted.environment
-        claim = Claim(leaf.source, outputs, environment, leaf.mode.tininess, leaf.assumptions, None, chosen)
-        judged.append(Checked(leaf, _judge(claim, effort), listing, claim, caveats + lifted.caveats))
-        if judged[-1].verdict.proved:
-            return judged[-1]
-    return next((checked for checked in judged if not isinstance(checked.verdict, Wrong)), judged[0])
+        claim = Claim(leaf.source, outputs, environment, leaf.mode.tininess, leaf.assumptions,
+                      target_environment=None if _same(chosen, environment) else chosen, target_flushes=True)
+        readings.append(Checked(leaf, _judge(claim, effort), listing, claim, caveats))
+        if readings[-1].verdict.proved:
+            return readings[-1]
+    undecided = [reading for reading in readings if not isinstance(reading.verdict, Wrong)]
+    return undecided[0] if undecided else _wrong_in_every_reading(readings, effort)
+
+
+def _wrong_in_every_reading(readings: list[Checked], effort: Effort) -> Checked:
+    """Prefers an input on which all readings agree, so that the witness does not rest on the choice between them."""
+    first, *others = readings
+    if not others:
+        return first
+    assert first.claim is not None
+    agree = [comparison("compare", "oeq", ours, theirs) for other in others if other.claim
+             for ours, theirs in zip(first.claim.target, other.claim.target, strict=True)
+             if isinstance(ours.type, Format)]
+    verdict = judge(replace(first.claim, assumptions=(*first.claim.assumptions, *agree)),
+                    replace(effort, brute_force=False))
+    return replace(first, verdict=verdict) if isinstance(verdict, Wrong) else first
 
 
 def _lift(listing: Listing, signature: Signature) -> Lifted:
@@ -75,20 +103,18 @@ def _same(left: Environment, right: Environment) -> bool:
     return all(left.mode(fmt) == right.mode(fmt) for fmt in (FLOAT, DOUBLE))
 
 
-def _realised_environment(leaf: Leaf) -> tuple[Environment, tuple[str, ...]]:
+def _realised_environment(leaf: Leaf) -> Environment:
     """The function's mode, as far as the hardware has it. Blaming the compiler for the rest would be a false alarm."""
     declared, architecture = leaf.mode.environment, leaf.mode.target.arch
     if declared.denormal == declared.mode(FLOAT) == IEEE:
-        return declared, ()
+        return declared
     formats = {term.type for term in ordered(leaf.source) if isinstance(term.type, Format)}
     general, single = declared.denormal, declared.mode(FLOAT)
     if general != IEEE and (unflushed := formats & _NEVER_FLUSHED.get(architecture, set())):
         if formats - unflushed - {FLOAT}:
             raise Unliftable(f"no model for flushing double but not {min(map(str, unflushed))}")
         general = IEEE
-    if architecture == "nvptx" and FLOAT in formats:
+    if architecture == "nvptx":
         single = FLUSH if single.output is FLUSH.output else IEEE
-    realised = Environment(general, None if single == general and declared.denormal_f32 is None else single)
-    if _same(realised, declared):
-        return declared, ()
-    return realised, (f"judged under {realised}, the nearest that this hardware has to {declared}",)
+    realised = Environment(general, None if single == general else single)
+    return declared if _same(realised, declared) else realised

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fmacontract.backends.lifting import Argument, Shape, Signature
@@ -41,6 +41,14 @@ def is_leaf(function: Function) -> bool:
 class Leaf:
     function: Function
     mode: Mode
+
+    @classmethod
+    def of(cls, function: Function, mode: Mode) -> "Leaf":
+        """An AMD CPU alone implies the HSA triple, under which llc aborts on a graphics function."""
+        leaf = cls(function, mode)
+        if leaf.convention.startswith("amdgpu_") and mode.target.triple.endswith("amdhsa"):
+            return cls(function, replace(mode, target=replace(mode.target, triple="amdgcn--")))
+        return leaf
 
     @cached_property
     def _builder(self) -> TermBuilder:
@@ -101,12 +109,13 @@ class Leaf:
     def definition(self, name: str) -> str:
         """The IR for a compiler, without metadata. It holds the whole mode, since LLVM ignores some options."""
         names = self._names()
-        parameters = ", ".join(f"{value.text or value.type} {names[value]}" for value in self.function.parameters)
+        parameters = ", ".join(f"{value.text or value.type} {names.get(value, value.spelling)}"
+                               for value in self.function.parameters)
         returned = [*_PASSING.findall(self.function.prefix), *(m[0] for m in _EXCLUDED.finditer(self.function.prefix))]
         convention = [self.convention] * (self.convention != "ccc")
         header = ["define", *convention, *returned, self.result.type.text, f"@{name}({parameters})",
                   *spelled_attributes(self.attributes), "{"]
-        body = [f"  {line}" for step in self.function.instructions() for line in self._lines(step, names)]
+        body = [f"  {line}" for step in self.function.instructions() for line in compiler_lines(step, self.mode, names)]
         return "\n".join([" ".join(header), *body, "}\n"])
 
     def declarations(self) -> set[str]:
@@ -114,26 +123,26 @@ class Leaf:
 
     def _names(self) -> dict[Value, str]:
         """Numbered values get names, so that none has to be the next in line."""
-        names = {}
-        for value in (*self.function.parameters, *self.function.instructions()):
-            names[value] = self._fresh(f"v{value.name}") if value.spelling[1:].isdigit() else value.spelling
-        return names
+        return {value: _fresh(self.function, f"v{value.name}")
+                for value in (*self.function.parameters, *self.function.instructions()) if value.spelling[1:].isdigit()}
 
-    def _fresh(self, name: str) -> str:
-        while spelled("%", name) in self.function.names:
-            name += "_"
-        return spelled("%", name)
 
-    def _lines(self, step: Instruction, names: Mapping[Value, str]) -> Iterator[str]:
-        operands = [(value.type, names.get(value) or operand_text(value)) for value in step.operands]
-        op, contracts = step.op, self.mode.fp_contract == "fast" and step.type.is_float
-        flags = step.flags | (CONTRACT if contracts else NO_FLAGS)
-        if op == "fmuladd" and self.mode.fp_contract == "off":
-            product = self._fresh(f"{step.name}.product" if names[step] == step.spelling else f"v{step.name}.product")
-            yield f"{product} = {operation_text('fmul', step.type, operands[:2], flags)}"
-            op, operands = "fadd", [(step.type, product), operands[2]]
-        text = operation_text(op, step.type, operands, flags, step.detail)
-        yield f"{names[step]} = {text}" if step.spelling else text
+def compiler_lines(step: Instruction, mode: Mode, renamed: Mapping[Value, str]) -> Iterator[str]:
+    """A modelled instruction with `--fp-contract` applied to it."""
+    operands = [(value.type, renamed.get(value) or operand_text(value)) for value in step.operands]
+    op, flags = step.op, step.flags | (CONTRACT if mode.fp_contract == "fast" and step.type.is_float else NO_FLAGS)
+    if op == "fmuladd" and mode.fp_contract == "off":
+        product = _fresh(step.function, f"product.{step.name}")
+        yield f"{product} = {operation_text('fmul', step.type, operands[:2], flags)}"
+        op, operands = "fadd", [(step.type, product), operands[2]]
+    text = operation_text(op, step.type, operands, flags, step.detail)
+    yield f"{renamed.get(step, step.spelling)} = {text}" if step.spelling else text
+
+
+def _fresh(function: Function, name: str) -> str:
+    while spelled("%", name) in function.names:
+        name += "_"
+    return spelled("%", name)
 
 
 def spelled_attributes(attributes: Mapping[str, str]) -> list[str]:

@@ -9,7 +9,7 @@ from fmacontract import files
 from fmacontract.backends.compilers import Compiler
 from fmacontract.backends.expressions import regions
 from fmacontract.backends.faults import FaultReport, Shrinker, fault_report, starting_points
-from fmacontract.backends.judging import Checked, check_listing, require_lifter
+from fmacontract.backends.judging import Checked, check_listing, require_target
 from fmacontract.backends.leaves import Leaf, is_leaf
 from fmacontract.backends.listings import find_listing, read_listings
 from fmacontract.errors import InputError
@@ -89,9 +89,9 @@ def _check_compiled(module: Module, modes: Modes, compiler: Compiler, effort: Ef
 
 def _parts(function: Function, modes: Modes) -> list[_Part]:
     mode = modes.of(function)
-    require_lifter(mode)
+    require_target(mode)
     if is_leaf(function):
-        return [_Part(Leaf(function, mode), function.line)]
+        return [_Part(Leaf.of(function, mode), function.line)]
     distinct: dict[object, _Part] = {}
     for root, expression in regions(function, mode):
         key = expression.renamed().key
@@ -144,7 +144,7 @@ def _check_assembly(module: Module, assembly: files.Document, modes: Modes, effo
     functions = {function: own_modes.of(function) for function in module.functions if _computes(function)}
     notes += own_modes.notes
     for mode in functions.values():
-        require_lifter(mode)
+        require_target(mode)
     listings = {arch: read_listings(text, arch) for arch in {mode.target.arch for mode in functions.values()}}
     found = {function: find_listing(listings[mode.target.arch], function.name) for function, mode in functions.items()}
     if found and not any(found.values()):

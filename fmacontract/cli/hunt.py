@@ -1,0 +1,36 @@
+from typing import Any, cast
+
+import click
+
+from fmacontract.cli.options import mode_options_with_cpus
+from fmacontract.cli.output import finish, format_option
+from fmacontract.cli.sharing import sharing_options
+from fmacontract.hunting.api import DEFAULT_BUDGET, hunt
+from fmacontract.modes import ModeOptions
+from fmacontract.parallel.tasks import Sharing
+from fmacontract.report.judgements import RENDERERS
+
+
+@click.command("hunt")
+@click.option("--budget", type=float, default=DEFAULT_BUDGET, show_default=True, metavar="SECONDS",
+              help="Stop after this long.")
+@click.option("--limit", type=click.IntRange(1), metavar="N",
+              help="Stop after the first N expressions, over all shards. Unlike a budget, this repeats exactly.")
+@click.option("--seed", type=int, default=0, show_default=True, help="Orders the expressions and draws mixed flags.")
+@click.option("--llc-path", metavar="PATH", help="Test this llc instead of the embedded LLVM 22.")
+@sharing_options
+@mode_options_with_cpus
+@format_option("junit")
+def command(budget: float, limit: int | None, seed: int, llc_path: str | None, jobs: int, shard: str | None,
+            scheduler: str | None, mcpu: tuple[str, ...], output_format: str, **options: Any) -> None:
+    """Compile small multiply-add expressions over types, flags and modes, and report what is miscompiled.
+
+    Faults are grouped by cause, each with its smallest function, ready to file.
+
+    \b
+    Example:
+      fmacontract hunt --mcpu=gfx900,haswell --budget 120
+    """
+    report = hunt(mcpu, cast(ModeOptions, options), Sharing(jobs, shard, scheduler, progress=True), budget=budget,
+                  limit=limit, seed=seed, llc_path=llc_path)
+    finish(report, output_format, RENDERERS)

@@ -1,0 +1,1 @@
+"""`hunt`: a search for miscompiled multiply-add expressions."""

@@ -1,0 +1,78 @@
+"""`hunt`: shares the batches out, and merges what they find into one result for each cause and target."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fmacontract.backends.compilers import Compiler
+from fmacontract.backends.judging import require_lifter
+from fmacontract.backends.validation import CompilerJudgement
+from fmacontract.errors import InputError
+from fmacontract.hunting.causes import Cause, Harvest, examine
+from fmacontract.hunting.space import Batch, plan
+from fmacontract.modes import ModeOptions, Modes
+from fmacontract.parallel.tasks import Sharing, run_within
+from fmacontract.parallel.worker import Lost
+from fmacontract.report.text import counted
+from fmacontract.results import Report
+
+DEFAULT_BUDGET = 60.0
+BATCH_TIMEOUT = 600.0
+
+
+@dataclass(frozen=True)
+class Fault(CompilerJudgement):
+    """`name` is the cause."""
+
+    target: str = ""
+    expressions: int = 0  # How many of those tried showed it.
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"target": self.target, "expressions": self.expressions}
+
+    def headline(self) -> str:
+        return f"{self.verdict} on {self.target}, in {counted(self.expressions, 'expression')}"
+
+    def details(self) -> list[str]:
+        return [*self.report.lines(), ""] if self.report else super().details()
+
+
+def hunt(cpus: Sequence[str], options: ModeOptions, sharing: Sharing, *, budget: float = DEFAULT_BUDGET,
+         limit: int | None = None, seed: int = 0, llc_path: str | None = None) -> Report[Fault]:
+    """Stops after `budget` seconds or `limit` expressions. A denormal option fixes the mode; otherwise it varies."""
+    if not 0 < budget < math.inf:
+        raise InputError(f"the budget must be a positive number of seconds, not {budget}")
+    settled = [Modes(needs_cpu=False, **(options | {"mcpu": cpu})) for cpu in dict.fromkeys(cpus) or (None,)]
+    modes = [each.default() for each in settled]
+    for mode in modes:
+        require_lifter(mode)
+    varies = not (options.get("denormal_fp_math") or options.get("denormal_fp_math_f32"))
+    batches = sharing.own_part(plan(modes, varies, seed, limit))
+    compiler = Compiler(llc_path)
+    finished = run_within(examine, [(batch, compiler) for batch in batches], sharing, BATCH_TIMEOUT, "hunting", budget)
+    faults, verdicts = _merged([(batches[index], finished[index]) for index in sorted(finished)])
+    if batches and not finished:
+        raise InputError(f"nothing was checked within {budget:g} s; raise --budget")
+    tally = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
+    summary = f"tried {verdicts.total():,} expressions: {tally or 'none in this shard'}"
+    return Report(faults, [*(note for each in settled for note in each.notes), summary])
+
+
+def _merged(harvests: list[tuple[Batch, Harvest | Lost]]) -> tuple[list[Fault], Counter[str]]:
+    verdicts: Counter[str] = Counter()
+    hits: Counter[tuple[str, str]] = Counter()
+    causes: dict[tuple[str, str], Cause] = {}
+    for batch, harvest in harvests:
+        if isinstance(harvest, Lost):
+            count, name = batch.stop - batch.start, harvest.reason
+            harvest = Harvest(Counter(unknown=count), {name: Cause(name, CompilerJudgement(name, "unknown"), 0)},
+                              Counter({name: count}))
+        verdicts += harvest.verdicts
+        for name, cause in harvest.causes.items():
+            key = str(batch.mode.target), name
+            hits[key] += harvest.hits[name]
+            causes[key] = min(causes.get(key, cause), cause, key=lambda found: found.size)
+    ranked = sorted(causes, key=lambda key: (key[0], causes[key].size, key[1]))
+    return [Fault(**vars(causes[key].example), target=key[0], expressions=hits[key]) for key in ranked], verdicts
