@@ -32,9 +32,14 @@ from fmacontract.ir.syntax import (
 )
 from fmacontract.ir.types import parse_type
 
-# Most of a large numerical module is this one line.
-_COMMON = re.compile(rf"\s*+((%{WORD}) = (f(?:add|sub|mul))({FLAGS}) (float|double|half) (%{WORD}), (%{WORD})"
-                     rf"(?:, !dbg !\d++)?+)(?=\r?\n\s*+(?:%{WORD} =|store |ret ))", re.ASCII)
+# Most of a large numerical module is these lines. Anything else, or anything unusual in them, takes the general path.
+_POINTER = r"ptr(?:\ addrspace\(\d++\))?+"
+_COMMON = re.compile(rf"""\s*+((?:
+      (%{WORD})\ =\ (?: (f(?:add|sub|mul))({FLAGS})\ (float|double|half)\ (%{WORD}),\ (%{WORD})
+                      | load\ (float|double|half),\ {_POINTER}\ (%{WORD})(?:,\ align\ \d++)?+ )
+    | store\ (?:volatile\ )?+\w++\ (%{WORD}),\ {_POINTER}\ (%{WORD})(?:,\ align\ \d++)?+
+    | ret\ void
+    )(?:,\ ![a-z.]++\ !\d++)*+)(?=\r?\n\s*+[^\s,;])""", re.VERBOSE | re.ASCII)
 _HEAD = re.compile(rf"""{GAP}(?P<statement>
       (?P<label>{NAME}):
     | (?P<record>\#dbg_\w+|uselistorder\b)
@@ -59,7 +64,8 @@ class BodyReader:
 
     def define(self, spelling: str | None, value: Value | Block) -> None:
         """Without a spelling, the value takes the next number."""
-        spelling = canonical(spelling) if spelling else f"%{self.number}"
+        if not spelling or spelling[1] == '"':
+            spelling = canonical(spelling) if spelling else f"%{self.number}"
         if spelling in self.names:
             raise Malformed(f"{spelling} is defined twice")
         if spelling[1].isdigit():
@@ -71,23 +77,10 @@ class BodyReader:
 
     def read(self, position: int) -> int:
         """Read statements up to the first thing that is none, and give its offset."""
-        text, names, common = self.module.text, self.names, _COMMON.match
+        text = self.module.text
         try:
             while True:
-                match = common(text, position)
-                if match and self.block:
-                    _, name, op, flags, type_text, left, right = match.groups()
-                    type_, first, second = parse_type(type_text), names.get(left), names.get(right)
-                    if (isinstance(first, Value) and first.type is type_
-                            and isinstance(second, Value) and second.type is type_):
-                        self.start, position = match.span(1)
-                        instruction = Instruction(name, op, type_, [first, second], self.block, self.start, position,
-                                                  parse_flags(flags))
-                        first.users.append(instruction)
-                        second.users.append(instruction)
-                        self.define(name, instruction)
-                        self.block.instructions.append(instruction)
-                        continue
+                position = self._common_lines(position)
                 head = _HEAD.match(text, position)
                 assert head is not None
                 self.start = head.start("statement")
@@ -96,6 +89,36 @@ class BodyReader:
                 position = self._statement(head)
         except Malformed as fault:
             raise self.module.error(str(fault), self.start if fault.offset is None else fault.offset) from None
+
+    def _common_lines(self, position: int) -> int:
+        """Read lines that match _COMMON and use only values already defined, and give the offset after them."""
+        text, names, common = self.module.text, self.names, _COMMON.match
+        while match := common(text, position):
+            _, name, op, flags, type_text, left, right, loaded, address, stored, destination = match.groups()
+            block = self.block or self._open_block(None)
+            start, end = match.span(1)
+            first, second = names.get(left or stored or address), names.get(right or destination or address)
+            if not (name or stored):
+                instruction = Instruction("", "ret", OTHER, [], block, start, end, modelled=False)
+                self.block = None
+            elif not (isinstance(first, Value) and isinstance(second, Value)):
+                break
+            elif loaded:
+                instruction = Instruction(name, "load", parse_type(loaded), [first], block, start, end, modelled=False)
+            elif stored:
+                instruction = Instruction("", "store", OTHER, [first, second], block, start, end, modelled=False)
+            elif first.type is second.type is parse_type(type_text):
+                instruction = Instruction(name, op, first.type, [first, second], block, start, end, parse_flags(flags))
+            else:
+                break
+            for operand in instruction.operands:
+                operand.users.append(instruction)
+            if name:
+                self.start = start
+                self.define(name, instruction)
+            block.instructions.append(instruction)
+            position = end
+        return position
 
     def _statement(self, head: re.Match[str]) -> int:
         text, position, opcode = self.module.text, head.end(), head["opcode"]

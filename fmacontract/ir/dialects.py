@@ -17,13 +17,13 @@ _FOREIGN = re.compile(rf"""{STRING} | ;[^\n]*+ | [%@!]{NAME}
     | (?P<literal>f0x[0-9a-fA-F]++ | [-+](?:inf|qnan|s?nan\(0x\w+\)) | [-+]?0x[0-9a-fA-F.]+[pP][-+]?\d+
                  | [-+]?\d+\.\d*(?:[eE][-+]?\d+)?)(?![\w.:])
     | [\w.$]++""", re.VERBOSE | re.ASCII)
-_SINCE_19 = re.compile(r'#dbg_\w+\(|\bsplat \(|\bcaptures\(|\bdenormal_fpenv\(|getelementptr inbounds nuw '
-                       r'|clang version (?:19|[2-9]\d)\.')
+_SINCE_19 = ("#dbg_value(", "#dbg_declare(", " splat (", " captures(", " denormal_fpenv(", " inbounds nuw ",
+             '!"clang version 19', '!"clang version 2')
 
 
 def is_recent(text: str) -> bool:
     """Whether only LLVM 19 or later can have written this. Those accept `splat` and gaps in the numbering."""
-    return _SINCE_19.search(text) is not None
+    return any(sign in text for sign in _SINCE_19)
 
 
 def for_llvm22(text: str) -> str:

@@ -2,10 +2,11 @@
 
 import re
 import shlex
+from functools import lru_cache
 
 from fmacontract.ir.attributes import read_attributes, read_groups
 from fmacontract.ir.bodies import BodyReader
-from fmacontract.ir.model import OTHER, Function, Module, Parameter
+from fmacontract.ir.model import OTHER, Function, Module, Parameter, ValueType
 from fmacontract.ir.syntax import (
     GAP,
     KEYWORDS,
@@ -39,7 +40,7 @@ _ENTITY = re.compile(rf"""{GAP}(?P<entity>
 _FUNCTION_NAME = re.compile(rf'(?:[^@";]++|;[^\n]*+|{STRING})*+(@{NAME}){GAP}(?=\()', re.ASCII)
 _SUFFIX = re.compile(rf'(?:[^{{}}";!(]++|;[^\n]*+|{STRING}|!\{{[^{{}}]*\}}|!|\((?:[^()]|\([^()]*\))*+\)|\()*+(?=\{{)')
 _PARAMETER = re.compile(rf"(.*?\S)(?:\s*(%{NAME}))?", re.DOTALL | re.ASCII)
-_SIMPLE_PARAMETER = re.compile(r"(float|double|half) (%[\w.]+)", re.ASCII)
+_SIMPLE_PARAMETER = re.compile(r"(\w(?:[\w ]++|\(\w++\))*+)(%[\w.]++)(?:, |(?=\)))", re.ASCII)
 _PARAMETER_TYPE = re.compile(rf"({TYPE})(?!\s*\()")
 _RETURN_TYPE = re.compile(rf"(?<![\w.%])({TYPE})\s*$")
 _GROUP = re.compile(r"#\d+")
@@ -134,9 +135,7 @@ class ModuleReader:
         if returned := _RETURN_TYPE.search(function.prefix):
             function.return_type = parse_type(returned[1])
         body = self._new_body(function)
-        parameters_end = group_end(text, name.end())
-        for part in split_commas(without_comments(text[name.end() + 1:parameters_end - 1])):
-            self._parameter(body, part)
+        parameters_end = self._parameters(body, name.end())
         suffix = _SUFFIX.match(text, parameters_end)
         if suffix is None:
             raise Malformed(f"expected '{{' to open the body of @{function.name}", parameters_end)
@@ -149,17 +148,26 @@ class ModuleReader:
         function.end = end + 1
         return function.end
 
-    def _parameter(self, body: BodyReader, text: str) -> None:
-        match = _SIMPLE_PARAMETER.fullmatch(text) or _PARAMETER.fullmatch(text)
-        if match is None:
-            raise Malformed("expected a parameter")
-        if text == "...":
-            body.function.variadic = True
-            return
-        type_ = _PARAMETER_TYPE.match(match[1])
-        parameter = Parameter("", parse_type(type_[1]) if type_ else OTHER, match[1])
-        body.define(match[2], parameter)
-        body.function.parameters.append(parameter)
+    def _parameters(self, body: BodyReader, opening: int) -> int:
+        text, position = self.module.text, opening + 1
+        found: list[tuple[str, str | None]] = []
+        while simple := _SIMPLE_PARAMETER.match(text, position):
+            found.append((simple[1].strip(), simple[2]))
+            position = simple.end()
+        end = position + 1 if text.startswith(")", position) else group_end(text, opening)
+        for part in split_commas(without_comments(text[position:end - 1])):
+            match = _PARAMETER.fullmatch(part)
+            if match is None:
+                raise Malformed("expected a parameter")
+            if part == "...":
+                body.function.variadic = True
+            else:
+                found.append((match[1], match[2]))
+        for declared, spelling in found:
+            parameter = Parameter("", _parameter_type(declared), declared)
+            body.define(spelling, parameter)
+            body.function.parameters.append(parameter)
+        return end
 
     def _new_body(self, function: Function) -> BodyReader:
         self.module.functions.append(function)
@@ -176,6 +184,12 @@ class ModuleReader:
         if body.function.end == self.start:
             raise Malformed(self._not_ir())
         return body.function.end
+
+
+@lru_cache(maxsize=1024)
+def _parameter_type(declared: str) -> ValueType:
+    match = _PARAMETER_TYPE.match(declared)
+    return parse_type(match[1]) if match else OTHER
 
 
 def compile_first(name: str) -> str:

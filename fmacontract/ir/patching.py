@@ -39,6 +39,8 @@ class Changes:
 
     def in_place_of(self, original: Instruction) -> list[Instruction]:
         """What now stands where `original` was read, in order."""
+        if original not in self.inserted:
+            return [] if original in self.removed else [original]
         backwards, stack = [], [original]
         while stack:
             instruction = stack.pop()
@@ -175,12 +177,13 @@ class _Patcher:
                               attributes)
 
     def _declarations(self, functions: list[Patch]) -> list[Patch]:
-        """Declare the intrinsics that are now called, and drop those whose last call has gone."""
+        """Declare the intrinsics that are now called, and drop those whose last call has gone, unless commented."""
         declared, patches = self.module.declarations, []
         if abandoned := self.abandoned & declared.keys():
             text = without_comments(self._applied(functions, 0, len(self.source)))
             patches = [self._deletion(*declared[name]) for name in abandoned
-                       if len(re.findall(re.escape(spelled("@", name)) + r"(?![-\w.$])", text)) == 1]
+                       if _REST_OF_LINE.match(self.source, declared[name][1])
+                       and len(re.findall(re.escape(spelled("@", name)) + r"(?![-\w.$])", text)) == 1]
         if missing := [declaration(*call) for call in self.called if intrinsic_name(*call) not in declared]:
             end = self.module.functions[-1].end
             patches.append((end, end, "".join(self.newline * 2 + line for line in missing)))

@@ -1,6 +1,7 @@
 """Instructions and terms as LLVM text that every version from 14 on reads."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from fmacontract.ir.constants import spell_constant, spell_scalar
@@ -15,6 +16,12 @@ from semantics.terms import Term, inputs_of, ordered
 _FLAGGED_OPCODES = {"fadd", "fsub", "fmul", "fdiv", "fneg", "fcmp", "fpext", "fptrunc", "select"}
 
 
+@cache
+def _spaced(flags: Flags) -> str:
+    return spell(flags) + " " if flags else ""
+
+
+@cache
 def intrinsic_name(op: str, type_: ValueType) -> str:
     return f"{INTRINSICS[op]}.{mangled(type_)}"
 
@@ -30,7 +37,7 @@ def operand_text(value: Value, has_splat: bool = False) -> str:
 def operation_text(op: str, type_: ValueType, operands: Sequence[tuple[ValueType, str]], flags: Flags = NO_FLAGS,
                    detail: Any = None, return_attributes: str = "") -> str:
     """What follows `%name = `."""
-    flagged = spell(flags) + " " if flags else ""
+    flagged = _spaced(flags)
     typed = ", ".join([f"{given.text} {text}" for given, text in operands])
     if op in INTRINSICS:
         return f"call {flagged}{return_attributes}{type_.text} @{intrinsic_name(op, type_)}({typed})"

@@ -1,7 +1,6 @@
 """From whatever the user has (text, bitcode, standard input or a snippet) to a module."""
 
 import gc
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,7 +15,6 @@ IR_SUFFIXES = (".ll", ".bc")
 
 _SOURCE_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".hip", ".cl", ".rs")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-_DEFINITION = re.compile(r"^[^;\n]*?\bdefine\s", re.MULTILINE)
 
 
 @contextmanager
@@ -51,7 +49,7 @@ def module_of(document: files.Document) -> Module:
     if document.data.startswith(_BITCODE_MAGIC):
         return _read_bitcode(document)
     text = document.text()
-    verification = Verification(text, name) if _DEFINITION.search(text) else None
+    verification = Verification(text, name) if "define" in text else None
     try:
         module = parse_module(text, name)
     except InputError as error:
