@@ -205,16 +205,21 @@ def _integer(runs: Iterable[Run]) -> Term:
     word = Integer(sum(run.width for run in runs))
     total, at = None, 0
     for run in runs:
-        part = constant(Integer(run.width), run.start) if run.term is None else run.term
-        if run.term is not None:
-            part = apply("bitcast", part, to=Integer(part.type.width)) if isinstance(part.type, Format) else part
-            part = _resized(apply("lshr", part, constant(part.type, run.start)) if run.start else part, run.width)
-            part = apply("xor", part, constant(part.type, _ones(run.width))) if run.inverted else part
-        part = apply("shl", _resized(part, word.width), constant(word, at)) if at else _resized(part, word.width)
-        total = part if total is None else apply("or", total, part)
+        if run.term is not None or run.start:
+            part = _resized(_integer_run(run), word.width)
+            part = apply("shl", part, constant(word, at)) if at else part
+            total = part if total is None else apply("or", total, part)
         at += run.width
-    assert total is not None
-    return total
+    return total or constant(word, 0)
+
+
+def _integer_run(run: Run) -> Term:
+    if run.term is None:
+        return constant(Integer(run.width), run.start)
+    part = run.term
+    part = apply("bitcast", part, to=Integer(part.type.width)) if isinstance(part.type, Format) else part
+    part = _resized(apply("lshr", part, constant(part.type, run.start)) if run.start else part, run.width)
+    return apply("xor", part, constant(part.type, _ones(run.width))) if run.inverted else part
 
 
 def _logic(op: str, left: Bits, right: Bits) -> Bits:
@@ -274,4 +279,4 @@ def choose(condition: Term, if_true: Bits, if_false: Bits) -> Bits:
 
 
 def blend(mask: Bits, if_set: Bits, if_clear: Bits) -> Bits:
-    return (mask & if_set) | (~mask & if_clear)
+    return if_set if if_set.runs == if_clear.runs else (mask & if_set) | (~mask & if_clear)

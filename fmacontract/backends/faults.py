@@ -7,11 +7,12 @@ from typing import Any
 from fmacontract.backends.compilers import Compiler, module_text
 from fmacontract.backends.expressions import Expression
 from fmacontract.backends.judging import Checked, check_listing
+from fmacontract.backends.leaves import Leaf
 from fmacontract.judgement import Example, judgement_of
 from fmacontract.proving.coverage import reflagged
 from proofs.claims import Effort
 from proofs.prover import judge
-from proofs.verdicts import Wrong
+from proofs.verdicts import Verdict, Wrong
 from semantics.environment import IEEE, Environment
 from semantics.flags import FAST, NO_FLAGS, Flags, spell
 from semantics.formats import FLOAT, Format
@@ -19,10 +20,11 @@ from semantics.terms import Term, inputs_of, ordered, transform, variable
 
 MAX_SHRINK_TRIES = 2000
 # Sampling finds a fault at once, and a search for faults needs no proofs.
-SEARCH = Effort(timeout=0.25, brute_force=False, shrink=False)
+SEARCH = Effort(timeout=1.0, brute_force=False, shrink=False)
 # Ever more licence. The first step that would excuse a fault tells its kind from others in the same code.
 _LADDER = tuple(frozenset(flags.split()) for flags in (
     "", "nsz", "contract", "contract nsz", "contract nsz nnan ninf", "contract nsz nnan ninf arcp reassoc"))
+_SIMPLEST_WITNESS = Effort(timeout=2.0, brute_force=False)
 _TRIED_TOGETHER = 8
 
 
@@ -52,7 +54,9 @@ class FaultReport:
 def fault_report(checked: Checked, compiler: Compiler | None) -> FaultReport:
     leaf, claim, listing = checked.leaf, checked.claim, checked.listing
     assert claim is not None and listing is not None
-    example = judgement_of("", claim, checked.verdict, parameters=leaf.parameters, vector=leaf.result.type.is_vector,
+    simplest = judge(claim, _SIMPLEST_WITNESS)
+    verdict = simplest if isinstance(simplest, Wrong) else checked.verdict
+    example = judgement_of("", claim, verdict, parameters=leaf.parameters, vector=leaf.result.type.is_vector,
                            diagnose=False).witness
     assert example is not None
     code = tuple(line.text for line in listing.lines if not line.text.startswith(".") and not line.text.endswith(":"))
@@ -66,7 +70,7 @@ class Shrinker:
     def __init__(self, compiler: Compiler, effort: Effort = SEARCH) -> None:
         self.compiler, self.effort = compiler, effort
         self._checked: dict[object, Checked] = {}
-        self._still_wrong: dict[object, bool] = {}
+        self._licensed: dict[tuple[Leaf, int], Verdict] = {}
 
     def check(self, expressions: Sequence[Expression]) -> list[Checked]:
         new = {expression.key: expression.leaf() for expression in expressions if expression.key not in self._checked}
@@ -77,41 +81,42 @@ class Shrinker:
     def forget_beyond(self, count: int) -> None:
         if len(self._checked) > count:
             self._checked.clear()
-            self._still_wrong.clear()
+            self._licensed.clear()
 
-    def rung(self, checked: Checked) -> int:
-        """The last step of the ladder under which the code is still wrong."""
-        return next((step - 1 for step in range(1, len(_LADDER)) if not self._wrong_under(checked, step)),
-                    len(_LADDER) - 1)
+    def missing_licence(self, checked: Checked) -> str:
+        """The flags that would have permitted a wrong function's code; empty where none is proved to."""
+        rung = self._rung(checked)
+        if rung + 1 == len(_LADDER):
+            return ""
+        if "reassoc" not in _LADDER[rung + 1]:
+            return spell(_LADDER[rung + 1])
+        # Under reassoc, little can be refuted, so only a proof says anything.
+        return "reassoc" if self._under(checked, rung + 1).proved else ""
 
     def smallest(self, checked: Checked, start: Sequence[Expression]) -> Checked:
         """The smallest function with a fault of the same kind; `checked` itself if no start shows one."""
-        rung, candidates, tries = self.rung(checked), list(start), 0
+        rung, candidates, tries = self._rung(checked), list(start), 0
         while candidates and tries < MAX_SHRINK_TRIES:
             tried, candidates = candidates[:_TRIED_TOGETHER], candidates[_TRIED_TOGETHER:]
             tries += len(tried)
             for expression, result in zip(tried, self.check(tried), strict=True):
-                if self._wrong_under(result, rung):
+                if isinstance(self._under(result, rung), Wrong):
                     checked, candidates = result, [simpler.renamed() for simpler in _simpler(expression)]
                     break
         return checked
 
-    def _wrong_under(self, checked: Checked, rung: int) -> bool:
-        if checked.claim is None or not isinstance(checked.verdict, Wrong):
-            return False
-        key = checked.leaf, rung
-        if rung and key not in self._still_wrong:
-            licensed = replace(checked.claim, source=reflagged(checked.claim.source, add=_LADDER[rung]))
-            self._still_wrong[key] = isinstance(judge(licensed, self.effort), Wrong)
-        return not rung or self._still_wrong[key]
+    def _rung(self, checked: Checked) -> int:
+        """The last step of the ladder under which the code is still wrong."""
+        excusing = (step for step in range(1, len(_LADDER)) if not isinstance(self._under(checked, step), Wrong))
+        return next(excusing, len(_LADDER)) - 1
 
-
-def missing_licence(rung: int) -> str:
-    """What the code would have needed, in the ladder's terms."""
-    if rung + 1 == len(_LADDER):
-        return ""
-    gained = _LADDER[rung + 1] - _LADDER[rung] if rung > 2 else _LADDER[rung + 1]
-    return "reassoc" if "reassoc" in gained else spell(gained)
+    def _under(self, checked: Checked, rung: int) -> Verdict:
+        if not rung or checked.claim is None or not isinstance(checked.verdict, Wrong):
+            return checked.verdict
+        if (checked.leaf, rung) not in self._licensed:
+            source = reflagged(checked.claim.source, add=_LADDER[rung])
+            self._licensed[checked.leaf, rung] = judge(replace(checked.claim, source=source), self.effort)
+        return self._licensed[checked.leaf, rung]
 
 
 def starting_points(checked: Checked) -> list[Expression]:

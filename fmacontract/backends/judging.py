@@ -15,7 +15,7 @@ from proofs.prover import judge
 from proofs.verdicts import Unknown, Unsupported, Verdict, Wrong
 from semantics.environment import FLUSH, IEEE, Environment
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format
-from semantics.terms import comparison, inputs_of, ordered
+from semantics.terms import Term, apply, comparison, inputs_of, ordered, transform
 
 _LIFTERS = {"amdgcn": "amdgpu", "nvptx": "ptx", "x86": "x86", "aarch64": "aarch64"}
 # A denormal attribute describes the hardware's state, and for these formats no state flushes.
@@ -59,6 +59,8 @@ def check_listing(leaf: Leaf, listing: Listing | LLVMError, effort: Effort) -> C
         caveats += (f"judged under {environment}, the nearest that this hardware has to {declared}",)
     readings = []
     for outputs in (lifted.outputs, *lifted.alternatives):
+        if chosen.mode(BFLOAT) == chosen.mode(FLOAT) == IEEE:
+            outputs = transform(outputs, _shift_as_extension)
         claim = Claim(leaf.source, outputs, environment, leaf.mode.tininess, leaf.assumptions,
                       target_environment=None if _same(chosen, environment) else chosen, target_flushes=True)
         readings.append(Checked(leaf, _judge(claim, effort), listing, claim, caveats))
@@ -77,9 +79,9 @@ def _wrong_in_every_reading(readings: list[Checked], effort: Effort) -> Checked:
     agree = [comparison("compare", "oeq", ours, theirs) for other in others if other.claim
              for ours, theirs in zip(first.claim.target, other.claim.target, strict=True)
              if isinstance(ours.type, Format)]
-    verdict = judge(replace(first.claim, assumptions=(*first.claim.assumptions, *agree)),
-                    replace(effort, brute_force=False))
-    return replace(first, verdict=verdict) if isinstance(verdict, Wrong) else first
+    claim = replace(first.claim, assumptions=(*first.claim.assumptions, *agree))
+    verdict = judge(claim, replace(effort, brute_force=False))
+    return replace(first, claim=claim, verdict=verdict) if isinstance(verdict, Wrong) else first
 
 
 def _lift(listing: Listing, signature: Signature) -> Lifted:
@@ -88,6 +90,16 @@ def _lift(listing: Listing, signature: Signature) -> Lifted:
         raise Unliftable(f"no model for {architecture} code")
     lift: Callable[[Listing, Signature], Lifted] = import_module(f"fmacontract.backends.{_LIFTERS[architecture]}").lift
     return lift(listing, signature)
+
+
+def _shift_as_extension(term: Term, args: tuple[Term, ...]) -> Term:
+    """Where nothing flushes, a bfloat moved into the top of a float is its fpext."""
+    inner = term = term if args == term.args else term.rebuilt(args)
+    for op in ("bitcast", "shl", "zext", "bitcast"):
+        if inner.op != op or (op == "shl" and inner.args[1].detail != BFLOAT.width):
+            return term
+        inner = inner.args[0]
+    return apply("fpext", inner, to=FLOAT) if (term.type, inner.type) == (FLOAT, BFLOAT) else term
 
 
 def _judge(claim: Claim, effort: Effort) -> Verdict:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from fmacontract.backends.compilers import Compiler, module_text
-from fmacontract.backends.faults import Shrinker, fault_report, missing_licence
+from fmacontract.backends.faults import Shrinker, fault_report
 from fmacontract.backends.judging import Checked
 from fmacontract.backends.validation import CompilerJudgement
 from fmacontract.hunting.space import Batch
@@ -48,7 +48,7 @@ def examine(task: tuple[Batch, Compiler]) -> Harvest:
         harvest.verdicts[checked.verdict.kind] += 1
         if isinstance(checked.verdict, Wrong):
             smallest = shrinker.smallest(checked, [expression])
-            name = _name(smallest, shrinker.rung(smallest))
+            name = _name(smallest, shrinker.missing_licence(smallest))
         elif checked.listing is None:
             smallest, name = checked, checked.verdict.reason.partition(": t")[0][:120]
         else:
@@ -60,18 +60,17 @@ def examine(task: tuple[Batch, Compiler]) -> Harvest:
     return harvest
 
 
-def _name(checked: Checked, rung: int) -> str:
+def _name(checked: Checked, licence: str) -> str:
     assert checked.claim is not None and checked.verdict.witness is not None
-    licence = missing_licence(rung)
     code = _outline(checked.claim.target[checked.verdict.witness.output])
-    return f"{code} without {licence}" if licence else f"{code}, which no flag permits"
+    return f"{code} without {licence}" if licence else f"{code}, which no flag is shown to permit"
 
 
 def _outline(term: Term) -> str:
     if not term.args:
         return "_" if term.op == "input" else "K"
-    if term.op in ("fneg", "fabs"):
-        return _outline(term.args[0])
+    if term.op in ("fneg", "fabs", "select"):  # A select here is part of an instruction's model.
+        return _outline(term.args[-1])
     op, operands = "fadd" if term.op == "fsub" else term.op, [_outline(arg) for arg in term.args]
     if OPERATIONS[op].commutative:
         operands[:2] = sorted(operands[:2])

@@ -91,8 +91,9 @@ def plan(modes: Sequence[Mode], vary_denormals: bool, seed: int, limit: int | No
     for (operations, conversions, twist), flags, types, environment in product(_kinds(), _FLAGS, _TYPES, environments):
         if any(conversions) == bool(types[1]) and (not vary_denormals or _tells_apart(environment, types[:2])):
             size = len(shapes(operations, conversions, twist))
-            weight = size * _FLAGS[flags] * _TYPES[types] * environments[environment]
-            weight *= 1 if twist is Twist.PLAIN else operations ** 3 / 8  # Twists matter most in small shapes.
+            rarity = _FLAGS[flags] * _TYPES[types] * environments[environment]
+            unusual = rarity > 1 or twist is not Twist.PLAIN
+            weight = size * rarity * (max(operations, 2) ** 3 / 8 if unusual else 1)  # Try those on small shapes first.
             family = Batch(modes[0], operations, conversions, twist, flags, *types, seed)
             families.append((weight, size, environment, family))
     batches: list[Batch] = []

@@ -145,7 +145,7 @@ def _prove_lemmas(effort: Effort) -> list[RuleJudgement]:
     return [RuleJudgement(f"{LEMMAS}/{name}", verdict.kind, tuple(map(str, verdict.licences)), str(verdict.method),
                           reason=verdict.reason, scope="a lemma under the normal form", claim="lemma",
                           outcome=outcomes.get(verdict.kind, Outcome.UNDECIDED))
-            for name, verdict in prove_lemmas()]
+            for name, verdict in prove_lemmas(effort)]
 
 
 def _unknown(task: _Task, lost: Lost) -> list[RuleJudgement]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fmacontract.rules.model import Role, Setting, Test
 from semantics.environment import FLUSH, IEEE, Denormal, DenormalMode
-from semantics.formats import BOOL, FORMATS, Format, Integer
+from semantics.formats import BOOL, FORMATS, Format
 from semantics.terms import Term, apply, comparison, constant
 
 MODE_WORDS = tuple(str(mode) for mode in Denormal.DYNAMIC.cases())
@@ -95,9 +95,7 @@ def _negative_zero(value: Term) -> Term:
 
 
 def _power_of_two(value: Term) -> Term:
-    word = Integer(value.format.width)
-    fraction = apply("and", apply("bitcast", value, to=word), constant(word, value.format.min_normal_bits - 1))
-    return _both(_normal(value), comparison("icmp", "eq", fraction, constant(word, 0)))
+    return apply("is_power_of_two", value, to=BOOL)
 
 
 def _no_overflow(value: Term) -> Term:

@@ -93,8 +93,8 @@ class Step:
     def __init__(self, machine: Machine, line: Line) -> None:
         mnemonic, self.operands = line.parts()
         self.machine, self.label = machine, line.text
-        if "." in mnemonic:  # Apple's syntax puts the arrangement on the mnemonic.
-            arrangement = mnemonic.partition(".")[2]
+        if "." in mnemonic or mnemonic == "mov":  # Apple's syntax has the arrangement there, or leaves it implied.
+            arrangement = mnemonic.partition(".")[2] or self.operands[0][0]
             self.operands = [re.sub(r"^v\d+(?!\d*\.)", rf"\g<0>.{arrangement}", text) for text in self.operands]
         shifted = re.fullmatch(r"lsl #(\d\d?)", self.operands[-1]) if self.operands else None
         self.shift = int(shifted[1]) if shifted else 0

@@ -19,6 +19,10 @@ _LOGIC: dict[str, Callable[[Bits, Bits], Bits]] = {"and": operator.and_, "or": o
 _CONDITIONS = {"a": "ogt", "ae": "oge", "b": "ult", "be": "ule", "e": "ueq", "ne": "one", "p": "uno", "np": "ord"}
 
 
+def _lane_width(float_letter: str, integer_letter: str) -> int:
+    return _FLOAT_WIDTHS[float_letter] if float_letter else _VECTOR_WIDTHS[integer_letter]
+
+
 @handles("nop[wl]?|endbr(?:32|64)")
 def _nothing(step: Step) -> None:
     pass
@@ -64,7 +68,7 @@ def _move_half(step: Step, half: str, between: str) -> None:
 @handles("(and|andn|or|xor)p([sd])|p(and|andn|or|xor)([dq]?)")
 def _logic(step: Step, float_op: str, letter: str, integer_op: str, size: str) -> None:
     result = _LOGIC[float_op or integer_op](*step.sources(2, step.width))
-    step.write(result, _FLOAT_WIDTHS[letter] if letter else _VECTOR_WIDTHS[size])
+    step.write(result, _lane_width(letter, size))
 
 
 @handles("pternlog([dq])")
@@ -87,7 +91,7 @@ def _all_ones(step: Step) -> None:
 
 @handles("blendp([sd])|pblend([wd])")
 def _blend(step: Step, letter: str, size: str) -> None:
-    chosen, lane = step.take_immediate(), _FLOAT_WIDTHS[letter] if letter else _VECTOR_WIDTHS[size]
+    chosen, lane = step.take_immediate(), _lane_width(letter, size)
     pairs = zip(*(source.split(lane) for source in step.sources(2, step.width)), strict=True)
     step.write(Bits.join(pair[chosen >> index % 8 & 1] for index, pair in enumerate(pairs)))
 
@@ -99,15 +103,15 @@ def _blend_by_signs(step: Step, letter: str) -> None:
     step.write(Bits.join(map(choose, (mask.cut(lane - 1, 1).read(BOOL) for mask in masks), set_, clear)))
 
 
-@handles("blendmp([sd])")
-def _blend_by_mask(step: Step, letter: str) -> None:
+@handles("blendmp([sd])|pblendm([wdq])")
+def _blend_by_mask(step: Step, letter: str, size: str) -> None:
     clear, set_ = step.sources(2, step.width)
-    step.write(set_, _FLOAT_WIDTHS[letter], unselected=clear)
+    step.write(set_, _lane_width(letter, size), unselected=clear)
 
 
 @handles("broadcasts([sd])|pbroadcast([wdq])")
 def _broadcast(step: Step, letter: str, size: str) -> None:
-    lane = _FLOAT_WIDTHS[letter] if letter else _VECTOR_WIDTHS[size]
+    lane = _lane_width(letter, size)
     step.write(Bits.join([step.read(1, lane)] * (step.width // lane)), lane)
 
 
@@ -142,7 +146,7 @@ def _shuffle_four(step: Step, half: str) -> None:
 
 @handles("unpck([lh])p([sd])|punpck([lh])(wd|dq|qdq)")
 def _interleave(step: Step, float_half: str, letter: str, integer_half: str, size: str) -> None:
-    lane = _FLOAT_WIDTHS[letter] if letter else _VECTOR_WIDTHS[size[0]]
+    lane = _lane_width(letter, size[:1])
     upper = "h" in (float_half, integer_half)
     left, right = (Bits.join(source.split(64)[upper::2]).split(lane) for source in step.sources(2, step.width))
     step.write(Bits.join(part for pair in zip(left, right, strict=True) for part in pair), lane)
