@@ -128,6 +128,8 @@ def _probe(effect: Effect, trail: _Trail, path: tuple[Term, ...], parts: Multipl
         solvable = not trail.mixed and shape in (Shape.INVERSE, Shape.FRACTION)
     if effect is Effect.EXPONENTIAL and any(map(is_square, trail.path[1:])):
         return []
+    if effect is Effect.COMPARISON and len(path) == 2 and (shape is not Shape.SUM or _is_lone(parts)):
+        return [Probe(effect, path, path[-1])]
     to_nearest = effect is Effect.STEP and _is_half(parts.addend.term)
     if shape in (Shape.DIFFERENCE, Shape.SUM) and (not solvable or to_nearest):
         return []
@@ -136,6 +138,11 @@ def _probe(effect: Effect, trail: _Trail, path: tuple[Term, ...], parts: Multipl
         return []
     aim = trail.path[-1] if effect in (Effect.STEP, Effect.UNIT_DOMAIN) else trail.last_sum
     return [Probe(effect, path, aim if solvable else None)]
+
+
+def _is_lone(parts: MultiplyAdd) -> bool:
+    """Whether a sum is a plain a*b + c, and no step of a dot product or a sum of squares."""
+    return parts.addend.term.op not in ("fmul", *SUMS, *MULTIPLY_ADDS) and not is_square(parts.product.term)
 
 
 def _is_half(term: Term) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from fmacontract.auditing.consumers import Effect
@@ -133,6 +134,7 @@ def sentence(site: Instruction, hazard: Hazard) -> str:
     return f"Fused, {culprit}, so {subject} can give {fused} instead of {unfused}."
 
 
+@lru_cache(maxsize=4096)
 def shown(value: Value) -> str:
     lanes = ["poison" if bits is None else ("false", "true")[bits] if value.type == BOOL else decimal(value.type, bits)
              for bits in value.lanes]

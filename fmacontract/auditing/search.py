@@ -17,7 +17,7 @@ from semantics.arrays import round_array, to_bits
 from semantics.environment import Environment
 from semantics.expansion import expand
 from semantics.formats import Format, Type
-from semantics.terms import Term, inputs_of, ordered
+from semantics.terms import Term, apply, inputs_of, ordered
 
 SECANT_STEPS = 5
 KEPT = 6
@@ -85,6 +85,8 @@ class _Search:
         site = written[query.site]
         self.format = site.format
         aim = site if query.aim is None else written[query.aim]
+        if aim.op == "fcmp":
+            aim = apply("fsub", *aim.args)
         *self.roots, self.aim = expand([written[query.observed], changed[query.observed], site,
                                         fused(site, query.rows[query.site].fuses or 0), aim], reciprocals=False)
         self.order = ordered(self.roots)

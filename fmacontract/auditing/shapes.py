@@ -1,5 +1,6 @@
 """Why a site's two operands may cancel: the structure that sets a harmful site apart from any other a*b+c."""
 
+import math
 from collections.abc import Callable, Iterable
 from enum import Enum
 
@@ -51,11 +52,14 @@ def shape_of(flow: Flow, site: Term, parts: MultiplyAdd) -> Shape | None:
 def has_error_term(flow: Flow, product: Term) -> bool:
     """Whether the code computes this product's rounding error, which assumes that the product is rounded."""
     return product.op == "fmul" and any(
-        other.op in ("fma", "fmuladd") and stripped(other.args[2]).term is product for other in _copies(flow, product))
+        user.op in ("fma", "fmuladd") and stripped(user.args[2]).term is product and _same_factors(user, product)
+        for user in _users_past_negation(flow, product))
 
 
 def cancellations(flow: Flow, site: Term, parts: MultiplyAdd) -> list[Term]:
     """Where the product, having passed through the site, is subtracted from itself; then the ends of those sums."""
+    if site not in flow.users and not _summands(parts.addend.term):
+        return []
     copies = _copies(flow, parts.product.term)
     if len(copies) == 1 and (copies[0] is site or _use_count(flow, copies[0]) == 1):
         return []
@@ -129,10 +133,14 @@ def _same_factors(a: Term, b: Term) -> bool:
     return (same_value(w, y) and same_value(x, z)) or (same_value(w, z) and same_value(x, y))
 
 
+def _users_past_negation(flow: Flow, term: Term) -> list[Term]:
+    users = flow.users.get(term, [])[:MAX_NEIGHBOURS]
+    return users + [last for user in users if user.op == "fneg" for last in flow.users.get(user, ())[:MAX_NEIGHBOURS]]
+
+
 def _products_of(flow: Flow, factor: Term) -> list[Term]:
-    users = flow.users.get(factor, [])[:MAX_NEIGHBOURS]
-    users = users + [last for user in users if user.op == "fneg" for last in flow.users.get(user, ())[:MAX_NEIGHBOURS]]
-    return [user for user in users if user.op in ("fmul", *MULTIPLY_ADDS) and factor in factors_of(user)]
+    return [user for user in _users_past_negation(flow, factor)
+            if user.op in ("fmul", *MULTIPLY_ADDS) and factor in factors_of(user)]
 
 
 def _copies(flow: Flow, product: Term) -> list[Term]:
@@ -170,14 +178,19 @@ def _meets_its_mirror(flow: Flow, site: Term) -> bool:
 
 
 def _undoes_an_inverse(parts: MultiplyAdd) -> bool:
-    """x * (1/x), (a/b) * b, floor(a/b) * b or sqrt(x) * sqrt(x)."""
+    """(a/b) * b, floor(a/b) * b, floor(a * 0.1) * 10, sqrt(x) * sqrt(x), or 1 - x * (1/y), where x may be y."""
     a, b = parts.factors
     if a is b and a.op == "sqrt":
         return True
     for factor, other in (a, b), (b, a):
+        if factor.op == "fdiv" and magnitude(factor.args[0]) == magnitude(parts.addend.term) == 1:
+            return True
         for source in _sources(factor):
             quotients = factors_of(source) if source.op == "fmul" else (source,)
             if any(q.op == "fdiv" and same_value(stripped(q.args[1]).term, other) for q in quotients):
+                return True
+            if factor.op in TO_INTEGER and parts.addend.term in quotients and any(
+                    math.isclose((magnitude(q) or 0) * (magnitude(other) or 0), 1, rel_tol=0.01) for q in quotients):
                 return True
     return False
 

@@ -1,10 +1,12 @@
 """An audit as text and as SARIF."""
 
+from functools import lru_cache
 from typing import Literal
 
 from fmacontract.auditing.driver import Audit
 from fmacontract.auditing.findings import KINDS, Finding, assignments
 from fmacontract.auditing.hazards import Witness
+from fmacontract.judgement import Value
 from fmacontract.report.sarif import Alert, sarif_text
 from fmacontract.report.text import coloured
 
@@ -29,12 +31,18 @@ def _lines(finding: Finding) -> list[str]:
     witness = finding.witness
     lines = [head, f"  {finding.message}", *[f"  CPUs:    {cpus}"] * bool(cpus)]
     for i, (name, value) in enumerate(witness.inputs.items()):
-        lines.append(f"  {'' if i else 'input:':9}{witness.spelled(name)} = {value}")
+        lines.append(f"  {'' if i else 'input:':9}{witness.spelled(name)} = {_value_text(value)}")
     if not witness.reachable:
         lines.append(f"{'':11}({_CAVEAT})")
     gives = "returns" if witness.of is None else f"{witness.spelled(witness.of)} ="
-    return [*lines, f"  unfused: {gives} {witness.unfused}", f"  fused:   {gives} {witness.fused}",
-            f"  remedy:  {finding.remedy}", ""]
+    return [*lines, f"  unfused: {gives} {_value_text(witness.unfused)}",
+            f"  fused:   {gives} {_value_text(witness.fused)}", f"  remedy:  {finding.remedy}", ""]
+
+
+@lru_cache(maxsize=4096)
+def _value_text(value: Value) -> str:
+    """Finding the shortest decimal is slow, and witnesses reuse a few numbers."""
+    return str(value)
 
 
 def _example(witness: Witness) -> str:

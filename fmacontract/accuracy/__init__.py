@@ -1,0 +1,1 @@
+"""Rounding error over ranges of inputs, as written and fused."""
