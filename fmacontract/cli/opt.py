@@ -1,5 +1,6 @@
 """`fmacontract opt`."""
 
+import gc
 from typing import Any
 
 import click
@@ -33,11 +34,14 @@ def command(file: str, output: str, report: str | None, output_format: str, diff
       fmacontract opt kernel.ll --mcpu=haswell --pin -o pinned.ll --report rewrites.json
     """
     from fmacontract.combine.optimizer import optimize
+    from fmacontract.ir.reader import paused_gc
 
     as_json = output_format == "json" or report == files.STANDARD_STREAM
     if diff and as_json:
         raise click.UsageError("--diff and the JSON report cannot both go to standard output")
-    optimized = optimize(file, witnesses=as_json or bool(report), **options)
+    with paused_gc():
+        optimized = optimize(file, witnesses=as_json or bool(report), **options)
+        gc.freeze()  # The graph lives until the process ends, and collecting it would take a tenth of the run.
     print_notes(optimized.notes)
     if report and report != files.STANDARD_STREAM:
         files.write(report, json_text(optimized))

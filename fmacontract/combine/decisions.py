@@ -47,7 +47,7 @@ def _rewritten(rewriter: Rewriter, site: Instruction, steps: list[Step]) -> Deci
     formula = rewrite_formulas(steps[0].shape, steps[0].values)[0]
     reasons = [why_rewritten(rewriter.situation, step) for step in steps]
     last = [step for step in steps if step.root is site][-1]
-    outcome = last.shape.rows[last.shape.target[0]][0]
+    outcome = last.operation
     if outcome == "fptrunc" and last.rule.fused:
         outcome = last.rule.fused
     elif last.rule.family == "fmuladd-split":

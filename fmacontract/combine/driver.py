@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache
 
+from fmacontract.combine.guards import Shortlists
 from fmacontract.combine.matching import RuleIndex
 from fmacontract.combine.proving import Referee
 from fmacontract.combine.rewriter import Rewriter, Rulebook
@@ -34,14 +35,14 @@ class Combiner:
         self.editor = Editor(module)
         self._strategy, self._referee = strategy, referee
         self._index = rule_index(own_rules) if own_rules else library_index()
-        self._has_own_rules = bool(own_rules)
         self._rulebooks: dict[Mode, Rulebook] = {}
 
     def combine(self, function: Function, mode: Mode) -> Rewriter:
         """Makes every decision. The caller may look at them, and must then `settle()`."""
         rulebook = self._rulebooks.get(mode)
         if rulebook is None:
-            rulebook = self._rulebooks[mode] = Rulebook(self._index, self._referee(mode))
+            shortlists = Shortlists(self._index, mode, self._strategy)
+            rulebook = self._rulebooks[mode] = Rulebook(self._index, shortlists, self._referee(mode))
         rewriter = Rewriter(function, mode, self._strategy, rulebook, self.editor)
         if "strictfp" in function.attributes:
             return rewriter
@@ -54,8 +55,5 @@ class Combiner:
             from fmacontract.combine.fewest import fuse_fewest
 
             fuse_fewest(rewriter)
-        rewriter.run_round(late=False)
-        # Of the library, only AMDGPU's rules differ between the rounds.
-        if mode.target.arch == "amdgcn" or self._has_own_rules:
-            rewriter.run_round(late=True)
+        rewriter.run_rounds()
         return rewriter

@@ -41,15 +41,15 @@ def _rewrite_lines(rewrite: Rewrite) -> Iterator[str]:
     if rewrite.bound:
         yield f"  {rewrite.bound}"
     example = rewrite.witness
-    if example is None:
+    if example is None or not example.as_written:
         return
     rows = [(f"%{name}", str(value)) for name, value in example.inputs.items()]
-    sides = ("before", example.source), ("after" if example.as_written else "permitted", example.target)
-    for index, (side, result) in enumerate(sides):
-        ulps = rewrite.trace[index].ulps if rewrite.trace else None
+    trace = rewrite.trace
+    for side, result, ulps in (("before", example.source, trace and trace.source_ulps),
+                               ("after", example.target, trace and trace.target_ulps)):
         rows.append((side, str(result) + (f", error {ulps:.3g} ulps" if ulps is not None else "")))
-    if rewrite.trace and rewrite.trace[0].true_value is not None:
-        rows.append(("true", rewrite.trace[0].true_value))
+    if trace and trace.true_value is not None:
+        rows.append(("true", trace.true_value))
     width = max(len(name) for name, _ in rows)
     yield "  the bits differ at:"
     yield from (f"    {name:<{width}} = {text}" for name, text in rows)

@@ -20,10 +20,10 @@ def spelled(value: Value) -> str:
     return "<constant>" if value.splat is None else _number(value.type, value.splat)
 
 
-def rewrite_formulas(shape: Shape, values: Sequence[Value | None]) -> tuple[str, str]:
+def rewrite_formulas(shape: Shape, values: Sequence[Value]) -> tuple[str, str]:
     """The rewritten value before and after."""
     before, after, inputs = _templates(shape)
-    names = [spelled(value) for row in inputs if (value := values[row])]
+    names = [spelled(values[row]) for row in inputs]
     return before.format(*names), after.format(*names)
 
 

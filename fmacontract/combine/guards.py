@@ -3,15 +3,18 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 from typing import NamedTuple
 
-from fmacontract.combine.matching import Match, OperandKey, Pattern, RuleIndex, format_of, operand_key
+from fmacontract.combine.matching import Match, Outlook, Pattern, RuleIndex, format_of, outlook_of
 from fmacontract.combine.preferences import SCENE_WORDS, VALUE_WORDS, Scene, has_mad
-from fmacontract.combine.situation import Situation
+from fmacontract.combine.situation import Situation, Strategy
 from fmacontract.ir.model import Constant, Instruction, Value, ValueType
+from fmacontract.modes import Mode
 from fmacontract.rules.builtin import LIBRARY
 from fmacontract.rules.instances import condition, decide
 from fmacontract.rules.model import Guard, Promise, Rule, Setting, Test, nodes_under
+from semantics.flags import spell
 
 
 class Cause(Enum):
@@ -41,6 +44,7 @@ class OpenGuards:
     setting: Setting
 
 
+@cache
 def is_builtin(rule: Rule) -> bool:
     return rule.file.startswith(str(LIBRARY))
 
@@ -85,29 +89,31 @@ def _can_run(scene: Scene) -> bool:
     return all(has_mad(scene.situation, type_) for type_ in types)
 
 
-def obstacles(situation: Situation, match: Match, guards: OpenGuards) -> Iterator[Obstacle]:
+def obstacles(situation: Situation, match: Match, guards: OpenGuards) -> list[Obstacle]:
     values, root = match.values, match.root
+    found = []
     for name, needed in match.pattern.flagged:
         instruction: Instruction = values[name]  # type: ignore[assignment]
         if not (needed <= instruction.flags or needed <= situation.flags(instruction)):
-            yield Obstacle(Cause.FLAG, instruction, " ".join(sorted(needed - situation.flags(instruction))))
+            found.append(Obstacle(Cause.FLAG, instruction, spell(needed - situation.flags(instruction))))
     for instruction in match.inner:
         if instruction.block is not root.block and not situation.sees(root, instruction):
-            yield Obstacle(Cause.BLOCK, instruction)
+            found.append(Obstacle(Cause.BLOCK, instruction))
     for word, calls in guards.preferences:
         for holds, names, negated in calls:
             if holds(situation, match, *[values[name] for name in names]) != negated:
                 break
         else:
-            yield Obstacle(Cause.PREFERENCE, values[calls[0][1][0]], word)
+            found.append(Obstacle(Cause.PREFERENCE, values[calls[0][1][0]], word))
     if (situation.barred or situation.reads_rounded) and match.rule.claim is not Promise.EXACT:
-        yield from _earlier_decisions(situation, match)
+        found += _earlier_decisions(situation, match)
     if guards.preconditions:
         constants = {name: value.splat for name, value in values.items()
                      if isinstance(value, Constant) and value.splat is not None}
         for guard in guards.preconditions:
             if decide(guard, guards.setting, constants) is False:
-                yield Obstacle(Cause.PRECONDITION, None, guard.text)
+                found.append(Obstacle(Cause.PRECONDITION, None, guard.text))
+    return found
 
 
 def _earlier_decisions(situation: Situation, match: Match) -> Iterator[Obstacle]:
@@ -119,32 +125,45 @@ def _earlier_decisions(situation: Situation, match: Match) -> Iterator[Obstacle]
                 yield Obstacle(Cause.SHARED_ROUNDING, value)
 
 
-class Round:
-    """The rules that can apply in one round under one mode. Functions with the same mode share it."""
+class Candidate(NamedTuple):
+    pattern: Pattern
+    guards: OpenGuards | None  # None where only a match can tell the rule's types.
 
-    def __init__(self, index: RuleIndex) -> None:
+
+class Shortlists:
+    """The patterns that can apply under one mode and strategy, for each outlook, in the first and the second round."""
+
+    def __init__(self, index: RuleIndex, mode: Mode, strategy: Strategy) -> None:
         self._index = index
-        self._guards: dict[tuple[Rule, ValueType, ValueType | None], OpenGuards | None] = {}
-        self._patterns: dict[tuple[ValueType, OperandKey], list[Pattern]] = {}
+        self._rounds = Situation(mode, strategy, late=False), Situation(mode, strategy, late=True)
+        self._guards: dict[tuple[bool, Rule, ValueType, ValueType | None], OpenGuards | None] = {}
+        self._lists: dict[tuple[ValueType, Outlook], tuple[list[Candidate], ...]] = {}
 
-    def admissible(self, situation: Situation, root: Instruction) -> Iterator[Match]:
-        """In the order in which they are tried."""
-        key = root.type, operand_key(root)
-        patterns = self._patterns.get(key)
-        if patterns is None:
-            # Only a match tells the types of a rule with conversions or comparisons.
-            patterns = self._patterns[key] = [
-                pattern for pattern in self._index.patterns(key[1])
-                if pattern.rule.converts or not root.type.is_float
-                or self._open(situation, pattern.rule, root.type, None)]
-        for pattern in patterns:
-            if match := pattern.bind(root):
-                guards = self._open(situation, pattern.rule, match.wide, match.narrow)
-                if guards and next(obstacles(situation, match, guards), None) is None:
-                    yield match
+    def candidates(self, root: Instruction) -> tuple[list[Candidate], ...]:
+        key = root.type, outlook_of(root)
+        lists = self._lists.get(key)
+        if lists is None:
+            lists = self._lists[key] = tuple(list(self._shortlist(situation, *key)) for situation in self._rounds)
+        return lists
 
-    def _open(self, situation: Situation, rule: Rule, wide: ValueType, narrow: ValueType | None) -> OpenGuards | None:
-        key = rule, wide, narrow
+    def admit(self, situation: Situation, root: Instruction, candidate: Candidate) -> Match | None:
+        pattern, guards = candidate
+        match = pattern.bind(root)
+        if match is None:
+            return None
+        guards = guards or self._open(situation.late, pattern.rule, match.wide, match.narrow)
+        return match if guards and not obstacles(situation, match, guards) else None
+
+    def _shortlist(self, situation: Situation, type_: ValueType, outlook: Outlook) -> Iterator[Candidate]:
+        for pattern in self._index.patterns(outlook):
+            if pattern.fits(outlook, situation.mode.flags):
+                if pattern.rule.converts or not type_.is_float:
+                    yield Candidate(pattern, None)
+                elif guards := self._open(situation.late, pattern.rule, type_, None):
+                    yield Candidate(pattern, guards)
+
+    def _open(self, late: bool, rule: Rule, wide: ValueType, narrow: ValueType | None) -> OpenGuards | None:
+        key = late, rule, wide, narrow
         if key not in self._guards:
-            self._guards[key] = open_guards(Scene(situation, rule, wide, narrow))
+            self._guards[key] = open_guards(Scene(self._rounds[late], rule, wide, narrow))
         return self._guards[key]

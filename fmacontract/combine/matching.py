@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fmacontract.ir.model import Constant, Instruction, Value, ValueType
 from fmacontract.rules.instances import literal_bits
 from fmacontract.rules.model import CONSTANT, LITERAL, VALUE, Node, Role, Rule
-from semantics.flags import Flags
+from semantics.flags import FAST, Flags
 from semantics.formats import Format
 
-OperandKey = tuple[str, ...]
+# An instruction's opcode and flags, then for each operand its opcode, its flags and its own operands' opcodes.
+Outlook = tuple[Any, ...]
+_FREE, _CONSTANT = (VALUE,), (CONSTANT,)
 
 
 class Match(NamedTuple):
@@ -39,10 +41,13 @@ class Pattern:
             if user.flags:
                 self.flagged.append((user.name, user.flags))
 
-    def fits(self, key: OperandKey) -> bool:
-        """Whether an instruction whose opcode and operands' opcodes are `key` could match."""
-        return all(node.op in (VALUE, op) or (op == CONSTANT and node.op == LITERAL)
-                   for node, op in zip(self.source.args, key[1:], strict=True))
+    def fits(self, outlook: Outlook, granted: Flags) -> bool:
+        """Whether an instruction that looks so could match, and has the flags, with `granted` on every operation."""
+        _, flags, *operands = outlook
+        return self.source.flags <= flags | granted and all(
+            _fits(node, op) and (not node.args or (node.flags <= rest[0] | granted
+                                                   and all(map(_fits, node.args, rest[1:]))))
+            for node, (op, *rest) in zip(self.source.args, operands, strict=True))
 
     def bind(self, root: Instruction) -> Match | None:
         if self.source.detail and self.source.detail != root.detail:
@@ -70,6 +75,10 @@ class Pattern:
         if wide is None or not wide.is_float or (self.rule.converts and Role.NARROW not in types):
             return None
         return Match(self, root, values, inner, wide, types.get(Role.NARROW))
+
+
+def _fits(node: Node, op: str) -> bool:
+    return node.op in (VALUE, op) or (op == CONSTANT and node.op == LITERAL)
 
 
 def _users_first(source: Node) -> list[Node]:
@@ -106,32 +115,41 @@ def format_of(type_: ValueType) -> Format:
     return type_.scalar
 
 
-def operand_key(instruction: Instruction) -> OperandKey:
-    return (instruction.op, *[value.op if isinstance(value, Instruction) else
-                              CONSTANT if isinstance(value, Constant) else VALUE for value in instruction.operands])
+def outlook_of(instruction: Instruction) -> Outlook:
+    """Enough to rule out nearly every pattern that will not match, with one look-up."""
+    outlook: list[Any] = [instruction.op, instruction.flags]
+    for value in instruction.operands:
+        if type(value) is Instruction and value.modelled:
+            seen: list[Any] = [value.op, value.flags]
+            for below in value.operands:
+                seen.append(below.op if type(below) is Instruction else CONSTANT if type(below) is Constant else VALUE)
+            outlook.append(tuple(seen))
+        else:
+            outlook.append(_CONSTANT if type(value) is Constant else _FREE)
+    return tuple(outlook)
 
 
 class RuleIndex:
-    """The patterns of some rules, in the rules' order, by the opcodes of the root and of its operands."""
+    """The patterns of some rules, in the rules' order, by the opcode of their root."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._by_root: dict[str, list[Rule]] = {}
         for rule in rules:
             self._by_root.setdefault(rule.source.op, []).append(rule)
-        self._compiled: dict[Rule, list[Pattern]] = {}
-        self._fitting: dict[OperandKey, list[Pattern]] = {}
+        self._compiled: dict[str, list[Pattern]] = {}
+        self._fitting: dict[Outlook, list[Pattern]] = {}
         self.roots = frozenset(self._by_root)
 
-    def patterns(self, key: OperandKey) -> list[Pattern]:
-        if key not in self._fitting:
-            self._fitting[key] = [pattern for rule in self._by_root.get(key[0], ())
-                                  for pattern in self._patterns_of(rule) if pattern.fits(key)]
-        return self._fitting[key]
+    def patterns(self, outlook: Outlook) -> list[Pattern]:
+        """Those that could match, whatever flags they ask for."""
+        op = outlook[0]
+        if op not in self._compiled:
+            self._compiled[op] = [Pattern(rule, source) for rule in self._by_root.get(op, ())
+                                  for source in rule.patterns]
+        opcodes = (op, FAST, *((seen[0], FAST, *seen[2:]) for seen in outlook[2:]))
+        if opcodes not in self._fitting:
+            self._fitting[opcodes] = [pattern for pattern in self._compiled[op] if pattern.fits(opcodes, FAST)]
+        return self._fitting[opcodes]
 
     def matches(self, root: Instruction) -> list[Match]:
-        return [match for pattern in self.patterns(operand_key(root)) if (match := pattern.bind(root))]
-
-    def _patterns_of(self, rule: Rule) -> list[Pattern]:
-        if rule not in self._compiled:
-            self._compiled[rule] = [Pattern(rule, source) for source in rule.patterns]
-        return self._compiled[rule]
+        return [match for pattern in self.patterns(outlook_of(root)) if (match := pattern.bind(root))]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import partial
+from functools import cached_property, partial
 from typing import Unpack
 
 from fmacontract import files
@@ -10,10 +10,12 @@ from fmacontract.combine.driver import STRICTFP, Combiner
 from fmacontract.combine.own_rules import RuleSources, proved_rules
 from fmacontract.combine.pinning import Pinner
 from fmacontract.combine.proving import Referee
+from fmacontract.combine.rewriter import Step
 from fmacontract.combine.rewrites import Rewrite, rewrite_of, witnessed_rewrite
-from fmacontract.combine.situation import Strategy
+from fmacontract.combine.situation import FUSED_OPERATIONS, Strategy
+from fmacontract.ir.model import Module
 from fmacontract.ir.reader import paused_gc, read_module
-from fmacontract.modes import ModeOptions, Modes
+from fmacontract.modes import Mode, ModeOptions, Modes
 from fmacontract.report.text import counted
 from fmacontract.results import Report
 
@@ -21,17 +23,27 @@ from fmacontract.results import Report
 class Optimized(Report[Rewrite]):
     """The rewrites, in the order of the code. `text` is the new IR and `original` the IR as it was read."""
 
-    def __init__(self, rewrites: Iterable[Rewrite], notes: Iterable[str], file: str, original: str, text: str) -> None:
-        super().__init__(rewrites, notes)
-        self.file, self.original, self.text = file, original, text
+    def __init__(self, steps: list[tuple[Step, Mode]], witnesses: bool, notes: Iterable[str], module: Module,
+                 text: str) -> None:
+        self._steps, self._witnesses = steps, witnesses
+        self.notes = tuple(dict.fromkeys(notes))
+        self.file, self.original, self.text = module.name, module.text, text
+
+    @cached_property
+    def results(self) -> tuple[Rewrite, ...]:  # type: ignore[override]
+        """Written out only when asked for: most runs want just the text."""
+        steps = sorted(self._steps, key=lambda entry: entry[0].root.start)
+        return tuple(witnessed_rewrite(step, mode, traced=False) if self._witnesses else rewrite_of(step)
+                     for step, mode in steps)
 
     def summary(self) -> str:
-        if not self:
+        steps = [step for step, _ in self._steps]
+        if not steps:
             return f"{self.file}: nothing rewritten; `fmacontract explain` gives the reasons"
-        kinds = Counter(rewrite.operation if rewrite.operation in ("fma", "mad") else "other" for rewrite in self)
-        verdicts = Counter(rewrite.verdict for rewrite in self)
-        functions = len({rewrite.function for rewrite in self})
-        return (f"{self.file}: {counted(len(self), 'rewrite')} in {counted(functions, 'function')} "
+        kinds = Counter(op if (op := step.operation) in FUSED_OPERATIONS else "other" for step in steps)
+        verdicts = Counter(step.verdict.kind for step in steps)
+        functions = len({step.root.function for step in steps})
+        return (f"{self.file}: {counted(len(steps), 'rewrite')} in {counted(functions, 'function')} "
                 f"({_listed(kinds, 'fma', 'mad', 'other')}), all proved ({_listed(verdicts, 'exact', 'allowed')})")
 
     def diff(self) -> str:
@@ -60,7 +72,7 @@ def optimize(source: files.Source, *, policy: str = "llvm", strict: bool = False
     """
     modes, strategy = Modes(**options), Strategy.named(policy, strict)
     notes: list[str] = []
-    rewrites: list[Rewrite] = []
+    steps: list[tuple[Step, Mode]] = []
     own_rules = proved_rules(rules, notes)
     with paused_gc():
         module = read_module(source)
@@ -69,9 +81,7 @@ def optimize(source: files.Source, *, policy: str = "llvm", strict: bool = False
         for function in module.functions:
             mode = modes.of(function)
             rewriter = combiner.combine(function, mode)
-            steps = sorted(rewriter.steps, key=lambda step: step.root.start)
-            rewrites += [witnessed_rewrite(step, mode, traced=False) if witnesses else rewrite_of(step)
-                         for step in steps]
+            steps += [(step, mode) for step in rewriter.steps]
             rewriter.settle()
             notes += rewriter.notes
             if "strictfp" in function.attributes:
@@ -80,4 +90,4 @@ def optimize(source: files.Source, *, policy: str = "llvm", strict: bool = False
                 pinner.pin(function, mode, rewriter.made)
         text = combiner.editor.verified_text()
     notes = [*module.notes, *modes.notes, *notes, *pinner.warnings()]
-    return Optimized(rewrites, notes, module.name, module.text, text)
+    return Optimized(steps, witnesses, notes, module, text)

@@ -7,9 +7,10 @@ from fmacontract.combine.shapes import Outline, Shape
 from fmacontract.modes import Mode
 from proofs.claims import Effort
 from proofs.verdicts import Exact, Unknown, Verdict
-from semantics.flags import Flags
+from semantics.flags import NO_FLAGS, Flags
 
 TIMEOUT = 10.0  # Seconds for one shape.
+_REGROUPING = frozenset({"contract", "reassoc"})
 
 
 class Approval(NamedTuple):
@@ -28,16 +29,18 @@ class Referee:
 
     def approve(self, replacement: Replacement, exact_only: bool) -> Approval | str:
         """An approval, or why there is none."""
-        refusal = ""
-        for flags in replacement.flag_choices():
+        flags = replacement.shared_flags()
+        while True:
             outline = Outline(replacement, flags)
             verdict = self._verdicts.get(outline.shape)
             if verdict is None:
                 verdict = self._verdicts[outline.shape] = self._judge(outline.shape)
             if verdict.proved and (isinstance(verdict, Exact) or not exact_only):
                 return Approval(verdict, outline, flags)
-            refusal = "it could change the result" if verdict.proved else "it could not be proved here"
-        return refusal
+            if not flags:
+                return "it could change the result" if verdict.proved else "it could not be proved here"
+            # With fewer flags the new operations permit less, so there is less to prove.
+            flags = flags & _REGROUPING if flags - _REGROUPING else NO_FLAGS
 
     def _judge(self, shape: Shape) -> Verdict:
         from proofs.context import in_context

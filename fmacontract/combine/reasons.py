@@ -27,7 +27,7 @@ def site_matches(rewriter: Rewriter, root: Instruction) -> list[Match]:
 
 
 def why_rewritten(situation: Situation, step: Step) -> str:
-    op, family, licences = step.shape.rows[step.shape.target[0]][0], step.rule.family, step.verdict.licences
+    op, family, licences = step.operation, step.rule.family, step.verdict.licences
     is_fast = op == "fma" and fast_fma(situation, step.root.type)
     fast = f", and fma is fast on {situation.mode.target}" if is_fast else ""
     if Licence.REASSOC in licences:
@@ -131,6 +131,6 @@ def _fuses_exactly(rewriter: Rewriter, root: Instruction) -> bool:
     for match in rewriter.rulebook.index.matches(root):
         if match.rule.claim is Promise.EXACT and match.rule.family.startswith(_EXACT_FAMILIES):
             guards = open_guards(Scene(rewriter.situation, match.rule, match.wide, match.narrow), ignoring_scene=True)
-            if guards and not any(obstacles(rewriter.situation, match, guards)) and rewriter.approve(match):
+            if guards and not obstacles(rewriter.situation, match, guards) and rewriter.approve(match):
                 return True
     return False

@@ -1,6 +1,5 @@
 """What a rule puts in place of a match, drafted apart from the graph so that it can be proved first."""
 
-from collections import Counter
 from collections.abc import Iterable
 
 from fmacontract.combine.matching import Match, bits_of_literal, format_of
@@ -10,13 +9,12 @@ from fmacontract.ir.model import Constant, Instruction, Value, ValueType
 from fmacontract.ir.types import with_element
 from fmacontract.rules.model import LITERAL, Node, Role
 from semantics.environment import Environment
-from semantics.flags import FAST, NO_FLAGS, Flags
+from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import BOOL
 from semantics.terms import Term, constant
 
 # These neither give flags to a merged operation nor take any from it.
 _CARRIERS = SIGN_OPERATIONS | {"fpext", "fptrunc", "select"}
-_REGROUPING = frozenset({"contract", "reassoc"})
 
 
 class Draft:
@@ -31,35 +29,35 @@ class Draft:
 class Replacement:
     def __init__(self, situation: Situation, match: Match) -> None:
         self.situation, self.match, self.root = situation, match, match.root
-        self.inner = list(dict.fromkeys(match.inner))
+        self.inner = match.inner[:]
         self.drafts: list[Draft] = []  # Operands first.
         self._built: dict[str, Draft | Value] = dict(match.values)
-        self.result = self._build(match.rule.target)
+        self.result = self._build(match.pattern.rule.target)
+        if len(self.inner) > 1:
+            self.inner = _users_first(self.inner)
         self.kept = self._kept()
         self.rounded = self._rounded_reads()
 
-    def flag_choices(self) -> Iterable[Flags]:
-        """For the new operations: all that the merged ones share, then fewer, should the prover refuse those."""
-        shared, merged = FAST, False
+    def shared_flags(self) -> Flags:
+        """Those that all of the merged operations have."""
+        shared = None
         for instruction in (self.root, *self.inner):
             if instruction.op not in _CARRIERS and instruction not in self._read_values:
-                shared, merged = shared & self.situation.flags(instruction), True
-        shared = shared if merged else NO_FLAGS
-        return dict.fromkeys((shared, shared & _REGROUPING, NO_FLAGS))
+                shared = instruction.flags if shared is None else shared & instruction.flags
+        return shared or NO_FLAGS
 
     def flags(self, draft: Draft, shared: Flags) -> Flags:
-        return draft.flags if draft.op in _CARRIERS else draft.flags | shared
+        if draft.op in _CARRIERS:
+            return draft.flags
+        return draft.flags | shared if draft.flags else shared
 
     def commit(self, editor: Editor, shared: Flags) -> list[Instruction]:
         """Put the drafts in the graph, and return the new and the changed instructions."""
         root, old_operands = self.root, list(self.root.operands)
-        written = FAST  # Flags that only the mode gives stay unwritten.
-        if self.situation.mode.flags:
-            written = written.intersection(*(i.flags for i in (root, *self.inner) if i.op not in _CARRIERS))
         made: dict[Draft, Instruction] = {}
         for draft in self.drafts:
             operands = [made[operand] if isinstance(operand, Draft) else operand for operand in draft.operands]
-            flags = self.flags(draft, shared & written)
+            flags = self.flags(draft, shared)
             if draft is self.result:
                 editor.rewrite(root, draft.op, operands, flags, detail=draft.detail or None)
                 made[draft] = root
@@ -93,7 +91,8 @@ class Replacement:
                 type_ = self._type(node)
                 self._built[node.name] = _splat(type_, bits_of_literal(node.detail, type_))
             else:
-                self._built[node.name] = self._operation(node, [self._build(arg) for arg in node.args])
+                self._built[node.name] = self._operation(node, [self._built.get(arg.name) or self._build(arg)
+                                                                for arg in node.args])
         return self._built[node.name]
 
     def _operation(self, node: Node, operands: list[Draft | Value]) -> Draft | Value:
@@ -101,8 +100,7 @@ class Replacement:
         if isinstance(first, Constant) and (folded := _fold(node, type_, operands)):
             return folded
         if node.op == "fneg" and isinstance(first, Value) and is_operation(first, "fneg"):
-            if first not in self.inner:
-                self.inner.append(first)
+            self.inner.append(first)
             return first.operands[0]
         self.drafts.append(Draft(node.op, type_, operands, node.flags, node.detail))
         return self.drafts[-1]
@@ -130,23 +128,40 @@ class Replacement:
         if situation.reads_rounded:
             for instruction in (self.root, *self.inner):
                 rounded.update(situation.reads_rounded.get(instruction, ()))
-        after = [value for value in _reads([*self.drafts, *self.kept]) if situation.is_contract_result(value)]
+        after = _reads([*self.drafts, *self.kept])
         if len(after) > len(set(after)):
-            rounded.update(Counter(after) - Counter(_reads([self.root, *self.inner])))
+            before = _reads([self.root, *self.inner])
+            rounded.update(value for value in after
+                           if situation.is_contract_result(value) and after.count(value) > before.count(value))
         if rounded:
             self.rounding_kept = [kept for kept in self.kept if not rounded.isdisjoint(_reads([kept]))]
         return frozenset(rounded)
 
 
+def _users_first(instructions: list[Instruction]) -> list[Instruction]:
+    """Each once. The pattern's own order is not enough: one instruction may have matched in two places."""
+    order: dict[Instruction, None] = {}
+
+    def visit(instruction: Instruction) -> None:
+        for operand in instruction.operands:
+            if isinstance(operand, Instruction) and operand in instructions and operand not in order:
+                visit(operand)
+        order[instruction] = None
+
+    for instruction in instructions:
+        visit(instruction)
+    return list(reversed(order))
+
+
 def _reads(readers: Iterable[Draft | Instruction]) -> list[Value]:
-    """The values in the graph whose rounded or exact form the readers choose between, once for each read."""
+    """The results whose rounded or exact form the readers choose between, once for each read."""
     found = []
     for reader in readers:
         if reader.op not in SIGN_OPERATIONS:
             for operand in reader.operands:
                 while isinstance(operand, Draft) and operand.op in SIGN_OPERATIONS:
                     operand = operand.operands[0]
-                if not isinstance(operand, Draft):
+                if isinstance(operand, Instruction):
                     found.append(producer(operand))
     return found
 

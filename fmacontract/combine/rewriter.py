@@ -1,9 +1,9 @@
 """Rewrites one function: lowers fmuladd, then runs LLVM's two rounds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fmacontract.combine.guards import Round, is_builtin
+from fmacontract.combine.guards import Shortlists, is_builtin
 from fmacontract.combine.matching import Match, RuleIndex
 from fmacontract.combine.proving import Approval, Referee
 from fmacontract.combine.replacement import Replacement
@@ -23,21 +23,27 @@ MAX_USER_REWRITES_PER_INSTRUCTION = 16
 
 
 class Step(NamedTuple):
-    """One applied rewrite. `values` has the value behind each of the shape's rows, where there is one."""
+    """One applied rewrite. `values` has the value behind each row of the shape's source."""
 
     rule: Rule
     root: Instruction
     verdict: Verdict
     shape: Shape
-    values: Sequence[Value | None]
+    values: Sequence[Value]
+
+    @property
+    def operation(self) -> str:
+        """What computes the value afterwards; `none` where another value or a constant takes its place."""
+        row = self.shape.target[0]
+        return self.shape.rows[row][0] if row >= len(self.values) and self.shape.rows[row][2] else "none"
 
 
-class Rulebook:
+class Rulebook(NamedTuple):
     """What functions with the same mode share: the rules that can apply, and the proofs so far."""
 
-    def __init__(self, index: RuleIndex, referee: Referee) -> None:
-        self.index, self.referee = index, referee
-        self.early, self.late = Round(index), Round(index)
+    index: RuleIndex
+    shortlists: Shortlists
+    referee: Referee
 
 
 class Rewriter:
@@ -58,30 +64,50 @@ class Rewriter:
     def sites(self) -> list[Instruction]:
         """The instructions that are still there and that some rule starts from, in the order written."""
         is_removed = self.editor.is_removed
-        return [instruction for instruction in self._sites if not is_removed(instruction)]
+        return [instruction for instruction in self._sites if instruction.users or not is_removed(instruction)]
 
-    def admissible(self, root: Instruction) -> Iterable[Match]:
-        return (self.rulebook.late if self.situation.late else self.rulebook.early).admissible(self.situation, root)
+    def admissible(self, root: Instruction) -> Iterator[Match]:
+        """In the order in which they are tried."""
+        shortlists = self.rulebook.shortlists
+        for candidate in shortlists.candidates(root)[self.situation.late]:
+            if match := shortlists.admit(self.situation, root, candidate):
+                yield match
 
     def lower(self) -> None:
-        for instruction in self.sites():
+        for instruction in self._sites[:]:
             if instruction.op == "fmuladd":
-                self._visit(instruction)
+                any(self.apply(match) for match in self.admissible(instruction))
 
-    def run_round(self, late: bool) -> None:
-        """As in LLVM: the last instruction first, and a changed one again, followed by its users."""
-        self.situation.late = late
-        work = self.sites()
-        waiting = set(work)
+    def run_rounds(self) -> None:
+        if left := self._run_round(self.sites(), late=False):
+            self._run_round([site for site in self.sites() if site in left], late=True)
+
+    def _run_round(self, work: list[Instruction], late: bool) -> set[Instruction]:
+        """As in LLVM: the last instruction first, and a changed one again, followed by its users.
+
+        Returns the instructions that the second round might still change.
+        """
+        situation, shortlists, is_removed = self.situation, self.rulebook.shortlists, self.editor.is_removed
+        situation.late = late
+        waiting, left = set(work), set()
         while work:
             root = work.pop()
             waiting.remove(root)
-            if not self.editor.is_removed(root):
-                for touched in self._visit(root):
-                    if touched not in waiting and touched.op in self._roots and touched.modelled and (
-                            touched.block in self.blocks):
-                        waiting.add(touched)
-                        work.append(touched)
+            if not root.users and is_removed(root):
+                continue
+            candidates = shortlists.candidates(root)
+            for candidate in candidates[late]:
+                if (match := shortlists.admit(situation, root, candidate)) and (touched := self.apply(match)):
+                    for site in touched:
+                        if site.op in self._roots and site not in waiting and site.modelled and (
+                                site.block in self.blocks):
+                            waiting.add(site)
+                            work.append(site)
+                    break
+            else:
+                if candidates[True]:
+                    left.add(root)
+        return left
 
     def approve(self, match: Match) -> tuple[Replacement, Approval] | None:
         replacement = Replacement(self.situation, match)
@@ -118,12 +144,6 @@ class Rewriter:
     def drop_contract(self, instruction: Instruction) -> None:
         if "contract" in instruction.flags and not self.editor.is_removed(instruction):
             self.editor.set_flags(instruction, instruction.flags - CONTRACT)
-
-    def _visit(self, root: Instruction) -> list[Instruction]:
-        for match in self.admissible(root):
-            if touched := self.apply(match):
-                return touched
-        return []
 
     def _may_repeat(self, match: Match) -> bool:
         if self._user_budget <= 0:

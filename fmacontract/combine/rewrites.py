@@ -16,7 +16,7 @@ from proofs.claims import Effort
 from proofs.verdicts import Allowed, Witness
 
 if TYPE_CHECKING:
-    from fmacontract.judgement import Example, Working
+    from fmacontract.judgement import Example, Trace
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +36,10 @@ class Rewrite(Result):
     method: str
     bound: str = ""  # How far a contraction can move the result.
     witness: "Example | None" = None  # For a vector, the values of any one lane.
-    trace: "tuple[Working, Working] | None" = None
+    trace: "Trace | None" = None
 
     def to_json(self) -> dict[str, Any]:
-        trace = self.trace and {"source": self.trace[0].to_json(), "target": self.trace[1].to_json()}
+        trace = self.trace and self.trace.to_json()
         return {"function": self.function, "line": self.line, "location": self.location and self.location._asdict(),
                 "value": self.value, "rule": self.rule, "operation": self.operation, "before": self.before,
                 "after": self.after, "verdict": self.verdict, "licences": list(self.licences), "method": self.method,
@@ -47,11 +47,10 @@ class Rewrite(Result):
 
 
 def rewrite_of(step: Step) -> Rewrite:
-    root, verdict, shape = step.root, step.verdict, step.shape
-    operation = shape.rows[shape.target[0]][0]
-    return Rewrite(root.function.name, root.line, location(root), root.name, step.rule.name,
-                   "none" if operation in ("input", "constant") else operation, *rewrite_formulas(shape, step.values),
-                   verdict.kind, tuple(map(str, verdict.licences)), str(verdict.method), verdict.bound)
+    root, verdict = step.root, step.verdict
+    return Rewrite(root.function.name, root.line, location(root), root.name, step.rule.name, step.operation,
+                   *rewrite_formulas(step.shape, step.values), verdict.kind, tuple(map(str, verdict.licences)),
+                   str(verdict.method), verdict.bound)
 
 
 def witnessed_rewrite(step: Step, mode: Mode, traced: bool) -> Rewrite:
@@ -66,7 +65,7 @@ def witnessed_rewrite(step: Step, mode: Mode, traced: bool) -> Rewrite:
     witness = _search(shape, mode, constants)
     if witness is None:
         return rewrite
-    names = [f"constant{row}" if isinstance(value, Constant) else value.name if value else ""
+    names = [f"constant{row}" if isinstance(value, Constant) else value.name
              for row, value in enumerate(step.values)]
     inputs = {name: witness.inputs[f"x{row}"] for row, name in enumerate(names) if f"x{row}" in witness.inputs}
     verdict = replace(step.verdict, witness=replace(witness, inputs=inputs))

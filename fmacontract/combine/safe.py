@@ -7,7 +7,7 @@ def take_precautions(rewriter: Rewriter) -> None:
     from fmacontract.auditing.safety import precautions
 
     situation = rewriter.situation
-    for site, precaution in precautions(rewriter.function, situation.mode.environment).items():
+    for site, precaution in precautions(rewriter.function, situation.mode.environment, situation.granted).items():
         if site.block not in rewriter.blocks:
             continue
         if not precaution.fuse:

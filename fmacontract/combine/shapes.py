@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from fmacontract.combine.preferences import CONVERSIONS
 from fmacontract.combine.replacement import Draft, Replacement
-from fmacontract.combine.situation import is_operation, producer
+from fmacontract.combine.situation import producer
 from fmacontract.ir.model import Constant, Instruction, Value, ValueType
 from fmacontract.modes import Mode
 from fmacontract.rules.model import VALUE, Rule, nodes_under
@@ -29,7 +29,7 @@ class Shape(NamedTuple):
     ulps: int | None
 
     def claim(self, mode: Mode, names: Sequence[str] = (), constants: Sequence[int | None] = ()) -> Claim:
-        """`names` and `constants`, one for each row, bring back what the shape leaves out."""
+        """`names` and `constants`, one for each of the source's rows, bring back what the shape leaves out."""
         source, target = (self._terms(names, constants) for _ in range(2))
         return Claim(tuple(source[row] for row in self.source), tuple(target[row] for row in self.target),
                      mode.environment, mode.tininess, ulps=self.ulps)
@@ -40,7 +40,7 @@ class Shape(NamedTuple):
     def _terms(self, names: Sequence[str], constants: Sequence[int | None]) -> list[Term]:
         terms: list[Term] = []
         for index, (op, type_, operands, flags, detail) in enumerate(self.rows):
-            name = names[index] if names else f"x{index}"
+            name = names[index] if index < len(names) else f"x{index}"
             if op == "input":
                 known = constants[index] if constants else None
                 op, detail = ("input", name) if known is None else ("constant", known)
@@ -49,70 +49,65 @@ class Shape(NamedTuple):
 
 
 class Outline:
-    """Reads a shape off the graph and the drafts. `values` has the graph's value for each row that has one."""
+    """Reads a shape off the graph and the drafts. `values` has the graph's value for each of the source's rows."""
 
     def __init__(self, replacement: Replacement, shared: Flags) -> None:
-        self._replacement, self._shared = replacement, shared
-        self._situation = replacement.situation
+        situation, match, root = replacement.situation, replacement.match, replacement.root
+        self._situation, self._match = situation, match
         self._rows: list[Row] = []
-        self._source_rows: dict[Value, int] = {}
-        self._target_rows: dict[Draft | Value, int] = {}
-        self.values: list[Value | None] = []
-        match, root, kept = replacement.match, replacement.root, replacement.kept
-        open_names, self._needs_range = _rule_facts(match.rule)
-        self._open = [match.values[name] for name in open_names]
-        self._inside = {root, *replacement.inner}
-        source = tuple([self._source(value) for value in (root, *kept)])
-        target = tuple([self._target(value) for value in (replacement.result, *kept)])
-        contracted_users = self._situation.has_contract_user(root)
-        self.shape = Shape(tuple(self._rows), source, target, contracted_users, match.rule.ulps)
+        self._row_of: dict[Draft | Value, int] = {}
+        for instruction in (*reversed(replacement.inner), root):
+            self._add(instruction, instruction.flags)
+        source = tuple([self._row_of[value] for value in (root, *replacement.kept)])
+        self.values: list[Value] = list(self._row_of)  # type: ignore[arg-type]
+        if replacement.rounded:
+            for kept in reversed(replacement.kept):
+                self._add(kept, kept.flags, rounds=kept in replacement.rounding_kept)
+        for draft in replacement.drafts:
+            self._add(draft, replacement.flags(draft, shared), rounds=bool(replacement.rounded))
+        if replacement.result not in self._row_of:
+            self._input(replacement.result)
+        target = tuple([self._row_of[value] for value in (replacement.result, *replacement.kept)])
+        self.shape = Shape(tuple(self._rows), source, target, situation.has_contract_user(root), match.rule.ulps)
 
-    def _add(self, row: Row, value: Value | None) -> int:
-        self._rows.append(row)
-        self.values.append(value)
-        return len(self._rows) - 1
+    def _add(self, operation: Draft | Instruction, flags: Flags, rounds: bool = False) -> int:
+        row_of = self._row_of
+        operands = tuple([row_of[value] if value in row_of else self._input(value) for value in operation.operands])
+        if self._situation.granted:
+            flags |= self._situation.granted
+        detail = operation.detail if operation.op == "fcmp" else None
+        row_of[operation] = len(self._rows)
+        self._rows.append((operation.op, operation.type, operands, flags - CONTRACT if rounds else flags, detail))
+        return row_of[operation]
 
-    def _source(self, value: Value) -> int:
-        index = self._source_rows.get(value)
-        if index is None:
-            index = self._source_rows[value] = self._add(self._row(value), value)
-        return index
-
-    def _row(self, value: Value) -> Row:
+    def _input(self, value: Draft | Value) -> int:
+        row: Row = "input", value.type, (), NO_FLAGS, False
         if isinstance(value, Instruction):
             # A precondition on a value's range can only follow from the conversion that gives the value.
-            if value in self._inside or (self._needs_range and value in self._open
-                                         and is_operation(value, *CONVERSIONS)):
-                operands = tuple([self._source(operand) for operand in value.operands])
-                detail = value.detail if value.op == "fcmp" else None
-                return value.op, value.type, operands, self._situation.flags(value), detail
-            return "input", value.type, (), NO_FLAGS, self._situation.is_contract_result(producer(value))
+            if value.op in CONVERSIONS and value.modelled and _has_precondition(self._match.rule) and self._open(value):
+                return self._add(value, value.flags)
+            row = "input", value.type, (), NO_FLAGS, self._situation.is_contract_result(producer(value))
         # A constant that the rule does not look at is an input, so that one proof serves for all of them.
-        if isinstance(value, Constant) and value.splat is not None and (self._needs_range or value not in self._open):
-            return "constant", value.type, (), NO_FLAGS, value.splat
-        return "input", value.type, (), NO_FLAGS, False
+        elif isinstance(value, Constant) and value.splat is not None and (
+                _has_precondition(self._match.rule) or not self._open(value)):
+            row = "constant", value.type, (), NO_FLAGS, value.splat
+        self._row_of[value] = len(self._rows)
+        self._rows.append(row)
+        return self._row_of[value]
 
-    def _target(self, value: Draft | Value) -> int:
-        replacement = self._replacement
-        if not isinstance(value, Draft) and not (replacement.rounding_kept and value in replacement.kept):
-            return self._source(value)
-        if value not in self._target_rows:
-            assert isinstance(value, Draft | Instruction)
-            if isinstance(value, Draft):
-                flags = replacement.flags(value, self._shared) | self._situation.mode.flags
-                detail, rounds = value.detail or None, bool(replacement.rounded)
-            else:
-                flags, detail = self._rows[self._source(value)][3:]
-                rounds = value in replacement.rounding_kept
-            operands = tuple([self._target(operand) for operand in value.operands])
-            row = value.op, value.type, operands, flags - CONTRACT if rounds else flags, detail
-            self._target_rows[value] = self._add(row, None if isinstance(value, Draft) else value)
-        return self._target_rows[value]
+    def _open(self, value: Value) -> bool:
+        """Whether the value was matched, and only by names that match anything."""
+        names = {name for name, matched in self._match.values.items() if matched is value}
+        return bool(names) and names <= _open_names(self._match.rule)
 
 
 @cache
-def _rule_facts(rule: Rule) -> tuple[tuple[str, ...], bool]:
-    """The names that match anything, and whether a precondition is about them."""
+def _open_names(rule: Rule) -> set[str]:
+    return {node.name for node in nodes_under([rule.source]) if node.op == VALUE}
+
+
+@cache
+def _has_precondition(rule: Rule) -> bool:
+    """Whether one is about a value that need not be a constant."""
     tested = nodes_under(value for guard in rule.requires for test in guard.tests for value in test.values)
-    return (tuple(node.name for node in nodes_under([rule.source]) if node.op == VALUE),
-            any(node.op == VALUE for node in tested))
+    return any(node.op == VALUE for node in tested)

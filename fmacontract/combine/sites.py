@@ -26,9 +26,9 @@ def fusions(module: Module, modes: Modes) -> dict[Instruction, Fusion]:
     for function, twin in zip(module.functions, copy.functions, strict=True):
         originals: dict[object, Instruction] = dict(zip(twin.instructions(), function.instructions(), strict=True))
         for step in combiner.combine(twin, modes.of(function)).steps:
-            site, op = originals.get(step.root), step.shape.rows[step.shape.target[0]][0]
+            site, op = originals.get(step.root), step.operation
             if site is not None and site not in found and op in FUSED_OPERATIONS and site.op not in ("fma", "fneg"):
-                products = (originals.get(value) for value, row in zip(step.values, step.shape.rows, strict=True)
+                products = (originals.get(value) for value, row in zip(step.values, step.shape.rows, strict=False)
                             if row[0] == "fmul" and value is not step.root)
                 found[site] = Fusion(op, next(products, None), step.rule.name, step.rule.claim is Promise.EXACT)
     return found

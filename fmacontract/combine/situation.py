@@ -49,19 +49,24 @@ class Situation:
     # Each reader is listed with those results, and loses `contract` once all decisions are made.
     reads_rounded: dict[Instruction, frozenset[Value]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.granted = self.mode.flags  # What the function's attributes and --fp-contract give every operation.
+
     def flags(self, instruction: Instruction) -> Flags:
-        """Its own, and those that the function's attributes and --fp-contract give every operation."""
-        return instruction.flags | self.mode.flags if self.mode.flags else instruction.flags
+        return instruction.flags | self.granted if self.granted else instruction.flags
 
     def contracts(self, instruction: Instruction) -> bool:
-        return "contract" in instruction.flags or "contract" in self.mode.flags
+        return "contract" in instruction.flags or "contract" in self.granted
 
     def is_contract_result(self, value: Value) -> bool:
         return isinstance(value, Instruction) and value.modelled and value.op in ARITHMETIC and self.contracts(value)
 
     def has_contract_user(self, value: Value) -> bool:
         """Errs towards yes: a negation may pass the value on to one."""
-        return any(user.modelled and (user.op in SIGN_OPERATIONS or self.contracts(user)) for user in value.users)
+        for user in value.users:  # noqa: SIM110 (a generator costs more than the test)
+            if user.modelled and (user.op in SIGN_OPERATIONS or self.contracts(user)):
+                return True
+        return False
 
     def sees(self, root: Instruction, operand: Instruction) -> bool:
         """LLVM combines one block at a time."""
