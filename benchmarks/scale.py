@@ -1,0 +1,93 @@
+"""`opt` on large modules, beside llc, and on a snippet, beside Python's own start-up."""
+
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.figures import Figure, best_time
+
+CPU = "--mcpu=gfx1030"
+OPT = (sys.executable, "-m", "fmacontract", "opt")
+SNIPPET = "%p = fmul contract float %a, %b\n%r = fadd contract float %p, %c\n"
+
+
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: float  # The peak of the largest process.
+
+
+def chain(depth: int) -> str:
+    """Horner's rule: each instruction reads the one before."""
+    steps = [f"  %p{i} = fmul contract float %s{i}, %x\n  %s{i + 1} = fadd contract float %p{i}, %c\n"
+             for i in range(depth // 2)]
+    return f"define float @chain(float %s0, float %x, float %c) {{\n{''.join(steps)}  ret float %s{depth // 2}\n}}\n"
+
+
+def small_function(rng: random.Random, name: str) -> str:
+    """A few products, shared at random among sums that are stored."""
+    products, sums = rng.randint(2, 5), rng.randint(2, 6)
+    values, lines = ["%z"], []
+    for i in range(products):
+        lines.append(f"%p{i} = fmul {rng.choice(('contract ',) * 4 + ('',))}float %x{i}, %y{i}")
+        values += [f"%p{i}"] * 2
+    for i in range(sums):
+        lines += [f"%s{i} = {rng.choice(('fadd', 'fadd', 'fsub'))} {rng.choice(('contract ',) * 4 + ('',))}float "
+                  f"%p{i % products}, {rng.choice(values)}", f"store volatile float %s{i}, ptr addrspace(1) %out"]
+        values.append(f"%s{i}")
+    parameters = ", ".join(f"float %x{i}, float %y{i}" for i in range(products))
+    body = "".join(f"  {line}\n" for line in [*lines, "ret void"])
+    return f"define void @{name}(ptr addrspace(1) %out, float %z, {parameters}) {{\n{body}}}\n"
+
+
+def module(instructions: int) -> str:
+    """A tenth is one chain, and the rest small functions."""
+    rng, parts, count = random.Random(0), [chain(instructions // 10)], instructions // 10
+    while count < instructions:
+        parts.append(small_function(rng, f"f{len(parts)}"))
+        count += parts[-1].count("\n  ")
+    return "".join(parts)
+
+
+def usage(*command: str | Path) -> Usage:
+    started = time.perf_counter()
+    process = subprocess.Popen([*command, "-o", os.devnull], stderr=subprocess.DEVNULL)
+    _, status, resources = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return Usage(time.perf_counter() - started, resources.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+
+
+def measure() -> Iterable[Figure]:
+    with tempfile.TemporaryDirectory() as folder:
+        def saved(text: str) -> Path:
+            path = Path(folder, "module.ll")
+            path.write_text(text)
+            return path
+
+        path = saved(SNIPPET)
+        ours = best_time(lambda: usage(*OPT, path, CPU), 5)
+        imports = best_time(lambda: subprocess.run([sys.executable, "-c", "import numpy, z3"], check=True), 5)
+        yield Figure("`opt` on a snippet, against importing numpy and z3", ours / imports, 3,
+                     detail=f"{ours * 1000:.0f} ms against {imports * 1000:.0f} ms")
+
+        path = saved(module(100_000))
+        large = min(usage(*OPT, path, CPU) for _ in range(2))
+        llc = usage("llc-22", "-O2", "--mtriple=amdgcn", CPU, path)
+        yield Figure("`opt` on 100,000 instructions, against llc", large.seconds / llc.seconds, 0.33,
+                     detail=f"{large.seconds:.1f} s against {llc.seconds:.1f} s")
+        yield Figure("`opt` on 100,000 instructions, peak MB", large.megabytes, 500)
+
+        huge = usage(*OPT, saved(module(1_000_000)), CPU)
+        yield Figure("`opt` on a million instructions, against 100,000", huge.seconds / large.seconds, 12,
+                     detail=f"{huge.seconds:.1f} s, {huge.megabytes:,.0f} MB")
+
+        deep = usage(*OPT, saved(chain(100_000)), CPU)
+        yield Figure("`opt` on one chain 100,000 deep, against llc on the mixed module", deep.seconds / llc.seconds,
+                     0.33, detail=f"{deep.seconds:.1f} s")
