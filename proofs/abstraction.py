@@ -39,6 +39,9 @@ class AbstractKernel(SolverKernel):
         self._sizes: dict[str, Width] = {}  # Magnitudes that come out of an input, a constant or a rounding.
         self._roundings: dict[Format, dict[str, str]] = {}
         self._products: dict[tuple[str, str], str] = {}
+        self._factors: dict[str, tuple[Value, Value]] = {}  # By the magnitude of their unrounded product.
+        self._addends: dict[str, tuple[str, Value, Value]] = {}  # Likewise, after the signed sum.
+        self._tests_powers = False
 
     def input(self, name: str, type_: Type) -> Any:
         symbol = self.script.input_symbol(name)
@@ -59,14 +62,28 @@ class AbstractKernel(SolverKernel):
         total = self.script.define("Real", f"(+ {' '.join(sorted((self._signed(a), self._signed(b))))})")
         clash = all_of(a.infinite, b.infinite, differ(a.negative, b.negative))
         finite_sign = ite(f"(= {total} 0.0)", all_of(a.negative, b.negative), f"(< {total} 0.0)")
-        return self._value(any_of(a.nan, b.nan, clash), any_of(a.infinite, b.infinite),
-                           ite(a.infinite, a.negative, ite(b.infinite, b.negative, finite_sign)),
-                           f"(ite (< {total} 0.0) (- {total}) {total})", a.width.plus(b.width))
+        result = self._value(any_of(a.nan, b.nan, clash), any_of(a.infinite, b.infinite),
+                             ite(a.infinite, a.negative, ite(b.infinite, b.negative, finite_sign)),
+                             f"(ite (< {total} 0.0) (- {total}) {total})", a.width.plus(b.width))
+        self._addends[result.size] = total, a, b
+        return result
 
     def mul(self, a: Value, b: Value) -> Value:
         invalid = any_of(all_of(a.infinite, self._is_zero(b)), all_of(b.infinite, self._is_zero(a)))
-        return self._value(any_of(a.nan, b.nan, invalid), any_of(a.infinite, b.infinite),
-                           differ(a.negative, b.negative), self._product(a.size, b.size), a.width.times(b.width))
+        product = self._times(a, b, any_of(a.nan, b.nan, invalid))
+        self._factors[product.size] = a, b
+        for total, factor in ((a, b), (b, a)):
+            if total.size in self._addends and factor.size not in self._literals:
+                # An unrounded sum distributes. Its own sign is set aside: it may have been negated since.
+                signed, left, right = self._addends[total.size]
+                parts = [self._signed(self._times(x, self.abs(factor))) for x in (left, right)]
+                whole = self._product(total.size, factor.size)
+                self.script.assume(f"(= (ite (< {signed} 0.0) (- {whole}) {whole}) (+ {' '.join(parts)}))")
+        return product
+
+    def _times(self, a: Value, b: Value, nan: str = FALSE) -> Value:
+        return self._value(nan, any_of(a.infinite, b.infinite), differ(a.negative, b.negative),
+                           self._product(a.size, b.size), a.width.times(b.width))
 
     def div(self, a: Value, b: Value) -> Value:
         if known := self._literals.get(b.size):
@@ -151,6 +168,12 @@ class AbstractKernel(SolverKernel):
     def is_infinite(self, a: Value) -> str:
         return all_of(a.infinite, negation(a.nan))
 
+    def is_power_of_two(self, a: Value, fmt: Format) -> str:
+        self._tests_powers = True
+        power = f"({self.script.declare('is_power', 'Bool', 'Real')} {a.size})"
+        normal = f"(>= {a.size} {self.limit('MIN', fmt)})"
+        return self.script.truth(all_of(negation(any_of(a.nan, a.infinite)), normal, power))
+
     def same(self, a: Value, b: Value, either_zero: bool = False) -> str:
         signs = any_of(equal(a.negative, b.negative), self._is_zero(a) if either_zero else FALSE)
         alike = all_of(signs, equal(a.infinite, b.infinite), any_of(a.infinite, equal(a.size, b.size)))
@@ -217,6 +240,9 @@ class AbstractKernel(SolverKernel):
                 # Only in the normal range: doubling a subnormal result keeps a bit that rounding it first loses.
                 yield f"(=> (and (= {n} (* 2.0 {m})) (>= {m} {smallest})) (= {s} (* 2.0 {r})))"
             for m, r in rounded.items():
+                for scale, x in permutations(self._factors.get(m, ()) if self._tests_powers else (), 2):
+                    if x.width.precision <= fmt.precision:
+                        yield f"(=> (and (is_power {scale.size}) (>= {m} {smallest})) (= {r} {m}))"
                 for v in dict.fromkeys(fixed):
                     yield f"(and (=> (<= {m} {v}) (<= {r} {v})) (=> (>= {m} {v}) (>= {r} {v})))"
                     yield f"(=> (= {m} (* 2.0 {v})) (= {r} {m}))"

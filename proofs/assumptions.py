@@ -3,16 +3,17 @@
 import time
 
 from proofs.cases import cases_of
-from proofs.claims import Claim, Effort
+from proofs.claims import DEFAULT_EFFORT, Claim, Effort
 from proofs.decision import Refutation, Undecided
-from proofs.prover import DEFAULT_EFFORT, decide
+from proofs.prover import decide
 from proofs.solvers import Budget
 from semantics.environment import Environment
 from semantics.formats import BOOL
 from semantics.terms import Term, constant
 
 
-def satisfiable(assumptions: tuple[Term, ...], environment: Environment, effort: Effort = DEFAULT_EFFORT) -> bool | None:
+def satisfiable(assumptions: tuple[Term, ...], environment: Environment,
+                effort: Effort = DEFAULT_EFFORT) -> bool | None:
     """True on an input that meets them all, False on a proof that none does, and None otherwise."""
     absurd = Claim((constant(BOOL, 0),), (constant(BOOL, 1),), environment, assumptions=tuple(assumptions))
     outcomes = [outcome for _, outcome in decide(cases_of(absurd), effort, Budget(time.monotonic() + effort.timeout))]

@@ -1,7 +1,7 @@
 """A claim in one concrete mode, which is what each stage of the prover works on."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 
@@ -10,6 +10,7 @@ from semantics.environment import IEEE, Denormal, DenormalMode, Environment, Tin
 from semantics.expansion import RECIPROCAL, expand
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import FLOAT, Format, Type
+from semantics.interpreter import Site
 from semantics.terms import Term, ordered, transform
 
 
@@ -24,6 +25,8 @@ class Case:
     target_environment: Environment
     tininess: tuple[Tininess, ...]
     licensed: bool = True  # False compares the written results only.
+    # Sites of the source whose choice was made elsewhere: True if as written, False if in some unknown way.
+    settled: Mapping[Site, bool] = field(default_factory=dict)
     positions: tuple[int, ...] = ()  # Where these outputs stand in the claim, if they are not all of them.
 
     @cached_property
@@ -114,8 +117,8 @@ def without_flags(roots: Sequence[Term], kept: Flags = NO_FLAGS) -> tuple[Term, 
 def cases_of(claim: Claim) -> list[Case]:
     source, target = expand(claim.source), expand(claim.target)
     assumptions = without_flags(expand(claim.assumptions))
-    first = Case(source, target, assumptions, claim.environment, claim.target_environment or claim.environment,
-                 claim.tininess)
+    theirs = replace(claim.target_environment or claim.environment, optional_flush=not claim.target_flushes)
+    first = Case(source, target, assumptions, claim.environment, theirs, claim.tininess)
     sides = first.environment, first.target_environment
     if not any(_is_dynamic(mode) for side in sides for mode in (side.denormal, side.mode(FLOAT))):
         return [first]

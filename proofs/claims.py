@@ -26,6 +26,7 @@ class Claim:
     assumptions: tuple[Term, ...] = ()  # i1 terms, evaluated as written; only inputs that make all true count.
     ulps: int | None = None  # Claims instead that the written results are at most this many values apart.
     target_environment: Environment | None = None  # Where the target runs in another mode than the source.
+    target_flushes: bool = False  # The target is machine code, which flushes as written and cannot skip it.
 
     def __post_init__(self) -> None:
         if [term.type for term in self.source] != [term.type for term in self.target]:
@@ -37,17 +38,15 @@ class Claim:
     def key(self) -> tuple[Any, ...]:
         """Flat, hashable data that determines the claim."""
         return (flatten(self.source + self.target + self.assumptions), len(self.source), self.environment,
-                self.tininess, self.ulps, self.target_environment)
+                self.tininess, self.ulps, self.target_environment, self.target_flushes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_key, self.key()
 
 
-def _from_key(flat: Flat, outputs: int, environment: Environment, tininess: tuple[Tininess, ...], ulps: int | None,
-              target_environment: Environment | None) -> Claim:
+def _from_key(flat: Flat, outputs: int, environment: Environment, tininess: tuple[Tininess, ...], *rest: Any) -> Claim:
     terms = unflatten(flat)
-    return Claim(terms[:outputs], terms[outputs:2 * outputs], environment, tininess, terms[2 * outputs:], ulps,
-                 target_environment)
+    return Claim(terms[:outputs], terms[outputs:2 * outputs], environment, tininess, terms[2 * outputs:], *rest)
 
 
 @dataclass(frozen=True)
@@ -61,3 +60,6 @@ class Effort:
     solver: bool = False  # Put the claim to Z3 also where the normal form decides it.
     emit_smt2: Path | None = None  # A folder that receives every solver query.
     seed: int = 0
+
+
+DEFAULT_EFFORT = Effort()

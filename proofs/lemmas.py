@@ -7,10 +7,10 @@ the tininess model are symbolic.
 import time
 from collections.abc import Callable, Iterator
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 from proofs.abstraction import AbstractKernel, Value
+from proofs.claims import DEFAULT_EFFORT, Effort
 from proofs.smt import all_of, any_of, equal, negation
 from proofs.solvers import Budget, ask_z3
 from proofs.verdicts import Exact, Method, Unknown, Verdict
@@ -19,7 +19,6 @@ from semantics.environment import Rounding
 from semantics.formats import BOOL, DOUBLE
 from semantics.kernel import Zero
 
-SECONDS_EACH = 20.0
 _F = DOUBLE  # Only its name: no lemma pins the format.
 
 
@@ -127,9 +126,9 @@ def identity_query(lemma: Lemma) -> str:
     return kernel.script.text(*kernel.relations(), negation(claim))
 
 
-def prove_lemmas(emit_smt2: Path | None = None) -> Iterator[tuple[str, Verdict]]:
+def prove_lemmas(effort: Effort = DEFAULT_EFFORT) -> Iterator[tuple[str, Verdict]]:
     queries = [(name, identity_query(lemma), Method.ABSTRACTION) for name, lemma in IDENTITIES.items()]
     queries += [(name, f"{text}\n(check-sat)\n", Method.REALS) for name, text in INEQUALITIES.items()]
     for name, query, method in queries:
-        answer = ask_z3(query, Budget(time.monotonic() + SECONDS_EACH, emit_smt2), "lemma")
+        answer = ask_z3(query, Budget(time.monotonic() + effort.timeout, effort.emit_smt2), "lemma")
         yield name, Exact(method) if answer == "unsat" else Unknown(method, reason=f"Z3 answered {answer}")

@@ -11,7 +11,7 @@ from proofs.solvers import Budget
 from proofs.solving import proved_abstractly
 from semantics.expansion import FUSABLE, RECIPROCAL
 from semantics.formats import Format
-from semantics.interpreter import State
+from semantics.interpreter import EXACT, RESULT, State
 from semantics.terms import Term, apply, ordered, variable
 
 MAX_CONE = 12
@@ -44,6 +44,7 @@ class LocalLemmas:
         leaves: dict[tuple[object, ...], tuple[Term, Term]] = {}
         ours: dict[Term, Term] = {}
         theirs: dict[Term, Term] = {}
+        cut: set[Term] = set()  # A term is a leaf on every path to it or on none, or its choices would count twice.
 
         def key(owner: Term, state: State) -> tuple[object, ...]:
             return owner.type, state.value, state.exact
@@ -55,14 +56,16 @@ class LocalLemmas:
             state = attempt.states[inner]
             if inner.op == "constant":
                 return inner
-            if not inner.args or (depth > through and state.value in self.shared and not hidden(inner)):
+            if inner in ours:
+                return ours[inner]
+            if inner in cut or not inner.args or (depth > through and state.value in self.shared and not hidden(inner)):
+                cut.add(inner)
                 name = f"v{len(leaves)}"
                 make = variable if state.exact is None else contracted_value
                 return leaves.setdefault(key(inner, state), (make(name, inner.type), make(name, inner.type)))[0]
-            if inner not in ours:
-                if max(len(ours), depth) > MAX_CONE:
-                    raise _TooLarge
-                ours[inner] = inner.rebuilt([copy_source(arg, depth + 1) for arg in inner.args])
+            if max(len(ours), depth) > MAX_CONE:
+                raise _TooLarge
+            ours[inner] = inner.rebuilt([copy_source(arg, depth + 1) for arg in inner.args])
             return ours[inner]
 
         def copy_target(inner: Term, depth: int) -> Term:
@@ -80,16 +83,17 @@ class LocalLemmas:
             source, target = copy_source(term, 0), copy_target(twin, 0)
         except _TooLarge:
             return None
-        # The lemma makes its own choices inside the cone, so nothing outside may depend on them.
+        # The lemma makes its own choices inside the cone, except those that something outside it depends on.
         inside = Counter(arg for inner in ours for arg in inner.args)
         escaping = [inner for inner in ours if inner is not term and inside[inner] < self.uses[inner]]
-        if any(inner.flags or matcher.case.has_modes for inner in _within(escaping, ours)):
-            return None
-        if regroupable(ordered([target])):
+        kept = _within(escaping, ours)
+        settled = {(ours[inner], index): (inner, index) not in attempt.unwritten
+                   for inner in kept for index in (EXACT, RESULT, *range(len(inner.args)))}
+        if regroupable(ordered([target])) or not kept.isdisjoint(attempt.crossed):
             return None
         target = apply("fneg", target) if negated else target
         unrounded = attempt.states[term].exact is not None and matcher.states[twin].exact is not None
-        case = replace(matcher.case, assumptions=(),
+        case = replace(matcher.case, assumptions=(), settled=settled,
                        source=(source, contracting_user(source, "")) if unrounded else (source,),
                        target=(target, contracting_user(target, "")) if unrounded else (target,))
         budget = self.budget.share(_SECONDS_EACH)

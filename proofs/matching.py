@@ -31,7 +31,8 @@ class Attempt:
     licences: set[Licence] = field(default_factory=set)  # Those that the target's written result needs.
     alternatives: dict[Term, list[tuple[Site, int]]] = field(default_factory=dict)  # Open sites, and how many ways.
     strays: list[Term] = field(default_factory=list)  # Where the source first leaves the target.
-    crossed: list["Bridge"] = field(default_factory=list)
+    crossed: dict[Term, "Bridge"] = field(default_factory=dict)
+    unwritten: set[Site] = field(default_factory=set)  # Where the choice may be another than the written one.
     unrounded_readers: set[Term] = field(default_factory=set)
     simple_contractions: bool = True  # Every unrounded value read is a product, and the only one in its sum.
     proved: bool = False
@@ -157,6 +158,8 @@ class Matcher:
             if len(picks) > 1:
                 attempt.alternatives.setdefault(site[0], []).append((site, len(picks)))
             pick = picks[self._overrides.get(site, 0) % len(picks)]
+            if pick != values[0]:
+                attempt.unwritten.add(site)
             licences = self._licences(options, pick)
             attempt.licences.update(licences)
             if Licence.CONTRACT in licences or Licence.FMULADD in licences:
@@ -216,6 +219,6 @@ class Matcher:
         sign = -1 if bridge.negated else 1
         attempt.states[term] = State(sign * value, sign * exact if exact and bridge.keeps_exact else None, joint)
         attempt.licences |= bridge.licences
-        attempt.crossed.append(bridge)
+        attempt.crossed[term] = bridge
         attempt.simple_contractions &= bridge.licences.isdisjoint((Licence.CONTRACT, Licence.FMULADD))
         self.correspondence.identify(term, bridge.twin, bridge.negated)

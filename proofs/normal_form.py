@@ -1,6 +1,7 @@
 """A kernel that interns values, so that equal references are equal bits for every input and tininess model.
 
-A reference is a node's index, negative for its negation. `proofs.lemmas` has Z3 prove each identity used here.
+A reference is a node's index, negative for its negation. `proofs.lemmas` has Z3 prove each identity used here
+but those of `proofs.double_rounding`.
 """
 
 import math
@@ -8,6 +9,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from proofs import widths
+from proofs.double_rounding import HARMLESS
 from proofs.widths import ANY, Width
 from semantics import integers
 from semantics.environment import Environment, Rounding, Tininess
@@ -106,6 +108,10 @@ class NormalForm(Kernel[int]):
             if len(results) == 1:
                 return self._number(results.pop())
         if zero is None:
+            kind, operands, inner = self.node(a)
+            if kind == "round" and inner[1] is None and self._operation(operands[0], fmt) in HARMLESS.get(
+                    (fmt, inner[0]), ()):
+                return self.round(operands[0] if a > 0 else -operands[0], fmt, None)
             return self._odd("round", a, (fmt, None), width.rounded(fmt))
         return self._odd("round", a, (fmt, zero if a > 0 else Zero(-zero)), width.rounded(fmt).flushed(fmt))
 
@@ -279,6 +285,17 @@ class NormalForm(Kernel[int]):
                 ref = self.node(ref)[1][0]
             found.add(abs(self.round(self.node(ref)[1][0], self.node(ref)[2][0], None) if kind == "round" else ref))
         return found.pop() if len(found) == 1 else None
+
+    def _operation(self, ref: int, fmt: Format) -> str | None:
+        """The one operation on values of `fmt` that has this exact result, if there is one."""
+        kind, operands, _ = self.node(ref)
+        others = [x for x in operands if not self._width(x).fits(fmt)]
+        if not others:
+            return {"sum": "fadd", "product": "fmul", "reciprocal": "fdiv", "sqrt": "sqrt"}.get(kind)
+        inner, below, _ = self.node(others[0])
+        if len(others) > 1 or not all(self._width(x).fits(fmt) for x in below):
+            return None
+        return {("sum", "product"): "fma", ("product", "reciprocal"): "fdiv"}.get((kind, inner))
 
     def _sign_logic(self, op: str, other: int, mask: int) -> int | None:
         kind, operands, fmt = self.node(other)

@@ -34,6 +34,7 @@ class Obligation:
     def __init__(self, kernel: SolverKernel, case: Case, written_target: bool = False) -> None:
         self.kernel, self.case = kernel, case
         self._values: dict[Site, Any] = {}
+        self._site_numbers: dict[Site, int] = {}
         self._correspondence: Correspondence | None = None
         self._written_target = written_target
         self._states = Interpreter(kernel, case.target_environment,
@@ -50,6 +51,8 @@ class Obligation:
         """
 
         def choose(site: Site, options: Sequence[Option], either_zero: bool) -> Any:
+            if site in self.case.settled:
+                return options[0][1] if self.case.settled[site] else self._any(site, options, either_zero)
             values = [value for licence, value in options if licence not in withheld]
             either_zero = either_zero and Licence.NSZ not in withheld
             pick = values[-1 if last_option else 0]
@@ -68,12 +71,16 @@ class Obligation:
         return any_of(ours.poison or FALSE, all_of(negation(theirs.poison or FALSE), same(ours.value, theirs.value)))
 
     def _open(self, site: Site, options: Sequence[Option], either_zero: bool) -> Any:
+        self._values[site] = options[0][1] if self._written_target else self._any(site, options, either_zero)
+        return self._values[site]
+
+    def _any(self, site: Site, options: Sequence[Option], either_zero: bool) -> Any:
         k, value = self.kernel, options[0][1]
-        for index, (_, option) in enumerate(() if self._written_target else options[1:]):
-            value = k.select(k.script.unknown("Bool", f"choice {len(self._values)} {index}"), option, value)
+        number = self._site_numbers.setdefault(site, len(self._site_numbers))
+        for index, (_, option) in enumerate(options[1:]):
+            value = k.select(k.script.unknown("Bool", f"choice {number} {index}"), option, value)
         if either_zero:
-            value = k.select(k.script.unknown("Bool", f"sign {len(self._values)}"), k.flip_zero(value), value)
-        self._values[site] = value
+            value = k.select(k.script.unknown("Bool", f"sign {number}"), k.flip_zero(value), value)
         return value
 
     def _guesses(self, site: Site, guided: bool) -> list[Any]:

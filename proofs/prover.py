@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from proofs.cases import Case, cases_of
-from proofs.claims import Claim, Effort
+from proofs.claims import DEFAULT_EFFORT, Claim, Effort
 from proofs.decision import DIRECTED_SAMPLES, QUICK_SAMPLES, Decision, Outcome, Proof, Refutation, Undecided
 from proofs.replay import Fault, Replay
 from proofs.shrinking import shrunk
@@ -19,8 +19,6 @@ _PROVISO = "where neither side overflows or flushes"
 # The first is a lemma of `proofs.lemmas`; the second is what rounding to nearest means.
 SUM_BOUND = f"each fused sum moves by at most ulp(product)/2 + ulp(result), {_PROVISO}"
 OPERAND_BOUND = f"each value read unrounded moves by at most half its ulp, {_PROVISO}"
-
-DEFAULT_EFFORT = Effort()
 
 
 def judge(claim: Claim, effort: Effort = DEFAULT_EFFORT) -> Verdict:

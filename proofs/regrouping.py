@@ -53,7 +53,7 @@ def _underneath(term: Term) -> Term:
 
 def regroups_no_further(matcher: Matcher, attempt: Attempt) -> bool:
     """Whether each operation that the target may regroup is one that the source may, with no flag added."""
-    bridged = {term for bridge in attempt.crossed for term in bridge.cone}
+    bridged = {term for bridge in attempt.crossed.values() for term in bridge.cone}
     free = [term for term in regroupable(matcher.case.target_order) if term not in bridged]
     if not free:
         return True
@@ -74,7 +74,8 @@ def _steps(matcher: Matcher, term: Term, read: list[int]) -> set[int]:
 
 def regrouping_bridge(matcher: Matcher, attempt: Attempt, term: Term) -> Bridge | None:
     case = matcher.case
-    if "reassoc" not in term.flags or term.op not in _RING or case.environment != case.target_environment:
+    if "reassoc" not in term.flags or term.op not in _RING or any(
+            case.environment.mode(fmt) != case.target_environment.mode(fmt) for fmt in case.formats):
         return None
     twins = matcher.correspondence.twins(term)
     if not twins and all(literal_bits(x) is None for arg in term.args for x in (arg, *arg.args)):
@@ -216,8 +217,8 @@ class _Group:
         if term.op not in ("fma", "mad"):
             return None
         value = self.matcher.value_at((term, PRODUCT)) or 0
-        if term.op == "mad":
-            return value if abs(value) in self.leaves else None
+        if term.op == "mad" and abs(value) in self.leaves:
+            return value
         return self.unrounded.get(value) if "contract" in self.flags else None
 
     def _readings(self, walk: Walk) -> Iterator[tuple[Polynomial, set[Licence]]]:
@@ -231,7 +232,7 @@ class _Group:
                 x = [values[arg] for arg in operands]
                 if len(x) == 1 and (leaf := self._product_leaf(term)):
                     values[term] = polynomials.plus(self._symbol(leaf), x[0])
-                    licences |= {Licence.CONTRACT} if term.op == "fma" else set()
+                    licences |= set() if leaf == self.matcher.value_at((term, PRODUCT)) else {Licence.CONTRACT}
                 elif x:
                     values[term] = polynomials.combined(term.op, x)
                     if term.op == "fma" or FUSABLE in term.flags:

@@ -29,15 +29,18 @@ def proved_abstractly(case: Case, budget: Budget, withheld: frozenset[Licence] =
     """Asks with few axioms first, which is quick either way and mostly enough."""
     kernel = kernel or AbstractKernel()
     obligation = Obligation(kernel, case, written_target)
+    script = kernel.script
+
+    def refuted(share: float, *facts: str) -> bool:
+        return ask_z3(script.text(*dict.fromkeys(facts)), budget.share(budget.left * share), "abstraction") == "unsat"
+
     goals = [obligation.unmatched(withheld=withheld)]
-    if ask_z3(kernel.script.text(*goals), budget, "abstraction") == "unsat":
-        return True
-    if not kernel.needs_pinning() and ask_z3(kernel.script.text(*kernel.relations(), *goals), budget.share(
-            budget.left / 2), "abstraction") == "unsat":
+    if refuted(0.5, *goals):
         return True
     goals += [obligation.unmatched(False, last, withheld) for last in (False, True)]
-    facts = [*kernel.relations(), *kernel.pin(case.tininess), *dict.fromkeys(goals)]
-    return ask_z3(kernel.script.text(*facts), budget, "abstraction") == "unsat"
+    if refuted(0.5, *goals) or (not kernel.needs_pinning() and refuted(0.6, *kernel.relations(), *goals)):
+        return True
+    return refuted(1.0, *kernel.relations(), *kernel.pin(case.tininess), *goals)
 
 
 def confirmed(case: Case, regrouped: bool, budget: Budget) -> Method | None:

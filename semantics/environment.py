@@ -71,6 +71,7 @@ class Environment:
     denormal_f32: DenormalMode | None = None
     rounding: Rounding = Rounding.NEAREST_EVEN
     tininess: Tininess = Tininess.AFTER_ROUNDING
+    optional_flush: bool = True  # LLVM permits skipping some flushes. A processor has no such choice.
 
     def mode(self, fmt: Format) -> DenormalMode:
         return self.denormal_f32 if self.denormal_f32 is not None and fmt == FLOAT else self.denormal

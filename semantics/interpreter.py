@@ -86,7 +86,7 @@ class Interpreter:
         if operation.always_flushes:
             return _ZEROS[Denormal.PRESERVE_SIGN]
         if id(fmt) not in self._known_zeros:
-            mode, count = self.environment.mode(fmt), None if self.chooser else 1
+            mode, count = self.environment.mode(fmt), None if self.chooser and self.environment.optional_flush else 1
             self._known_zeros[id(fmt)] = fmt, _ZEROS[mode.input][:count], _ZEROS[mode.output][:count]
         _, for_inputs, for_outputs = self._known_zeros[id(fmt)]
         return for_outputs if output else for_inputs
@@ -115,7 +115,7 @@ class Interpreter:
         zeros = self._zeros(fmt, operation, output=True)
         options: list[Option] = [(Licence.FLUSH if i else None, k.round(exact, fmt, zero))
                                  for i, zero in enumerate(zeros)]
-        if self.chooser is None or operation.always_flushes:
+        if self.chooser is None or operation.always_flushes or not self.environment.optional_flush:
             return options
         if zeros[0] is not None:
             options.append((Licence.FLUSH, k.round(exact, fmt, None)))
@@ -168,6 +168,9 @@ def _passed_through(term: Term) -> list[tuple[int, bool]]:
         return [(1 - i, negative(args[i])) for i in (0, 1) if is_unit(args[i])]
     if term.op == "fma" and has_zero_factor(term):
         return [(2, False)]
+    if term.op in ("minnum", "maxnum", "minimum", "maximum") and (
+            args[0] is args[1] or (args[0].op == args[1].op == "input" and args[0].detail == args[1].detail)):
+        return [(0, False)]
     if term.op == "fdiv" and is_unit(args[1]):
         return [(0, negative(args[1]))]
     if term.op in ("fadd", "fsub"):

@@ -5,7 +5,7 @@ from enum import IntEnum
 from typing import Generic, TypeVar
 
 from semantics.environment import Rounding
-from semantics.formats import Format, Integer, Type
+from semantics.formats import BOOL, Format, Integer, Type
 
 V = TypeVar("V")
 
@@ -80,6 +80,16 @@ class Kernel(ABC, Generic[V]):
 
     @abstractmethod
     def is_infinite(self, a: V) -> V: ...
+
+    def is_power_of_two(self, a: V, fmt: Format) -> V:
+        """Whether a value of `fmt` is normal and plus or minus a power of two."""
+        word, size = Integer(fmt.width), self.abs(a)
+        smallest = self.constant(fmt, fmt.min_normal_bits)
+        normal = self.integer("and", BOOL, BOOL, self.compare("=>", size, smallest),
+                              self.compare("<", size, self.constant(fmt, fmt.infinity_bits)))
+        fraction = self.integer("and", word, word, self.to_bits(self.select(normal, size, smallest), fmt),
+                                self.constant(word, fmt.min_normal_bits - 1))
+        return self.integer("and", BOOL, BOOL, normal, self.integer("eq", BOOL, word, fraction, self.constant(word, 0)))
 
     @abstractmethod
     def select(self, condition: V, a: V, b: V) -> V: ...

@@ -116,6 +116,7 @@ OPERATIONS: dict[str, Operation] = {
     "bitcast": Operation(Kind.BITS, 1, _bitcast),
     "fcmp": Operation(Kind.READER, 2, _compare),
     "compare": Operation(Kind.BITS, 2, _compare),  # An fcmp that never flushes, for preconditions.
+    "is_power_of_two": Operation(Kind.BITS, 1, lambda k, t, a: k.is_power_of_two(a, t.args[0].format)),
     "fptosi": _to_integer(signed=True),
     "fptoui": _to_integer(signed=False),
     "icmp": Operation(Kind.BITS, 2, _on_integers),
