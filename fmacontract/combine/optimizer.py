@@ -9,11 +9,11 @@ from fmacontract import files
 from fmacontract.combine.driver import STRICTFP, Combiner
 from fmacontract.combine.own_rules import RuleSources, proved_rules
 from fmacontract.combine.pinning import Pinner
-from fmacontract.combine.proving import Referee
+from fmacontract.combine.proving import UNPROVED, Referee
 from fmacontract.combine.rewriter import Step
 from fmacontract.combine.rewrites import Rewrite, rewrite_of, witnessed_rewrite
 from fmacontract.combine.situation import FUSED_OPERATIONS, Strategy
-from fmacontract.ir.model import Module
+from fmacontract.ir.model import Instruction, Module
 from fmacontract.ir.reader import paused_gc, read_module
 from fmacontract.modes import Mode, ModeOptions, Modes
 from fmacontract.report.text import counted
@@ -73,6 +73,7 @@ def optimize(source: files.Source, *, policy: str = "llvm", strict: bool = False
     modes, strategy = Modes(**options), Strategy.named(policy, strict)
     notes: list[str] = []
     steps: list[tuple[Step, Mode]] = []
+    unproved: list[tuple[Instruction, str]] = []
     own_rules = proved_rules(rules, notes)
     with paused_gc():
         module = read_module(source)
@@ -84,10 +85,15 @@ def optimize(source: files.Source, *, policy: str = "llvm", strict: bool = False
             steps += [(step, mode) for step in rewriter.steps]
             rewriter.settle()
             notes += rewriter.notes
+            unproved += [(site, reason) for site, reason in rewriter.refusals.items() if reason.endswith(UNPROVED)]
             if "strictfp" in function.attributes:
                 notes.append(f"@{function.name} is left alone: {STRICTFP}")
             if pin:
                 pinner.pin(function, mode, rewriter.made)
         text = combiner.editor.verified_text()
+    if unproved:
+        site, reason = unproved[0]
+        others = f" (and likewise at {counted(len(unproved) - 1, 'more site')})" if unproved[1:] else ""
+        notes.append(f"{module.name}:{site.line}: {reason}, so it was not applied{others}")
     notes = [*module.notes, *modes.notes, *notes, *pinner.warnings()]
     return Optimized(steps, witnesses, notes, module, text)

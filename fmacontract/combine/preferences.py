@@ -47,7 +47,8 @@ def _half_and_float(scene: Scene) -> bool:
 
 def _mix(scene: Scene) -> bool:
     mode = scene.situation.mode
-    return _half_and_float(scene) and mode.target.has_mix(scene.rule.fused or "fma", mode.environment)
+    op = scene.rule.fused or ("mad" if scene.rule.target.op == "mad" else "fma")
+    return _half_and_float(scene) and mode.target.has_mix(op, mode.environment)
 
 
 def _mix_result(scene: Scene) -> bool:

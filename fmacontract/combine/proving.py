@@ -9,7 +9,8 @@ from proofs.claims import Effort
 from proofs.verdicts import Exact, Unknown, Verdict
 from semantics.flags import NO_FLAGS, Flags
 
-TIMEOUT = 10.0  # Seconds for one shape.
+TIMEOUT = 5.0  # Seconds for one shape.
+UNPROVED = "it could not be proved here"
 _REGROUPING = frozenset({"contract", "reassoc"})
 
 
@@ -38,7 +39,7 @@ class Referee:
             if verdict.proved and (isinstance(verdict, Exact) or not exact_only):
                 return Approval(verdict, outline, flags)
             if not flags:
-                return "it could change the result" if verdict.proved else "it could not be proved here"
+                return "it could change the result" if verdict.proved else UNPROVED
             # With fewer flags the new operations permit less, so there is less to prove.
             flags = flags & _REGROUPING if flags - _REGROUPING else NO_FLAGS
 

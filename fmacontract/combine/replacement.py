@@ -36,6 +36,8 @@ class Replacement:
         if len(self.inner) > 1:
             self.inner = _users_first(self.inner)
         self.kept = self._kept()
+        matched = {self.root, *self.inner}
+        self.exposed = [kept for kept in self.kept if not matched.issuperset(kept.users)]  # To other users.
         self.rounded = self._rounded_reads()
 
     def shared_flags(self) -> Flags:

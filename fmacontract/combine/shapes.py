@@ -58,7 +58,7 @@ class Outline:
         self._row_of: dict[Draft | Value, int] = {}
         for instruction in (*reversed(replacement.inner), root):
             self._add(instruction, instruction.flags)
-        source = tuple([self._row_of[value] for value in (root, *replacement.kept)])
+        source = tuple([self._row_of[value] for value in (root, *replacement.exposed)])
         self.values: list[Value] = list(self._row_of)  # type: ignore[arg-type]
         if replacement.rounded:
             for kept in reversed(replacement.kept):
@@ -67,8 +67,9 @@ class Outline:
             self._add(draft, replacement.flags(draft, shared), rounds=bool(replacement.rounded))
         if replacement.result not in self._row_of:
             self._input(replacement.result)
-        target = tuple([self._row_of[value] for value in (replacement.result, *replacement.kept)])
-        self.shape = Shape(tuple(self._rows), source, target, situation.has_contract_user(root), match.rule.ulps)
+        target = tuple([self._row_of[value] for value in (replacement.result, *replacement.exposed)])
+        contracted_users = any(map(situation.has_contract_user, (root, *replacement.exposed)))
+        self.shape = Shape(tuple(self._rows), source, target, contracted_users, match.rule.ulps)
 
     def _add(self, operation: Draft | Instruction, flags: Flags, rounds: bool = False) -> int:
         row_of = self._row_of
