@@ -13,7 +13,7 @@ from fmacontract.amdgpu.forms import settle
 from fmacontract.amdgpu.instructions import Instruction
 from fmacontract.amdgpu.printing import spell
 from fmacontract.amdgpu.settings import Settings
-from fmacontract.amdgpu.syntax import Line, Refusal, parse, split_lines, target_directive
+from fmacontract.amdgpu.syntax import Line, Refusal, parse, split_lines
 from fmacontract.errors import InputError
 from fmacontract.modes import ModeOptions
 from fmacontract.results import Report, Result, Status
@@ -58,7 +58,7 @@ def asm(source: files.Source, **options: Unpack[ModeOptions]) -> Report[Assemble
     """Assemble each instruction. One that cannot be encoded has an `error`, and the others go on."""
     settings, document = Settings(**options), files.read(source)
     lines = list(split_lines(document.text(), document.name))
-    cpu = settings.cpu(target_directive(lines), ".amdgcn_target")
+    cpu = settings.cpu_of_assembly(lines)
     results = [_assembled(line, document.name, cpu, settings.notes) for line in lines if line.kind == "instruction"]
     return Report(results, [*settings.notes, *passed_over(lines)])
 

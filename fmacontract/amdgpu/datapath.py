@@ -75,7 +75,7 @@ class Datapath:
         key = (bits.runs, fmt, operand)
         if key not in self._values:
             value = self._selected(bits, fmt, operand) or self._widened(bits, fmt, operand)
-            self._values[key] = value or bits.read(fmt)
+            self._values[key] = value or self._resigned(bits, fmt) or bits.read(fmt)
         return self._values[key]
 
     def select(self, condition: Bits, if_true: Bits, if_false: Bits) -> Bits:
@@ -84,7 +84,8 @@ class Datapath:
         if condition.runs[0].inverted:
             condition, if_true, if_false = ~condition, if_false, if_true
         test = condition.read(BOOL)
-        term = apply("select", test, as_integer(if_true), as_integer(if_false))
+        # The arms' types show only when the result is read. The bitcast keeps Bits from splitting it before then.
+        term = apply("bitcast", apply("select", test, as_integer(if_true), as_integer(if_false)))
         depth = 1 + max((choice.depth for choice in self._choices_in(Bits.join([if_true, if_false]))), default=0)
         if depth <= MAX_SELECT_DEPTH:
             self._choices[term] = _Choice(test, if_true, if_false, depth)
@@ -155,6 +156,21 @@ class Datapath:
         if not flushes or flushed_anyway or self._never_subnormal(narrow):
             return apply("fpext", narrow, to=FLOAT)
         return None
+
+    def _resigned(self, bits: Bits, fmt: Format) -> Term | None:
+        """A number that lies inside another type's value, with its sign bit cleared, set or flipped."""
+        if len(bits.runs) != 2 or bits.runs[1].width != 1:
+            return None
+        size, sign = bits.runs
+        if size.term is None or size.inverted or size.term.type == fmt or size.start + fmt.width > size.term.type.width:
+            return None
+        whole = Bits.of(size.term).cut(size.start, fmt.width)
+        if sign.term is not None and (~whole).runs[0].cut(fmt.width - 1, 1) != sign:
+            return None
+        value = self.floating(whole, fmt, operand=False)
+        if sign.term is None:
+            value = apply("fabs", value)
+        return apply("fneg", value) if sign.term or sign.start else value
 
     def _addends_of(self, bits: Bits) -> list[Bits]:
         term = bits.runs[0].term

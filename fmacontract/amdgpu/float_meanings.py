@@ -5,7 +5,7 @@ from functools import reduce
 
 from fmacontract.amdgpu.approximations import approximate
 from fmacontract.amdgpu.caveats import Caveat
-from fmacontract.amdgpu.datapath import NoModel, as_integer, is_set
+from fmacontract.amdgpu.datapath import NoModel, as_integer, is_set, sign_extended
 from fmacontract.amdgpu.steps import Meaning, Step
 from fmacontract.backends.bits import Bits
 from semantics.environment import IEEE, Denormal
@@ -226,7 +226,16 @@ def _classify(step: Step, value: Term, wanted: Bits) -> Bits:
 
 
 def _from_integer(op: str) -> Meaning:
-    return lambda step, bits: apply(op, as_integer(bits), to=step.format)
+    def meaning(step: Step, bits: Bits) -> Term:
+        """A byte or a short that was extended for the instruction's sake is converted as itself."""
+        for narrow in (bits.cut(0, width) for width in (8, 16) if width < bits.width):
+            if bits.runs == narrow.resized(bits.width).runs:
+                return apply("uitofp", as_integer(narrow), to=step.format)
+            if op == "sitofp" and bits.runs == sign_extended(narrow, bits.width).runs:
+                return apply(op, as_integer(narrow), to=step.format)
+        return apply(op, as_integer(bits), to=step.format)
+
+    return meaning
 
 
 def _sixteenths(step: Step, bits: Bits) -> Term:

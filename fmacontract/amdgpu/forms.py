@@ -156,9 +156,10 @@ def _check_source(instruction: Instruction, index: int, source: Operand, cpu: Cp
 
 def _check_source_modifiers(instruction: Instruction, source: Operand, cpu: Cpu) -> None:
     form, kind = instruction.form, source.kind
+    if (source.neg or source.abs) and instruction.row.sources[0].packed:
+        raise Refusal("a packed instruction has neg_lo and neg_hi instead of neg, and no abs", source.column)
     if (source.neg or source.abs) and not kind.signed:
-        hint = "; packed operands have neg_lo and neg_hi" if kind.packed else ""
-        raise Refusal(f"neg and abs apply only to floating-point operands{hint}", source.column)
+        raise Refusal("neg and abs apply only to floating-point operands", source.column)
     if (source.neg or source.abs) and form in ("e32", "scalar"):
         raise Refusal(f"the {form} form takes no neg or abs", source.column)
     if (source.neg or source.abs) and kind.format == DOUBLE and isinstance(source.number, int) and _is_literal(source):

@@ -11,9 +11,9 @@ from fmacontract.amdgpu.hazard_code import blocks_of_assembly, blocks_of_mir
 from fmacontract.amdgpu.hazard_search import Finding, search
 from fmacontract.amdgpu.mir import is_mir, read_mir
 from fmacontract.amdgpu.registers import Register
-from fmacontract.amdgpu.reports import Rewrite, beside, byte_order_mark
+from fmacontract.amdgpu.reports import Rewrite, byte_order_mark, line_ending, preceded
 from fmacontract.amdgpu.settings import Settings
-from fmacontract.amdgpu.syntax import split_lines, target_directive
+from fmacontract.amdgpu.syntax import split_lines
 from fmacontract.errors import InputError
 from fmacontract.modes import ModeOptions
 from fmacontract.report.text import counted
@@ -83,14 +83,14 @@ def _in_mir(text: str, file: str, settings: Settings) -> Iterator[Hazard]:
     if not functions:
         settings.notes.append(f"{file} has no machine function")
     for function in functions:
-        if _is_affected(settings.cpu(function.cpu, '"target-cpu"'), settings):
+        if _is_affected(settings.cpu(function.cpu), settings):
             for finding in search(blocks_of_mir(function, file)):
                 yield _hazard(finding, file, function.name)
 
 
 def _in_assembly(text: str, file: str, settings: Settings) -> Iterator[Hazard]:
     lines = list(split_lines(text, file))
-    if not _is_affected(settings.cpu(target_directive(lines), ".amdgcn_target"), settings):
+    if not _is_affected(settings.cpu_of_assembly(lines), settings):
         return
     symbols = [line for line in lines if line.kind == "label" and not line.text.startswith(".")]
     for finding in search(blocks_of_assembly(lines, file)):
@@ -106,13 +106,12 @@ def _hazard(finding: Finding, file: str, function: str) -> Hazard:
 
 
 def _with_waits(text: str, found: list[Hazard], mir: bool) -> str:
-    lines = text.split("\n")
+    lines, ending = text.split("\n"), line_ending(text)
     for hazard in found:
         line = lines[hazard.line - 1]
         before = "" if mir else line[:hazard.column - 1]
         if before.strip():  # A label shares the line, and a branch to it must meet the wait too.
-            lines[hazard.line - 1] = "\n".join([before + ASSEMBLY_WAIT + "\r" * line.endswith("\r"),
-                                                "\t" + line[len(before):]])
+            lines[hazard.line - 1] = f"{before}{ASSEMBLY_WAIT}{ending}\t{line[len(before):]}"
         else:
-            lines[hazard.line - 1] = "\n".join([*beside(line, [MIR_WAIT if mir else ASSEMBLY_WAIT]), line])
+            lines[hazard.line - 1] = preceded(line, [MIR_WAIT if mir else ASSEMBLY_WAIT], ending)
     return "\n".join(lines)

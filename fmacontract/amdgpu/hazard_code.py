@@ -17,7 +17,8 @@ _NO_FALL_THROUGH = re.compile(r"s_(branch|endpgm|setpc|rfe|code_end)|si_(return|
 # What MIR has beyond the instructions of the hardware.
 _PSEUDO = re.compile(
     r"si_|dbg_|sched_|wave_|lifetime_|patchable_|adjcallstack|inlineasm|(enter|exit)_strict_|s_\w+_(pseudo|soft)$|"
-    r"v_(addc|subb|subbrev)_u32|v_(add|sub)_[iu]16|v_\w+_pseudo$|v_set_inactive|v_indirect_|s_indirect_|\w+_label$|"
+    r"v_fma_mix_f16|v_(addc|subb|subbrev)_u32|v_(add|sub)_[iu]16|v_\w+_pseudo$|v_set_inactive|"
+    r"[sv]_indirect_|\w+_label$|"
     r"(copy|wwm_copy|kill|implicit_def|init_undef|bundle|cfi_instruction|atomic_fence|arith_fence|iglp_opt|fake_use|"
     r"pseudo_probe|membarrier|simulated_trap|endpgm_trap|wqm|soft_wqm|strict_wqm|strict_wwm)$")
 _FORM_SUFFIX = re.compile(r"(_e32|_e64)?(_dpp)?$")
@@ -40,7 +41,7 @@ def _mnemonics() -> frozenset[str]:
 @cache
 def _mnemonic_of(opcode: str) -> str | None:
     """MIR adds suffixes to a mnemonic for its forms and addressing modes."""
-    parts = opcode.lower().split("_")
+    parts = opcode.lower().replace("v_dual_", "v_").split("_")
     stems = ("_".join(parts[:count]) for count in range(len(parts), 0, -1))
     pseudo = opcode.lower() if _PSEUDO.match(opcode.lower()) else None
     return next((stem for stem in stems if stem in _mnemonics()), pseudo)
@@ -66,7 +67,7 @@ def blocks_of_mir(function: MirFunction, file: str) -> list[Block]:
     blocks = {block.number: Block(f"bb.{block.number}") for block in function.blocks}
     if len(blocks) < len(function.blocks):
         raise InputError(f"two blocks of {function.name} have the same number", file, function.line, 1)
-    for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=True):
+    for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=False):
         for instruction in block.instructions:
             try:
                 blocks[block.number].events += filter(None, [_mir_event(instruction)])
@@ -188,7 +189,7 @@ def _assembly_event(line: Line) -> Event | None:
         written = part.split()[0] if part.strip() else ""
         start = offset + part.index(written)
         offset += len(part) + 2
-        mnemonic = _FORM_SUFFIX.sub("", written.lower(), count=1)
+        mnemonic = _FORM_SUFFIX.sub("", written.lower(), count=1).replace("v_dual_", "v_")
         if mnemonic not in _mnemonics():
             raise Refusal(f"unknown instruction '{written}' for gfx11", start + 1)
         operands = " " * (start + len(written)) + line.text[start + len(written):offset - 2]
@@ -199,7 +200,7 @@ def _assembly_event(line: Line) -> Event | None:
             return None
         event.role = role
         if role is not Role.DRAIN:
-            _add_registers(event, mnemonic.replace("v_dual_", "v_"), written.lower().endswith("_dpp"), operands)
+            _add_registers(event, mnemonic, written.lower().endswith("_dpp"), operands)
     return event
 
 

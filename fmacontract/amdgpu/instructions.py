@@ -83,10 +83,17 @@ def implicit_result(row: Row, kind: Kind, cpu: Cpu) -> Register | None:
     return lane_mask("exec", cpu) if "sets-exec" in row.traits and cpu.generation >= 10 else None
 
 
-def single_issue(statement: Statement) -> Statement:
-    """The instruction that one half of a dual-issue pair stands for."""
-    if not statement.mnemonic.startswith("v_dual_"):
-        return statement
+def issued(statements: list[Statement], cpu: Cpu) -> list[Statement]:
+    """A line's one instruction, or the two that a dual-issue pair stands for."""
+    for statement in statements:
+        if statement.mnemonic.startswith("v_dual_") != (len(statements) == 2):
+            raise Refusal("a dual-issue instruction is two v_dual_ instructions joined by '::'", statement.column)
+    if len(statements) == 2 and cpu.generation < 11:
+        raise Refusal(f"{cpu.name} has no dual-issue instructions", statements[0].column)
+    return statements if len(statements) == 1 else [_single(statement) for statement in statements]
+
+
+def _single(statement: Statement) -> Statement:
     name = statement.mnemonic.replace("v_dual_", "v_")
     if name == "v_bitop2_b32":  # bitop3 with a zero for its last source.
         return statement._replace(mnemonic="v_bitop3_b32", operands=(*statement.operands, Written(0, statement.column)))

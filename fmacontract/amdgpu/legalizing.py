@@ -11,7 +11,7 @@ from fmacontract.amdgpu.mir import is_mir
 from fmacontract.amdgpu.reports import Rewrite, byte_order_mark
 from fmacontract.amdgpu.settings import Settings
 from fmacontract.amdgpu.trig import lowering_error, parse_range
-from fmacontract.ir.reader import parse_module, read_module
+from fmacontract.ir.reader import module_of
 from fmacontract.modes import ModeOptions
 from semantics.formats import DOUBLE
 
@@ -25,7 +25,7 @@ def legalize(source: files.Source, *, range: str | tuple[float, float] | None = 
     if is_mir(document.name, document.data.decode("utf-8-sig", "replace")):
         results, text = legalize_mir(document.text(), document.name, settings)
     else:
-        module = parse_module(document.text(), document.name) if source == files.STANDARD_STREAM else read_module(source)
+        module = module_of(document)
         notes += module.notes
         results, text = legalize_ir(module, settings)
     lowerings = dict.fromkeys(result.trig for result in results if result.trig)

@@ -4,6 +4,7 @@ import re
 
 from fmacontract.amdgpu.cpus import CPU_NAMES
 from fmacontract.amdgpu.lowered import Lowered
+from fmacontract.amdgpu.reports import line_ending
 from fmacontract.amdgpu.settings import Settings
 from fmacontract.amdgpu.trig import TrigLowering
 from fmacontract.combine.targets import architecture_of
@@ -22,7 +23,7 @@ _DEBUG_LOCATION = re.compile(r",\s*!dbg\s+!\d+")
 
 def legalize_ir(module: Module, settings: Settings) -> tuple[list[Lowered], str]:
     text, results = module.text, []
-    newline = "\r\n" if "\r\n" in text else "\n"
+    newline = line_ending(text)
     builder = _Builder(text)
     pieces: list[str] = []
     position = 0
@@ -37,7 +38,7 @@ def legalize_ir(module: Module, settings: Settings) -> tuple[list[Lowered], str]
                                                            "fixed vectors of them are lowered"))
                 continue
             own = function.attributes.get("target-cpu")
-            cpu = settings.cpu(own if own in CPU_NAMES else None, '"target-cpu"')
+            cpu = settings.cpu(own if own in CPU_NAMES else None)
             if own not in (None, *CPU_NAMES) or architecture_of(module.triple) not in (None, "amdgcn"):
                 settings.notes.append(f"@{function.name} is not written for AMDGPU; it is lowered as for {cpu.name}")
             trig = TrigLowering.on(cpu, callee[2], call.type.scalar)

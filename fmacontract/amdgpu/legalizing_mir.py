@@ -7,7 +7,7 @@ from functools import partial
 from fmacontract.amdgpu.cpus import Cpu
 from fmacontract.amdgpu.lowered import Lowered
 from fmacontract.amdgpu.mir import MirFunction, MirInstruction, read_mir
-from fmacontract.amdgpu.reports import beside
+from fmacontract.amdgpu.reports import line_ending, preceded
 from fmacontract.amdgpu.settings import Settings
 from fmacontract.amdgpu.table import row_on
 from fmacontract.amdgpu.trig import TrigLowering
@@ -28,7 +28,7 @@ _Lane = Callable[[list[str], str | None], str]
 
 
 def legalize_mir(text: str, file: str, settings: Settings) -> tuple[list[Lowered], str]:
-    lines, results = text.split("\n"), []
+    lines, ending, results = text.split("\n"), line_ending(text), []
     for function in read_mir(text, file):
         builder = _Builder(function, file, settings)
         for block in function.blocks:
@@ -39,7 +39,7 @@ def legalize_mir(text: str, file: str, settings: Settings) -> tuple[list[Lowered
                     if new:
                         line = lines[instruction.line - 1]
                         last = line.replace(instruction.text, new[-1], 1)  # A comment after it stays.
-                        lines[instruction.line - 1] = "\n".join([*beside(line, new[:-1]), last])
+                        lines[instruction.line - 1] = preceded(last, new[:-1], ending)
     return results, "\n".join(lines)
 
 
@@ -59,7 +59,7 @@ class _Builder:
                  f"<{lanes} x {element}>" if lanes else element)
         if element not in _FORMATS or lanes > MAX_LANES:
             return Lowered(*place, unsupported=f"only s16, s32, s64 and up to {MAX_LANES} of them are lowered"), []
-        fmt, cpu = _FORMATS[element], self.settings.cpu(self.function.cpu, '"target-cpu"')
+        fmt, cpu = _FORMATS[element], self.settings.cpu(self.function.cpu)
         location = _LOCATION.search(instruction.operands)
         self._new, self._flags, self._location = [], instruction.flags, location[0] if location else ""
         if instruction.opcode != "G_FMAD":

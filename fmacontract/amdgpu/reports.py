@@ -22,7 +22,11 @@ def byte_order_mark(data: bytes) -> str:
     return "\ufeff" * data.startswith(b"\xef\xbb\xbf")
 
 
-def beside(line: str, new: Iterable[str]) -> list[str]:
-    """New lines with the indentation and the line ending of an existing one, which was split at its line feed."""
+def line_ending(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
+
+
+def preceded(line: str, new: Iterable[str], ending: str) -> str:
+    """A line with new ones before it, indented as it is."""
     indent = line[:len(line) - len(line.lstrip(" \t"))]
-    return [indent + text + "\r" * line.endswith("\r") for text in new]
+    return "".join(indent + text + ending for text in new) + line

@@ -10,11 +10,11 @@ from fmacontract.amdgpu.assembler import cut_literals, passed_over
 from fmacontract.amdgpu.cpus import Cpu
 from fmacontract.amdgpu.datapath import HardwareMode, NoModel, as_integer
 from fmacontract.amdgpu.forms import settle
-from fmacontract.amdgpu.instructions import Instruction, single_issue
+from fmacontract.amdgpu.instructions import Instruction, issued
 from fmacontract.amdgpu.machine import Machine
 from fmacontract.amdgpu.registers import Register, parse_register, register_code
 from fmacontract.amdgpu.settings import Settings
-from fmacontract.amdgpu.syntax import Line, Refusal, parse, parse_integer, split_lines, target_directive
+from fmacontract.amdgpu.syntax import Line, Refusal, parse, parse_integer, split_lines
 from fmacontract.amdgpu.table import SCHEDULING
 from fmacontract.backends.bits import Bits
 from fmacontract.errors import InputError
@@ -57,7 +57,7 @@ def run(source: files.Source, registers: Mapping[str, int | float | str] | None 
     """
     settings, document = Settings(**options), files.read(source)
     lines = list(split_lines(document.text(), document.name))
-    cpu = settings.cpu(target_directive(lines), ".amdgcn_target")
+    cpu = settings.cpu_of_assembly(lines)
     _check_mode(settings.environment)
     runner = _Runner(cpu, HardwareMode(settings.environment, ieee, dx10_clamp))
     for name, value in (registers or {}).items():
@@ -110,7 +110,7 @@ class _Runner:
 
     def step(self, line: Line) -> None:
         machine = self.machine
-        instructions = [settle(single_issue(statement), machine.cpu) for statement in parse(line.text)]
+        instructions = [settle(statement, machine.cpu) for statement in issued(parse(line.text), machine.cpu)]
         writes = [(instruction, self._is_modelled(instruction), register, start, self._evaluated(bits, line))
                   for instruction in instructions for register, start, bits in machine.effects(instruction)]
         for instruction, modelled, register, start, bits in writes:

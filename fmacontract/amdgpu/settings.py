@@ -3,6 +3,7 @@
 from typing import Unpack
 
 from fmacontract.amdgpu.cpus import Cpu, cpu_named
+from fmacontract.amdgpu.syntax import Line, target_directive
 from fmacontract.combine.targets import architecture_of
 from fmacontract.errors import InputError
 from fmacontract.modes import ModeOptions, Modes
@@ -22,10 +23,17 @@ class Settings:
         self.environment = self.modes.default().environment
         self.notes = self.modes.notes
 
-    def cpu(self, own: str | None = None, owner: str = "") -> Cpu:
-        """`own` is the CPU that the input names, which wins over --mcpu."""
+    def cpu(self, own: str | None = None) -> Cpu:
+        """`own` is a function's "target-cpu", which wins over --mcpu."""
         if own and self._named and own != self._named:
-            self.notes.append(f"{own}, named by {owner}, overrides --mcpu={self._named}")
+            self.notes.append(f'"target-cpu"="{own}" overrides --mcpu={self._named}')
         if not (own or self._named):
             self.notes.append(f"no CPU is named: assuming {self._default} (choose one with --mcpu)")
         return cpu_named(own or self._named or self._default, self._features)
+
+    def cpu_of_assembly(self, lines: list[Line]) -> Cpu:
+        """--mcpu wins here: llc writes its own default into .amdgcn_target, whatever the functions were built for."""
+        directive = target_directive(lines)
+        if directive and self._named and directive != self._named:
+            self.notes.append(f"--mcpu={self._named} overrides .amdgcn_target, which names {directive}")
+        return self.cpu(self._named or directive)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from fmacontract.amdgpu.caveats import Caveat
 from fmacontract.amdgpu.cpus import Cpu, cpu_named
 from fmacontract.amdgpu.datapath import HardwareMode, NoModel
-from fmacontract.amdgpu.instructions import Instruction, bind, single_issue
+from fmacontract.amdgpu.instructions import Instruction, bind, issued
 from fmacontract.amdgpu.machine import Machine, Write
 from fmacontract.amdgpu.syntax import Refusal, parse
 from fmacontract.amdgpu.table import SCHEDULING, rows
@@ -16,6 +16,8 @@ from fmacontract.backends.lifting import Lifted, Line, Listing, Signature, Unlif
 from semantics.terms import Term
 
 _RETURNS = ("s_setpc_b64 s[30:31]", "s_set_pc_i64 s[30:31]")
+# gfx1250's code sets bit 25 of the mode register, which arithmetic does not read, and rounding to nearest.
+_HARMLESS_MODES = {f"s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, {change}" for change in ("25, 1), 1", "2, 2), 0")}
 
 
 def lift(listing: Listing, signature: Signature) -> Lifted:
@@ -38,7 +40,7 @@ def _execute(listing: Listing, signature: Signature, cpu: Cpu,
     for line in listing.lines:
         if line.text in _RETURNS:
             break
-        if not (line.text.endswith(":") or SCHEDULING.match(line.text)):
+        if not (line.text.endswith(":") or SCHEDULING.match(line.text) or line.text in _HARMLESS_MODES):
             with reading(line):
                 _step(machine, stack, line)
     else:
@@ -67,7 +69,7 @@ def _instructions(text: str, cpu: Cpu) -> list[Instruction]:
     name = mnemonic.removesuffix("_e32").removesuffix("_e64").removesuffix("_sdwa")
     if name not in rows() and not name.startswith("v_dual_"):
         raise NoModel(f"no model of {mnemonic}")
-    return [bind(single_issue(statement), cpu) for statement in parse(text)]
+    return [bind(statement, cpu) for statement in issued(parse(text), cpu)]
 
 
 def _label(writes: list[Write], text: str) -> None:

@@ -25,8 +25,10 @@ def place_arguments(machine: Machine, signature: Signature) -> list[Bits]:
         if _is_pixel_input(argument, signature) and "unused" in argument.attributes:
             continue
         for word in _words(argument, machine.cpu.generation):
-            register = next(scalars, None) if "inreg" in argument.attributes else None
-            register = register or next(vectors, None)
+            scalar = "inreg" in argument.attributes
+            register = next(scalars if scalar else vectors, None)
+            if scalar and signature.convention in _CALLABLE:  # Only these go on to the vector registers.
+                register = register or next(vectors, None)
             if register:
                 machine.write(register, 0, word)
             else:
