@@ -25,7 +25,7 @@ Options = dict[Instruction, Option]  # For one operation: how each user could ab
 
 def fuse_fewest(rewriter: Rewriter) -> None:
     removable = {absorbed: options for absorbed, options in _options(rewriter).items()
-                 if _goes_away(absorbed, options)}
+                 if _goes_away(absorbed, options) and all(rewriter.approve(one.match) for one in options.values())}
     chosen, too_large = largest_independent_set(_competition(removable))
     for size in too_large:
         rewriter.notes.append(f"@{rewriter.function.name}: {size} products compete for the same sums, more than the "
@@ -47,9 +47,8 @@ def _options(rewriter: Rewriter) -> dict[Instruction, Options]:
         rewriter.situation.late = late
         for root in rewriter.sites():
             for match in rewriter.admissible(root):
-                absorbed = _absorbed(match)
-                if absorbed and root not in found.get(absorbed, ()) and rewriter.approve(match):
-                    found.setdefault(absorbed, {})[root] = Option(match, late)
+                if absorbed := _absorbed(match):
+                    found.setdefault(absorbed, {}).setdefault(root, Option(match, late))
     return found
 
 

@@ -15,6 +15,7 @@ from semantics.terms import Term, constant
 
 # These neither give flags to a merged operation nor take any from it.
 _CARRIERS = SIGN_OPERATIONS | {"fpext", "fptrunc", "select"}
+_NSZ = frozenset({"nsz"})
 
 
 class Draft:
@@ -31,6 +32,7 @@ class Replacement:
         self.situation, self.match, self.root = situation, match, match.root
         self.inner = match.inner[:]
         self.drafts: list[Draft] = []  # Operands first.
+        self.folded: list[Draft | Value] = []  # Constants that went into new ones.
         self._built: dict[str, Draft | Value] = dict(match.values)
         self.result = self._build(match.pattern.rule.target)
         if len(self.inner) > 1:
@@ -53,6 +55,11 @@ class Replacement:
             return draft.flags
         return draft.flags | shared if draft.flags else shared
 
+    def kept_flags(self, kept: Instruction, shared: Flags) -> Flags:
+        """A kept operation may not flip a zero's sign where its copy cannot follow."""
+        copied = "nsz" in kept.flags and kept.op not in _CARRIERS and kept is not self.result
+        return kept.flags - _NSZ if copied and "nsz" not in shared else kept.flags
+
     def commit(self, editor: Editor, shared: Flags) -> list[Instruction]:
         """Put the drafts in the graph, and return the new and the changed instructions."""
         root, old_operands = self.root, list(self.root.operands)
@@ -71,6 +78,8 @@ class Replacement:
             editor.replace_uses(root, self.result)
             editor.remove(root)
         editor.remove_dead(old_operands)
+        for kept in self.kept:
+            editor.set_flags(kept, self.kept_flags(kept, shared))
         if self.rounded:
             reads_rounded = self.situation.reads_rounded
             for reader in (*made.values(), *self.rounding_kept):
@@ -99,7 +108,9 @@ class Replacement:
 
     def _operation(self, node: Node, operands: list[Draft | Value]) -> Draft | Value:
         type_, first = self._type(node), operands[0]
-        if isinstance(first, Constant) and (folded := _fold(node, type_, operands)):
+        if isinstance(first, Constant) and (node.op in _CARRIERS or node.is_constant) and (
+                folded := _fold(node, type_, operands)):
+            self.folded += operands
             return folded
         if node.op == "fneg" and isinstance(first, Value) and is_operation(first, "fneg"):
             self.inner.append(first)

@@ -53,16 +53,15 @@ class Outline:
 
     def __init__(self, replacement: Replacement, shared: Flags) -> None:
         situation, match, root = replacement.situation, replacement.match, replacement.root
-        self._situation, self._match = situation, match
+        self._situation, self._match, self._folded = situation, match, replacement.folded
         self._rows: list[Row] = []
         self._row_of: dict[Draft | Value, int] = {}
         for instruction in (*reversed(replacement.inner), root):
             self._add(instruction, instruction.flags)
         source = tuple([self._row_of[value] for value in (root, *replacement.exposed)])
         self.values: list[Value] = list(self._row_of)  # type: ignore[arg-type]
-        if replacement.rounded:
-            for kept in reversed(replacement.kept):
-                self._add(kept, kept.flags, rounds=kept in replacement.rounding_kept)
+        for kept in reversed(replacement.kept):
+            self._add(kept, replacement.kept_flags(kept, shared), rounds=kept in replacement.rounding_kept)
         for draft in replacement.drafts:
             self._add(draft, replacement.flags(draft, shared), rounds=bool(replacement.rounded))
         if replacement.result not in self._row_of:
@@ -90,7 +89,7 @@ class Outline:
             row = "input", value.type, (), NO_FLAGS, self._situation.is_contract_result(producer(value))
         # A constant that the rule does not look at is an input, so that one proof serves for all of them.
         elif isinstance(value, Constant) and value.splat is not None and (
-                _has_precondition(self._match.rule) or not self._open(value)):
+                _has_precondition(self._match.rule) or value in self._folded or not self._open(value)):
             row = "constant", value.type, (), NO_FLAGS, value.splat
         self._row_of[value] = len(self._rows)
         self._rows.append(row)
