@@ -28,7 +28,8 @@ class Value(NamedTuple):
     infinite: str  # Means nothing where `nan` holds.
     negative: str
     size: str  # Means nothing where either holds, but still respects `width`.
-    width: Width = ANY
+    width: Width
+    leaning: str  # `negative`, except perhaps at zero. Sums use it, so a zero's sign makes no new term to round.
 
 
 class AbstractKernel(SolverKernel):
@@ -53,7 +54,7 @@ class AbstractKernel(SolverKernel):
         """Any real number, signed zero, infinity or NaN."""
         nan, infinite, negative = (self.script.declare(f"{symbol}_{part}", "Bool") for part in Value._fields[:3])
         self.script.assume(f"(>= {self.script.declare(f'{symbol}_size', 'Real')} 0.0)")
-        return Value(nan, infinite, negative, f"{symbol}_size")
+        return Value(nan, infinite, negative, f"{symbol}_size", ANY, negative)
 
     def constant(self, type_: Type, bits: int) -> Any:
         return self._number(decode(type_, bits)) if isinstance(type_, Format) else self.script.literal(type_, bits)
@@ -64,7 +65,8 @@ class AbstractKernel(SolverKernel):
         finite_sign = ite(f"(= {total} 0.0)", all_of(a.negative, b.negative), f"(< {total} 0.0)")
         result = self._value(any_of(a.nan, b.nan, clash), any_of(a.infinite, b.infinite),
                              ite(a.infinite, a.negative, ite(b.infinite, b.negative, finite_sign)),
-                             f"(ite (< {total} 0.0) (- {total}) {total})", a.width.plus(b.width))
+                             f"(ite (< {total} 0.0) (- {total}) {total})", a.width.plus(b.width),
+                             f"(< {total} 0.0)")
         self._addends[result.size] = total, a, b
         return result
 
@@ -83,7 +85,7 @@ class AbstractKernel(SolverKernel):
 
     def _times(self, a: Value, b: Value, nan: str = FALSE) -> Value:
         return self._value(nan, any_of(a.infinite, b.infinite), differ(a.negative, b.negative),
-                           self._product(a.size, b.size), a.width.times(b.width))
+                           self._product(a.size, b.size), a.width.times(b.width), differ(a.leaning, b.leaning))
 
     def div(self, a: Value, b: Value) -> Value:
         if known := self._literals.get(b.size):
@@ -93,21 +95,23 @@ class AbstractKernel(SolverKernel):
             size, width = self._function("reciprocal", b.size), ANY
             self.script.assume(f"(>= {size} 0.0)")
             self.script.assume(f"(=> (> {b.size} 0.0) (= {self._product(size, b.size)} 1.0))")
-        return self.mul(a, self._value(b.nan, self._is_zero(b), b.negative, ite(b.infinite, ZERO, size), width))
+        return self.mul(a, self._value(b.nan, self._is_zero(b), b.negative, ite(b.infinite, ZERO, size), width,
+                                       b.leaning))
 
     def sqrt(self, a: Value) -> Value:
         size = self._function("root", a.size)
         self.script.assume(f"(and (>= {size} 0.0) (= {self._product(size, size)} {a.size}))")
-        return self._value(any_of(a.nan, all_of(a.negative, negation(self._is_zero(a)))), a.infinite, a.negative, size)
+        return self._value(any_of(a.nan, all_of(a.negative, negation(self._is_zero(a)))), a.infinite, a.negative,
+                           size, ANY, a.leaning)
 
     def neg(self, a: Value) -> Value:
-        return a._replace(negative=negation(a.negative))
+        return a._replace(negative=negation(a.negative), leaning=negation(a.leaning))
 
     def abs(self, a: Value) -> Value:
-        return a._replace(negative=FALSE)
+        return a._replace(negative=FALSE, leaning=FALSE)
 
     def copysign(self, a: Value, b: Value) -> Value:
-        return a._replace(negative=b.negative)
+        return a._replace(negative=b.negative, leaning=b.negative)
 
     def minimum(self, a: Value, b: Value, skip_nan: bool) -> Any:
         first = any_of((b if skip_nan else a).nan, self.compare("<", a, b), all_of(self.compare("=", a, b), a.negative))
@@ -115,12 +119,12 @@ class AbstractKernel(SolverKernel):
 
     def integral(self, a: Value, direction: Rounding) -> Value:
         down, up = self._floor(a.size), f"(- {self._floor(f'(- {a.size})')})"
-        size = {Rounding.TOWARD_ZERO: down, Rounding.DOWN: ite(a.negative, up, down),
-                Rounding.UP: ite(a.negative, down, up)}.get(direction)
+        size = {Rounding.TOWARD_ZERO: down, Rounding.DOWN: ite(a.leaning, up, down),
+                Rounding.UP: ite(a.leaning, down, up)}.get(direction)
         if size is None:
             size = self._function(f"nearest_{direction}", a.size)
             self.script.assume(f"(and (or (= {size} {down}) (= {size} {up})) (<= (- 0.5) (- {size} {a.size}) 0.5))")
-        return self._value(a.nan, a.infinite, a.negative, size, a.width.integral())
+        return self._value(a.nan, a.infinite, a.negative, size, a.width.integral(), a.leaning)
 
     def round(self, a: Value, fmt: Format, zero: Zero | None) -> Value:
         if a.width.fits(fmt):
@@ -130,7 +134,7 @@ class AbstractKernel(SolverKernel):
             self.script.assume(axiom)
         overflows = self.script.truth(f"(> {size} {self.limit('MAX', fmt)})")
         result = self._value(a.nan, any_of(a.infinite, overflows), a.negative, ite(overflows, ZERO, size),
-                             a.width.rounded(fmt))
+                             a.width.rounded(fmt), a.leaning)
         self._sizes[result.size] = result.width
         return result if zero is None else self._flushed(result, a.size, "TINY", fmt, zero)
 
@@ -141,6 +145,13 @@ class AbstractKernel(SolverKernel):
         if short or coarse:
             where = TRUE if short and coarse else f"({'>=' if short else '<='} {a.size} {smallest})"
             yield f"(=> {where} (= {rounded} {a.size}))"
+
+    def round_unflushed(self, a: Value, fmt: Format) -> Value:
+        plain = self.round(a, fmt, None)
+        if a.width.quantum >= fmt.quantum or a.width.is_normal(fmt):
+            return plain
+        rounded_up = f"(and (< {a.size} {self.limit('TINY', fmt)}) (>= {plain.size} {self.limit('MIN', fmt)}))"
+        return plain._replace(size=self.script.define("Real", ite(rounded_up, ZERO, plain.size)))
 
     def flush(self, a: Value, fmt: Format, zero: Zero) -> Value:
         if a.width.is_normal(fmt):
@@ -182,7 +193,8 @@ class AbstractKernel(SolverKernel):
     def select(self, condition: str, a: Any, b: Any) -> Any:
         if isinstance(a, Value):
             nan, infinite, negative, size = (ite(condition, x, y) for x, y in zip(a[:4], b[:4], strict=True))
-            return self._value(nan, infinite, negative, size, a.width.either(b.width))
+            return self._value(nan, infinite, negative, size, a.width.either(b.width),
+                               ite(condition, a.leaning, b.leaning))
         return self.script.select(condition, a, b)
 
     def integer(self, op: str, result: Integer, operand: Integer, *args: Any) -> Any:
@@ -270,6 +282,12 @@ class AbstractKernel(SolverKernel):
             for m, r in self._roundings.get(fmt, {}).items():
                 error = ite(f"(< {m} {smallest})", real(unit * normal), f"(* {real(unit)} {m})")
                 yield f"(<= (- {m} {error}) {r} (+ {m} {error}))"
+                for x, y in permutations(self._addends[m][1:] if m in self._addends else (), 2):
+                    if x.width.precision <= fmt.precision and x.width.quantum >= fmt.quantum:
+                        quarter_ulp = f"(* {real(unit / 4)} {x.size})"
+                        yield f"(=> (<= {y.size} {quarter_ulp}) (= {r} {x.size}))"
+                        if y.width.precision <= fmt.precision:
+                            yield f"(or (= {m} 0.0) (>= {m} {quarter_ulp}))"
 
     def _rounding(self, fmt: Format, m: str) -> str:
         largest, smallest, tiny = (self.limit(name, fmt) for name in ("MAX", "MIN", "TINY"))
@@ -307,25 +325,27 @@ class AbstractKernel(SolverKernel):
         negative = a.negative
         if zero is not Zero.SAME_SIGN:
             negative = ite(all_of(tiny, negation(a.infinite)), TRUE if zero is Zero.NEGATIVE else FALSE, negative)
-        return self._value(a.nan, a.infinite, negative, ite(tiny, ZERO, a.size), a.width.flushed(fmt))
+        return self._value(a.nan, a.infinite, negative, ite(tiny, ZERO, a.size), a.width.flushed(fmt), a.leaning)
 
     def _number(self, number: Number) -> Value:
         size = self._literal(abs(number.fraction())) if number.denominator else ZERO
         self._sizes[size] = widths.of_number(number)
         nan, infinite, negative = (TRUE if x else FALSE for x in (number.is_nan, number.is_infinite, number.negative))
-        return Value(nan, infinite, negative, size, widths.of_number(number))
+        return Value(nan, infinite, negative, size, widths.of_number(number), negative)
 
     def _literal(self, value: Fraction) -> str:
         name = self.script.define("Real", real(value))
         self._literals[name] = value
         return name
 
-    def _value(self, nan: str, infinite: str, negative: str, size: str, width: Width = ANY) -> Value:
+    def _value(self, nan: str, infinite: str, negative: str, size: str, width: Width,
+               leaning: str | None = None) -> Value:
         truth = self.script.truth
-        return Value(truth(nan), truth(infinite), truth(negative), self.script.define("Real", size), width)
+        return Value(truth(nan), truth(infinite), truth(negative), self.script.define("Real", size), width,
+                     truth(leaning or negative))
 
     def _signed(self, a: Value) -> str:
-        return self.script.define("Real", ite(a.negative, f"(- {a.size})", a.size))
+        return self.script.define("Real", ite(a.leaning, f"(- {a.size})", a.size))
 
     def _is_zero(self, a: Value) -> str:
         zero = FALSE if self._literals.get(a.size) else equal(a.size, ZERO)

@@ -33,6 +33,8 @@ def fingerprints(order: Sequence[Term], prints: dict[Term, int]) -> None:
             value = -x[0] if op == "fneg" else x[0]
         elif op == "fdiv":
             value = x[0] * pow(x[1] or 1, -1, _PRIME)
+        elif op == "fabs":
+            value = x[0] * pow(x[0], _PRIME // 2, _PRIME)  # Like abs, this is even and multiplicative.
         elif op == "constant":
             value = _constant(term)
         else:
@@ -45,7 +47,7 @@ def _constant(term: Term) -> int:
     if not isinstance(term.type, Format):
         return bits
     field, fraction = divmod(bits & ~term.type.sign_bit, term.type.min_normal_bits)
-    size = (fraction + bool(field) * term.type.min_normal_bits) * pow(2, (term.type.quantum + max(field, 1) - 1) % 61)
+    size: int = (fraction + bool(field) * term.type.min_normal_bits) * pow(2, (term.type.quantum + max(field, 1) - 1) % 61)
     return -size if bits & term.type.sign_bit else size
 
 

@@ -5,11 +5,11 @@ but those of `proofs.double_rounding`.
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from proofs import widths
-from proofs.double_rounding import HARMLESS
+from proofs.double_rounding import is_harmless
 from proofs.widths import ANY, Width
 from semantics import integers
 from semantics.environment import Environment, Rounding, Tininess
@@ -18,6 +18,8 @@ from semantics.formats import BOOL, Format, Integer, Type
 from semantics.kernel import Kernel, Zero
 
 Node = tuple[str, tuple[int, ...], Any]  # Kind, operands, detail.
+
+ROUNDINGS = ("round", "unflushed")
 
 _ARITHMETIC = ExactKernel(Environment())
 _MIRRORED = str.maketrans("<>", "><")
@@ -64,6 +66,9 @@ class NormalForm(Kernel[int]):
         a, b = sorted((abs(a), abs(b)))
         if self.one in (a, b):
             return sign * (b if a == self.one else a)
+        kinds = self.nodes[a][0], self.nodes[b][0]
+        if "abs" in kinds and all(kind in ("abs", "number") for kind in kinds):
+            return sign * self.abs(self.mul(*(self.nodes[x][1][0] if self.nodes[x][1] else x for x in (a, b))))
         return sign * self._make("product", (a, b), None, self._width(a).times(self._width(b)))
 
     def div(self, a: int, b: int) -> int:
@@ -107,13 +112,24 @@ class NormalForm(Kernel[int]):
             results = {rounded(number, fmt, zero=zero, tininess=model) for model in Tininess}
             if len(results) == 1:
                 return self._number(results.pop())
+        kind, operands, inner = self.node(a)
+        if kind == "abs" and zero in (None, Zero.SAME_SIGN):
+            return self._outside_abs(a, lambda x: self.round(x, fmt, zero))
         if zero is None:
-            kind, operands, inner = self.node(a)
-            if kind == "round" and inner[1] is None and self._operation(operands[0], fmt) in HARMLESS.get(
-                    (fmt, inner[0]), ()):
+            if kind == "round" and inner[1] is None and is_harmless(self._operation(operands[0], fmt), fmt, inner[0]):
                 return self.round(operands[0] if a > 0 else -operands[0], fmt, None)
             return self._odd("round", a, (fmt, None), width.rounded(fmt))
         return self._odd("round", a, (fmt, zero if a > 0 else Zero(-zero)), width.rounded(fmt).flushed(fmt))
+
+    def round_unflushed(self, a: int, fmt: Format) -> int:
+        width, plain = self._width(a), self.round(a, fmt, None)
+        if width.quantum >= fmt.quantum or width.is_normal(fmt):
+            return plain
+        if self._value(a) and self.flush(plain, fmt, Zero.SAME_SIGN) == self.round(a, fmt, Zero.SAME_SIGN):
+            return plain
+        if self.node(a)[0] == "abs":
+            return self._outside_abs(a, lambda x: self.round_unflushed(x, fmt))
+        return self._odd("unflushed", a, (fmt, None), width.rounded(fmt))
 
     def flush(self, a: int, fmt: Format, zero: Zero) -> int:
         width = self._width(a)
@@ -121,7 +137,11 @@ class NormalForm(Kernel[int]):
             return a
         if number := self._value(a):
             return self._number(_ARITHMETIC.flush(number, fmt, zero))
-        kind, options, _ = self.node(a)
+        kind, options, detail = self.node(a)
+        if kind == "unflushed" and detail[0] == fmt and zero is Zero.SAME_SIGN:
+            return self.round(options[0] if a > 0 else -options[0], fmt, zero)
+        if kind == "abs" and zero is Zero.SAME_SIGN:
+            return self._outside_abs(a, lambda x: self.flush(x, fmt, zero))
         if kind == "choice" and all(self.node(option)[0] != "choice" for option in options):
             flushed = {self.flush(option if a > 0 else -option, fmt, zero) for option in options}
             if len(flushed) == 1:
@@ -230,7 +250,7 @@ class NormalForm(Kernel[int]):
 
     def _loose_operands(self, index: int) -> tuple[int, ...]:
         kind, operands, _ = self.nodes[index]
-        if kind in ("sum", "product", "sqrt", "minimum", "integral", "round", "flush", "flip", "choice"):
+        if kind in ("sum", "product", "sqrt", "minimum", "integral", "round", "unflushed", "flush", "flip", "choice"):
             return operands
         return operands[1:] if kind == "select" else ()
 
@@ -244,6 +264,8 @@ class NormalForm(Kernel[int]):
             return self.mul(*x)
         if kind == "round":
             return self.round(x[0], detail[0], None if detail[1] is None else Zero.SAME_SIGN)
+        if kind == "unflushed":
+            return self.round_unflushed(x[0], detail[0])
         if kind == "flush":
             return self.flush(x[0], detail[0], Zero.SAME_SIGN)
         if kind == "choice":
@@ -268,10 +290,11 @@ class NormalForm(Kernel[int]):
         """A value that is infinite exactly when this one is or, `through_rounding`, NaN exactly when it is."""
         while True:
             kind, operands, detail = self.node(ref)
-            if kind in ("flush", "abs", "flip", "integral", "copysign") or (kind == "round" and through_rounding):
+            if kind in ("flush", "abs", "flip", "integral", "copysign") or (kind in ROUNDINGS and through_rounding):
                 ref = operands[0]
-            elif kind == "round":
-                return abs(self.round(operands[0], detail[0], None))
+            elif kind in ROUNDINGS:
+                plain = abs(self.round(operands[0], detail[0], None))
+                return self.node(plain)[1][0] if self.node(plain)[0] == "abs" else plain
             elif kind == "choice" and (shared := self._shared_origin(operands, through_rounding)):
                 ref = shared
             else:
@@ -281,10 +304,15 @@ class NormalForm(Kernel[int]):
         found = set()
         for ref in options:
             # One layer of wrappers, so that a long chain of choices is not walked by recursion.
-            while (kind := self.node(ref)[0]) in ("flush", "flip") or (kind == "round" and through_rounding):
+            while (kind := self.node(ref)[0]) in ("flush", "flip", "abs") or (kind in ROUNDINGS and through_rounding):
                 ref = self.node(ref)[1][0]
-            found.add(abs(self.round(self.node(ref)[1][0], self.node(ref)[2][0], None) if kind == "round" else ref))
+            _, operands, detail = self.node(ref)
+            found.add(abs(self.round(operands[0], detail[0], None) if kind in ROUNDINGS else ref))
         return found.pop() if len(found) == 1 else None
+
+    def _outside_abs(self, ref: int, odd_function: Callable[[int], int]) -> int:
+        size = self.abs(odd_function(self.node(ref)[1][0]))
+        return size if ref > 0 else -size
 
     def _operation(self, ref: int, fmt: Format) -> str | None:
         """The one operation on values of `fmt` that has this exact result, if there is one."""

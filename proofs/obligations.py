@@ -12,10 +12,11 @@ from typing import Any
 from proofs.cases import Case
 from proofs.correspondence import PRODUCT, Correspondence
 from proofs.smt import FALSE, TRUE, Script, all_of, any_of, equal, negation
+from semantics.evaluation import Odometer
 from semantics.flags import Licence
 from semantics.formats import Format
 from semantics.fused import NoInstruction
-from semantics.interpreter import RESULT, Interpreter, Option, Site, State
+from semantics.interpreter import RESULT, Chooser, Interpreter, Option, Site, State
 from semantics.kernel import Kernel, Zero
 from semantics.terms import Term
 
@@ -42,23 +43,30 @@ class Obligation:
         for state in Interpreter(kernel, case.environment).run(case.assumptions):
             kernel.script.assume(state.value)
 
-    def unmatched(self, guided: bool = True, last_option: bool = False,
-                  withheld: frozenset[Licence] = frozenset()) -> str:
+    def unmatched_by_all(self, limit: int, withheld: frozenset[Licence] = frozenset()) -> list[str]:
+        """`unmatched` for the run that rounds and flushes least, and for the first `limit` of all runs."""
+        choices = Odometer(self.kernel)
+        goals = [self.unmatched(withheld, lambda site, options, either_zero: options[-1][1])]
+        return goals + [self.unmatched(withheld, choices) for _ in islice(choices.turns(), limit)]
+
+    def unmatched(self, withheld: frozenset[Licence] = frozenset(), chooser: Chooser | None = None) -> str:
         """That the target does what one run of the source does not.
 
-        Unless `guided`, that run follows the target only at its outputs, and elsewhere takes the written option or,
-        with `last_option`, the unrounded or unflushed one.
+        The run follows the target wherever it can or, given a `chooser`, only at the outputs.
         """
 
         def choose(site: Site, options: Sequence[Option], either_zero: bool) -> Any:
             if site in self.case.settled:
                 return options[0][1] if self.case.settled[site] else self._any(site, options, either_zero)
-            values = [value for licence, value in options if licence not in withheld]
+            options = [option for option in options if option[0] not in withheld]
             either_zero = either_zero and Licence.NSZ not in withheld
-            pick = values[-1 if last_option else 0]
-            if len(values) > 1 or either_zero:
-                for guess in reversed(self._guesses(site, guided)):
-                    pick = self._if_permitted(guess, values, either_zero, pick)
+            pick = options[0][1]
+            if len(options) > 1 or either_zero:
+                guesses = self._guesses(site, guided=chooser is None)
+                if chooser and (not guesses or site[0] not in self.case.source):
+                    pick = chooser(site, options, either_zero)
+                for guess in reversed(guesses):
+                    pick = self._if_permitted(guess, [value for _, value in options], either_zero, pick)
             return pick
 
         states = Interpreter(self.kernel, self.case.environment,

@@ -22,7 +22,7 @@ from semantics.terms import Term, transform
 
 _MAX_CELLS = 1 << 24  # Rows times terms, which bounds memory.
 _REPLAYS_PER_KIND = 3
-_BLIND_REPLAYS = 12
+_BLIND_REPLAYS = 48
 
 Pick = Callable[[Site, int], int]  # Which of so many options to take at a site.
 

@@ -30,7 +30,7 @@ class Replay:
     def __init__(self, case: Case) -> None:
         self.case = case
         self.exhausted = 0  # Inputs given up on, each at the evaluator's full cost.
-        self._explorers: dict[tuple[Term, Environment], Explorer] = {}
+        self._explorers: dict[tuple[Term, Environment, bool], Explorer] = {}
         self._unlistable: dict[int, bool] = {}
 
     def assumed(self, inputs: Mapping[str, int]) -> bool:
@@ -56,7 +56,7 @@ class Replay:
             return None
 
     def _fault_under(self, inputs: dict[str, int], output: int, ours: Environment, theirs: Environment) -> Fault | None:
-        allowed = self._results(self.case.source[output], inputs, ours)
+        allowed = self._results(self.case.source[output], inputs, ours, generous=True)
         if None in allowed:
             return None
         for index, value in enumerate(self._results(self.case.target[output], inputs, theirs)):
@@ -64,11 +64,11 @@ class Replay:
                 return Fault(inputs, output, value, as_written=index == 0)
         return None
 
-    def _results(self, root: Term, inputs: Mapping[str, int], environment: Environment) -> list[int | None]:
-        """The written result, then the others permitted."""
-        if (root, environment) not in self._explorers:
-            self._explorers[root, environment] = Explorer([root], environment)
-        explorer = self._explorers[root, environment]
+    def _results(self, root: Term, inputs: Mapping[str, int], environment: Environment,
+                 generous: bool = False) -> list[int | None]:
+        """The written result, then the others permitted. The source gets the benefit of any doubt."""
+        key = root, environment, generous
+        explorer = self._explorers.get(key) or self._explorers.setdefault(key, Explorer([root], environment, generous))
         if self.case.licensed and (self.case.has_modes or any(term.flags for term in explorer.order)):
             return [value for (value,) in explorer.outcomes(inputs)]
         kernel = ExactKernel(environment, inputs)

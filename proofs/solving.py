@@ -13,6 +13,7 @@ from semantics.terms import Term
 
 MAX_ABSTRACT_TERMS = 120
 MAX_BLASTED_TERMS = 300
+MAX_SOURCE_RUNS = 48
 MAX_EXPONENT_BITS = 15  # Beyond, a format's limits are numerals too long for Z3 to work with.
 
 _REAL_OPERATIONS = {"fadd": "(+ {} {})", "fsub": "(- {} {})", "fmul": "(* {} {})", "fneg": "(- {})", "fpext": "{}",
@@ -34,13 +35,20 @@ def proved_abstractly(case: Case, budget: Budget, withheld: frozenset[Licence] =
     def refuted(share: float, *facts: str) -> bool:
         return ask_z3(script.text(*dict.fromkeys(facts)), budget.share(budget.left * share), "abstraction") == "unsat"
 
-    goals = [obligation.unmatched(withheld=withheld)]
+    goals = [obligation.unmatched(withheld)]
     if refuted(0.5, *goals):
         return True
-    goals += [obligation.unmatched(False, last, withheld) for last in (False, True)]
-    if refuted(0.5, *goals) or (not kernel.needs_pinning() and refuted(0.6, *kernel.relations(), *goals)):
+    goals += obligation.unmatched_by_all(1, withheld)
+    if refuted(0.3, *goals):
         return True
-    return refuted(1.0, *kernel.relations(), *kernel.pin(case.tininess), *goals)
+    relations = list(kernel.relations())
+    limits = list(kernel.pin(case.tininess))
+    if not kernel.needs_pinning() and refuted(0.3, *relations, *goals):
+        return True
+    if refuted(0.5, *relations, *limits, *goals):
+        return True
+    more = obligation.unmatched_by_all(MAX_SOURCE_RUNS, withheld)
+    return not set(more) <= set(goals) and refuted(1.0, *relations, *limits, *goals, *more)
 
 
 def confirmed(case: Case, regrouped: bool, budget: Budget) -> Method | None:
@@ -73,7 +81,7 @@ def blasted(case: Case, solver: str, budget: Budget) -> tuple[str, dict[str, int
     """The solver's answer and, if `sat`, its input, yet to be replayed. Raises NoInstruction."""
     kernel = BitKernel()
     obligation = Obligation(kernel, case)
-    goals = dict.fromkeys([obligation.unmatched(), obligation.unmatched(guided=False)])
+    goals = dict.fromkeys([obligation.unmatched(), obligation.unmatched(chooser=lambda site, options, _: options[0][1])])
     symbols = kernel.script.inputs
     answer, values = ask_in_child(solver, kernel.script.text(*goals), list(symbols.values()), budget)
     return answer, {name: values.get(symbol, 0) for name, symbol in symbols.items()}

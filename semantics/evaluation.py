@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from semantics.environment import Environment
-from semantics.exact import ExactKernel, encode
+from semantics.exact import ExactKernel, Number, encode
 from semantics.exact import Undecidable as Undecidable
 from semantics.expansion import expand
 from semantics.formats import Format
@@ -40,6 +40,11 @@ def permitted(roots: Sequence[Term], inputs: Mapping[str, int], environment: Env
     return set(Explorer(expand(roots), environment).outcomes(inputs))
 
 
+class _GenerousKernel(ExactKernel):
+    def round_unflushed(self, a: Number, fmt: Format) -> Number:
+        return self.round(a, fmt, None)
+
+
 class Run:
     """One way through the choices: the state of its latest term, and the run that led there."""
 
@@ -60,7 +65,9 @@ class Run:
 class Explorer:
     """Follows every choice at once, merging runs that agree on all values still to be read."""
 
-    def __init__(self, expanded_roots: Sequence[Term], environment: Environment) -> None:
+    def __init__(self, expanded_roots: Sequence[Term], environment: Environment, generous: bool = False) -> None:
+        """If `generous`, a skipped flush may also round a tiny value up to the smallest normal."""
+        self.generous = generous
         self.roots = expanded_roots
         self.environment = environment
         self.order = ordered(expanded_roots)
@@ -69,7 +76,7 @@ class Explorer:
 
     def outcomes(self, inputs: Mapping[str, int]) -> dict[Outcome, Run]:
         """Raises Undecidable where the results are too many, or depend on bits that nothing specifies."""
-        kernel = ExactKernel(self.environment, inputs)
+        kernel = (_GenerousKernel if self.generous else ExactKernel)(self.environment, inputs)
         choices = Odometer(kernel)
         interpreter = Interpreter(kernel, self.environment, choices)
         agreed: dict[Term, State] = {}  # Values that are the same in every run.

@@ -118,7 +118,7 @@ class Interpreter:
         if self.chooser is None or operation.always_flushes or not self.environment.optional_flush:
             return options
         if zeros[0] is not None:
-            options.append((Licence.FLUSH, k.round(exact, fmt, None)))
+            options.append((Licence.FLUSH, k.round_unflushed(exact, fmt)))
         if self._zeros(fmt, operation, output=False)[0] is not None:
             for index, negated in _passed_through(term):
                 kept = operands[index].value

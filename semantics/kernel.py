@@ -63,6 +63,15 @@ class Kernel(ABC, Generic[V]):
     def round(self, a: V, fmt: Format, zero: Zero | None) -> V:
         """Round into `fmt`; with `zero`, a tiny result is flushed."""
 
+    def round_unflushed(self, a: V, fmt: Format) -> V:
+        """The result of a flushing operation that skips its flush.
+
+        Only a subnormal is kept that way. Whether a tiny value becomes the smallest normal is for tininess to decide.
+        """
+        plain = self.round(a, fmt, None)
+        subnormal = self.compare("<", self.abs(plain), self.constant(fmt, fmt.min_normal_bits))
+        return self.select(subnormal, plain, self.round(a, fmt, Zero.SAME_SIGN))
+
     @abstractmethod
     def flush(self, a: V, fmt: Format, zero: Zero) -> V:
         """Replace a subnormal value of `fmt` by zero."""

@@ -1,0 +1,141 @@
+"""Random expressions, and rewrites of them that are legal or not by chance."""
+
+from dataclasses import dataclass, replace
+
+from semantics.formats import BOOL
+from semantics.literals import parse_number
+from semantics.terms import Term, constant, variable
+
+FLAGS = ("contract", "nsz", "nnan", "ninf", "arcp")
+MODES = (["ieee"] * 8 + ["preserve-sign"] * 5 + ["positive-zero", "preserve-sign,ieee", "ieee,preserve-sign",
+                                                 "positive-zero,ieee", "ieee,positive-zero", "dynamic,ieee", "dynamic"])
+CONSTANTS = (0.0, -0.0, 1.0, 1.0, -1.0, 2.0, 0.5, 3.0)
+ARITY = {"fadd": 2, "fsub": 2, "fmul": 2, "fma": 3, "fmuladd": 3, "mad": 3, "fneg": 1, "fabs": 1, "fdiv": 2, "sqrt": 1,
+         "minnum": 2, "maximum": 2, "floor": 1, "copysign": 2, "select": 2}
+WEIGHTS = (14, 10, 20, 6, 4, 1, 8, 2, 3, 1, 1, 1, 1, 1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    op: str  # Or "input" or "constant", with a name or a value in `detail`.
+    args: tuple = ()
+    flags: frozenset = frozenset()
+    detail: object = None
+    wide: bool = False
+
+    def __repr__(self):
+        flags = [repr(" ".join(sorted(self.flags)))] if self.flags else []
+        return f"{self.op}({', '.join([*map(repr, self.args), *flags])})" if self.args else str(self.detail)
+
+
+def number(value):
+    return Node("constant", detail=value)
+
+
+def nodes(root):
+    """Operands first."""
+    return list(dict.fromkeys([*(node for arg in root.args for node in nodes(arg)), root]))
+
+
+def expression(rng, names):
+    odds = {flag: rng.choice((0, 0, 0, 0.7, 1)) for flag in FLAGS} | {"contract": rng.choice((0, 0.7, 1))}
+    made = []
+
+    def grow(depth):
+        if depth == 0 or (made and rng.random() < 0.2):
+            if made and rng.random() < 0.12:
+                return made[0]
+            return number(rng.choice(CONSTANTS)) if rng.random() < 0.2 else Node("input", detail=rng.choice(names))
+        op = rng.choices(list(ARITY), WEIGHTS)[0]
+        args = tuple(grow(depth - 1 if i == 0 or rng.random() < 0.4 else 0) for i in range(ARITY[op]))
+        if op == "copysign":
+            args = args[0], Node("input", detail=rng.choice(names))
+        if op == "select":
+            args = Node("fcmp", (args[0], grow(0)), detail=rng.choice(("olt", "oeq", "uge"))), *args
+        made.append(node := flagged(Node(op, args), {flag for flag in FLAGS if rng.random() < odds[flag]}))
+        return node
+
+    return grow(rng.choice((1, 2, 2, 2, 3)))
+
+
+def flagged(node, flags):
+    # The oracle computes in double, which holds no unrounded quotient or root.
+    inexact = {"contract"} if node.op in ("fdiv", "sqrt") else set()
+    return replace(node, flags=frozenset(flags) - inexact)
+
+
+def rewrites(node, rng):
+    """Everything that might replace this node."""
+    op, x, flags = node.op, node.args, node.flags
+
+    def new(op, *args, merged=flags):
+        return flagged(Node(op, args), merged)
+
+    def neg(a):
+        return a.args[0] if a.op == "fneg" and rng.random() < 0.5 else Node("fneg", (a,))
+
+    yield flagged(node, flags ^ {rng.choice(FLAGS)})
+    yield flagged(node, ())
+    yield rng.choice([new("fmul", node, number(1.0)), new("fadd", node, number(rng.choice((0.0, -0.0)))), neg(neg(node))])
+    if len(x) > 1 and op not in ("select", "copysign"):
+        yield replace(node, args=(x[1], x[0], *x[2:]))
+    if op in ("fadd", "fsub"):
+        yield new("fsub" if op == "fadd" else "fadd", x[0], neg(x[1]))
+        yield neg(new(op, neg(x[0]), neg(x[1])))
+        for side, product in enumerate(x):
+            if product.op == "fmul":
+                a, b = product.args
+                operands = (a, b, x[1 - side]) if op == "fadd" else (neg(a), b, x[0]) if side else (a, b, neg(x[1]))
+                merged = rng.choice([flags & product.flags] * 3 + [frozenset(), flags | product.flags])
+                yield from (new(fused, *operands, merged=merged) for fused in ("fma", "fma", "fma", "mad", "fmuladd"))
+    if op in ("fadd", "fmul"):
+        yield new("fma", *x, number(rng.choice((0.0, -0.0)))) if op == "fmul" else new("fma", x[0], number(1.0), x[1])
+        if x[0].op == op:
+            yield new(op, x[0].args[0], new(op, x[0].args[1], x[1]))
+    if op in ("fmul", "fdiv"):
+        yield neg(new(op, neg(x[0]), x[1]))
+    if op in ("fadd", "fsub", "fmul", "fma") and any(arg.op == "constant" for arg in x):
+        yield from [next((arg for arg in reversed(x) if arg.op != "constant"), x[0])] * 2
+    if op == "fmul" and x[1].detail == 2.0:
+        yield new("fadd", x[0], x[0])
+    if op in ("fma", "fmuladd", "mad"):
+        yield new("fadd", new("fmul", *x[:2]), x[2])
+        yield new(rng.choice(("fma", "fmuladd", "mad")), *x)
+        yield neg(new(op, neg(x[0]), x[1], neg(x[2])))
+        yield new(op, neg(x[0]), neg(x[1]), x[2])
+    if op == "fdiv":
+        yield from [new("fmul", x[0], new("fdiv", number(1.0), x[1]))] * 2
+    if op in ("fneg", "fabs") and x[0].op in ("fmul", "fadd"):
+        yield replace(x[0], args=(new(op, x[0].args[0]), new(op, x[0].args[1]) if rng.random() < 0.7 else x[0].args[1]))
+    if op == "select":
+        opposite = {"olt": "uge", "uge": "olt", "oeq": "une", "une": "oeq"}[x[0].detail]
+        yield new(op, replace(x[0], detail=opposite), x[2], x[1])
+    if op in ("fadd", "fmul", "fma", "fdiv", "sqrt") and rng.random() < 0.15:
+        widened = Node(op, tuple(Node("fpext", (arg,), wide=True) for arg in x), flags, wide=True)
+        yield Node("fptrunc", (widened,))
+
+
+def rewritten(root, rng):
+    for _ in range(rng.choice((1, 1, 2))):
+        places = [node for node in nodes(root) if node.op in ARITY and not node.wide]
+        if not places:
+            break
+        place = rng.choice(places)
+        new = {place: rng.choice(list(rewrites(place, rng)))}
+        for node in nodes(root):
+            new.setdefault(node, replace(node, args=tuple(new[arg] for arg in node.args)))
+        root = new[root]
+    return root
+
+
+def to_term(root, narrow, wide):
+    terms = {}
+    for node in nodes(root):
+        fmt = BOOL if node.op == "fcmp" else wide if node.wide else narrow
+        if node.op == "input":
+            terms[node] = variable(node.detail, fmt)
+        elif node.op == "constant":
+            terms[node] = constant(fmt, parse_number(fmt, repr(node.detail)))
+        else:
+            terms[node] = Term(node.op, fmt, tuple(terms[arg] for arg in node.args), node.flags, node.detail)
+    return terms[root]

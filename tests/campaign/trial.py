@@ -1,0 +1,78 @@
+"""One seeded pair, judged by the prover and then by the oracle."""
+
+import random
+import time
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from proofs.cases import cases_of
+from proofs.claims import EVERY_TININESS, Claim, Effort
+from proofs.decision import Decision, Proof
+from proofs.prover import judge
+from proofs.solvers import Budget
+from semantics.environment import DenormalMode, Environment
+from semantics.exact import decode
+from semantics.formats import DOUBLE, Format
+from tests.campaign import pairs
+from tests.campaign.oracle import Oracle, all_values, keys, unpermitted
+
+# Narrow format, wide format, inputs. Each has at most 30,000 combinations of inputs.
+TINY = [(Format(3, 2), Format(4, 4), "abc"), (Format(2, 3), Format(3, 6), "abc"), (Format(2, 2), Format(3, 3), "abc"),
+        (Format(3, 3), Format(4, 7), "ab"), (Format(3, 3), Format(4, 6), "ab"), (Format(4, 2), Format(5, 6), "ab"),
+        (Format(3, 4), Format(3, 6), "ab")]
+ROWS = 2048
+FULL_SIZE = DOUBLE, Format(15, 113), "abc"
+
+
+@dataclass
+class Trial:
+    seed: int
+    tiny: bool = True
+
+    def __post_init__(self):
+        rng = random.Random(self.seed)
+        self.narrow, self.wide, self.names = rng.choice(TINY) if self.tiny else FULL_SIZE
+        self.source = pairs.expression(rng, self.names)
+        self.target = pairs.rewritten(self.source, rng)
+        self.mode = DenormalMode.parse(rng.choice(pairs.MODES))
+        self.models = EVERY_TININESS if rng.random() < 0.2 else (rng.choice(EVERY_TININESS),)
+        sides = [(pairs.to_term(side, self.narrow, self.wide),) for side in (self.source, self.target)]
+        self.claim = Claim(*sides, Environment(self.mode), self.models)
+
+    def __str__(self):
+        return f"seed {self.seed}, {self.narrow}, {self.mode}, {'/'.join(self.models)}: {self.source} => {self.target}"
+
+    def sides(self, inputs, mode, model, written=False):
+        oracle = Oracle(inputs, self.narrow, self.wide, mode.output, mode.input, model, written)
+        return oracle.results(self.source), oracle.results(self.target)
+
+    def holds(self, exactly=False):
+        """On every input, in every mode and model. The sign of a NaN is left out: all NaNs are equal."""
+        names = list(self.claim.inputs()) or ["a"]
+        grids = [grid.ravel() for grid in np.meshgrid(*[all_values(self.narrow)] * len(names))]
+        for mode, model, start in product(self.mode.cases(), self.models, range(0, len(grids[0]), ROWS)):
+            inputs = {name: grid[start:start + ROWS] for name, grid in zip(names, grids, strict=True)}
+            if unpermitted(*self.sides(inputs, mode, model)).any():
+                return False
+            if exactly and np.not_equal(*map(keys, self.sides(inputs, mode, model, written=True))).any():
+                return False
+        return True
+
+    def fails_at(self, witness):
+        inputs = {name: np.array([float(decode(self.narrow, bits))]) for name, bits in witness.inputs.items()}
+        return all(unpermitted(*self.sides(inputs, witness.environment.denormal, model)).all() for model in self.models)
+
+    def verdict(self, timeout=10.0):
+        return judge(self.claim, Effort(timeout=timeout, seed=self.seed % 4, shrink=self.seed % 8 == 0))
+
+    def is_false(self, verdict):
+        if verdict.kind == "wrong":
+            return not self.fails_at(verdict.witness)
+        return verdict.proved and not self.holds(exactly=verdict.kind == "exact")
+
+    def proved_by(self, stage):
+        """By one stage alone, with no sampling before it to catch a false claim."""
+        budget = Budget(time.monotonic() + 10)
+        return all(isinstance(stage(Decision(case, Effort(), budget)), Proof) for case in cases_of(self.claim))
