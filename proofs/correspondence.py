@@ -66,7 +66,7 @@ class Correspondence:
         self._by_value: dict[int, list[Site]] = {}
         self._rank: dict[Site, int] = {}
         self._index_outputs(case)
-        for term in reversed(case.target_order):
+        for term in sorted(reversed(case.target_order), key=lambda term: not term.args):
             self._terms.setdefault(unsigned(self.prints[term]), []).append(term)
         for term in case.target_order:
             for site in _reads(term, with_product=True):
@@ -87,9 +87,10 @@ class Correspondence:
         fingerprints([term], self.prints)
 
     def twins(self, term: Term) -> list[tuple[Term, bool]]:
-        """The target's terms for a term of the source, the last computed first, and whether each is negated."""
+        """The target's terms for a term of the source, the likeliest first, and whether each is negated."""
         own = self.prints[term]
-        return [(twin, self.prints[twin] != own) for twin in self._terms.get(unsigned(own), ())[:MAX_GUESSES]]
+        found = sorted(self._terms.get(unsigned(own), ())[:4 * MAX_GUESSES], key=lambda twin: twin.op != term.op)
+        return [(twin, self.prints[twin] != own) for twin in found[:MAX_GUESSES]]
 
     def outputs(self, site: Site) -> Sequence[tuple[Site, bool]]:
         """The target's outputs, for a result that reaches the source's through negations and selects alone."""

@@ -1,12 +1,14 @@
 """Proves a case by making the source's choices follow the target's until both have one normal form.
 
-Guesses only order the search. What is trusted is `_covers`, which admits a value for a choice, and the final comparison.
+Guesses only order the search. What is trusted is `_covers`, which admits a value for a choice, each bridge, and the
+final comparison.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations, product
 from typing import Any
 
 from proofs import poison
@@ -62,6 +64,7 @@ class Matcher:
         self.states = self._target.states(case.target_order)
         self._target_nodes = len(self.form.nodes)
         self._overrides: dict[Site, int] = {}
+        self._revisions: dict[Term, Iterator[dict[Site, int]]] = {}
 
     @cached_property
     def correspondence(self) -> Correspondence:
@@ -84,7 +87,8 @@ class Matcher:
         attempt = Attempt()
         chooser = (lambda *choice: self._follow(attempt, *choice)) if self.case.licensed else None
         interpreter = Interpreter(self.form, self.case.environment, chooser)
-        states, astray = attempt.states, set()
+        states = attempt.states
+        astray: set[Term] = set()
         for term in self.case.source_order:
             if attempt.crossed:
                 self.correspondence.refresh(term)
@@ -109,21 +113,15 @@ class Matcher:
         return attempt
 
     def revise(self, attempt: Attempt) -> bool:
-        """Move on to other choices near each stray. False once one of them has none left."""
-        moved: set[Site] = set()
+        """Move on to other choices near each stray. False once none is left."""
+        moved = False
         for stray in attempt.strays:
-            nearby, layer = [], [stray]
-            for _ in range(_BLAME_DEPTH + 1):
-                nearby += [dial for term in layer for dial in attempt.alternatives.get(term, ())]
-                layer = list(dict.fromkeys(arg for term in layer for arg in term.args))
-            for site, count in dict(nearby).items():
-                if site in moved:
-                    break
-                self._overrides[site] = (self._overrides.get(site, 0) + 1) % count
-                if self._overrides[site]:
-                    moved.add(site)
-                    break
-        return bool(moved)
+            if stray not in self._revisions:
+                self._revisions[stray] = _revisions(attempt, stray, dict(self._overrides))
+            if changes := next(self._revisions[stray], None):
+                self._overrides.update(changes)
+                moved = True
+        return moved
 
     def restart(self) -> None:
         self._overrides.clear()
@@ -136,8 +134,8 @@ class Matcher:
         term, index = site
         if index != PRODUCT:
             return self.states[term].value if index == RESULT else self.values.get(site)
-        product = self.form.mul(self.values[term, 0], self.values[term, 1])
-        return self.form.round(product, term.format, Zero.SAME_SIGN) if term.op == "mad" else product
+        exact = self.form.mul(self.values[term, 0], self.values[term, 1])
+        return self.form.round(exact, term.format, Zero.SAME_SIGN) if term.op == "mad" else exact
 
     def _open(self, site: Site, options: Sequence[Option], either_zero: bool) -> int:
         value: int = options[0][1]
@@ -222,3 +220,17 @@ class Matcher:
         attempt.crossed[term] = bridge
         attempt.simple_contractions &= bridge.licences.isdisjoint((Licence.CONTRACT, Licence.FMULADD))
         self.correspondence.identify(term, bridge.twin, bridge.negated)
+
+
+def _revisions(attempt: Attempt, stray: Term, current: dict[Site, int]) -> Iterator[dict[Site, int]]:
+    """Settings for the open sites near a stray: one site changed, then two, then three."""
+    nearby: dict[Site, int] = {}
+    layer = [stray]
+    for _ in range(_BLAME_DEPTH + 1):
+        nearby.update(dial for term in layer for dial in attempt.alternatives.get(term, ()))
+        layer = list(dict.fromkeys(arg for term in layer for arg in term.args))
+    start = {site: current.get(site, 0) for site in nearby}
+    for size in (1, 2, 3):
+        for sites in combinations(nearby, size):
+            for steps in product(*(range(1, nearby[site]) for site in sites)):
+                yield start | {site: start[site] + step for site, step in zip(sites, steps, strict=True)}

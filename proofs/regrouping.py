@@ -57,13 +57,20 @@ def regroups_no_further(matcher: Matcher, attempt: Attempt) -> bool:
     free = [term for term in regroupable(matcher.case.target_order) if term not in bridged]
     if not free:
         return True
-    granted: dict[int, Flags] = {}
-    for term in matcher.case.source_order:
-        if term.op in (*_RING, "fdiv"):
-            for step in _steps(matcher, term, [attempt.values[term, i] for i in range(len(term.args))]):
-                granted[step] = granted.get(step, term.flags) & term.flags
-    return all(step in granted and term.flags - _HARMLESS <= granted[step] for term in free
-               for step in _steps(matcher, term, [matcher.values[term, i] for i in range(len(term.args))]))
+    granted: dict[int, list[Flags]] = {}
+    wanted: dict[int, list[Flags]] = {}
+    ours = [term for term in matcher.case.source_order if term.op in (*_RING, "fdiv")]
+    for found, terms, values in ((granted, ours, attempt.values), (wanted, free, matcher.values)):
+        for term in terms:
+            for step in _steps(matcher, term, [values[term, i] for i in range(len(term.args))]):
+                found.setdefault(step, []).append(term.flags - _HARMLESS)
+    return all(step in granted and _within(flags, granted[step]) for step, flags in wanted.items())
+
+
+def _within(wanted: list[Flags], granted: list[Flags]) -> bool:
+    """For operations that compute the same step: all of the source's have each flag, or both sides have the same."""
+    common = FAST.intersection(*granted)
+    return all(flags <= common for flags in wanted) or ("reassoc" in common and Counter(wanted) <= Counter(granted))
 
 
 def _steps(matcher: Matcher, term: Term, read: list[int]) -> set[int]:
