@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fmacontract.combine.guards import Shortlists, is_builtin
 from fmacontract.combine.matching import Match, RuleIndex
+from fmacontract.combine.ordering import as_legalised, has_tie
 from fmacontract.combine.proving import Approval, Referee
 from fmacontract.combine.replacement import Replacement
 from fmacontract.combine.shapes import Shape
@@ -80,7 +81,8 @@ class Rewriter:
 
     def run_rounds(self) -> None:
         if left := self._run_round(self.sites(), late=False):
-            self._run_round([site for site in self.sites() if site in left], late=True)
+            sites = [site for site in self.sites() if site in left]
+            self._run_round(as_legalised(self.function, sites) if has_tie(sites) else sites, late=True)
 
     def _run_round(self, work: list[Instruction], late: bool) -> set[Instruction]:
         """As in LLVM: the last instruction first, and a changed one again, followed by its users.
