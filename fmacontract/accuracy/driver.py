@@ -16,18 +16,17 @@ from fmacontract.modes import ModeOptions, Modes
 from fmacontract.report.text import counted
 from semantics.terms import flatten, inputs_of
 
-SAMPLES = 2000
 MAX_SAMPLES = 1_000_000
 
 
 def error(sources: files.Source | Iterable[files.Source], ranges: RangeSpec = None, *, function: str | None = None,
-          samples: int = SAMPLES, seed: int = 0, plot: str | os.PathLike[str] | None = None,
+          samples: int | None = None, seed: int = 0, plot: str | os.PathLike[str] | None = None,
           **options: Unpack[ModeOptions]) -> Accuracies:
     """Bound and sample the rounding error of each function, as written and fused.
 
     `ranges` is `(lo, hi)` for every input, `{"x": (lo, hi), "y": 2.0}`, or texts such as `["0:1", "x=1:2"]`.
     """
-    if not 1 <= samples <= MAX_SAMPLES or seed < 0:
+    if (samples is not None and not 1 <= samples <= MAX_SAMPLES) or seed < 0:
         raise InputError(f"--samples must be from 1 to {MAX_SAMPLES}, and --seed must not be negative")
     given, modes = given_ranges(ranges), Modes(**options)
     if plot is not None:

@@ -22,13 +22,21 @@ from semantics.exact import Undecidable, decode
 from semantics.flags import NO_FLAGS
 from semantics.formats import DOUBLE
 from semantics.reals import real_values, true_value, ulp_error
-from semantics.terms import Term, transform
+from semantics.terms import Term, ordered, transform
+
+MAX_TERMS = 5000
+SAMPLES = 2000
+SAMPLED_TERMS = 200_000  # True values are slow, so a large function gets fewer samples by default.
 
 
-def measure(subject: Subject, ranges: dict[str, Range], samples: int, seed: int) -> Accuracy:
+def measure(subject: Subject, ranges: dict[str, Range], samples: int | None, seed: int) -> Accuracy:
     """`ranges` covers every input of the subject."""
     if subject.forms is None:
         return Accuracy(subject, reason=subject.obstacle)
+    size = len(ordered(subject.forms[:1]))
+    if size > MAX_TERMS:
+        return Accuracy(subject, reason=f"it has {size} operations and inputs, more than the limit of {MAX_TERMS}")
+    samples = samples or min(SAMPLES, SAMPLED_TERMS // size)
     if wide := [fmt for fmt in subject.inputs.values() if not DOUBLE.holds(fmt)]:
         return Accuracy(subject, reason=f"error bounds cover formats up to double, not {wide[0]}")
     for name, (low, high) in ranges.items():

@@ -63,7 +63,9 @@ def probes(flow: Flow, site: Term, parts: MultiplyAdd, shape: Shape) -> list[Pro
             found += _probe(Effect.RESIDUE, trail, trail.path, parts, shape)
         for user in flow.users.get(term, [])[:MAX_NEIGHBOURS] + flow.merges.get(term, []):
             effect = _effect(flow, user, term)
-            if effect:
+            if effect is Effect.COMPARISON and term is site and (shape is not Shape.SUM or _decides(flow, user, parts)):
+                found.append(Probe(effect, (site, user), user))
+            elif effect:
                 found += _probe(effect, trail, (*trail.path, user), parts, shape)
             ends = effect not in (None, Effect.DOMAIN) or user.op in (*_DEAD_ENDS, "fcmp")
             if not ends and user not in seen and len(seen) < MAX_NEIGHBOURS and len(trail.path) < MAX_PATH:
@@ -128,8 +130,6 @@ def _probe(effect: Effect, trail: _Trail, path: tuple[Term, ...], parts: Multipl
         solvable = not trail.mixed and shape in (Shape.INVERSE, Shape.FRACTION)
     if effect is Effect.EXPONENTIAL and any(map(is_square, trail.path[1:])):
         return []
-    if effect is Effect.COMPARISON and len(path) == 2 and (shape is not Shape.SUM or _is_lone(parts)):
-        return [Probe(effect, path, path[-1])]
     to_nearest = effect is Effect.STEP and _is_half(parts.addend.term)
     if shape in (Shape.DIFFERENCE, Shape.SUM) and (not solvable or to_nearest):
         return []
@@ -140,9 +140,13 @@ def _probe(effect: Effect, trail: _Trail, path: tuple[Term, ...], parts: Multipl
     return [Probe(effect, path, aim if solvable else None)]
 
 
-def _is_lone(parts: MultiplyAdd) -> bool:
-    """Whether a sum is a plain a*b + c, and no step of a dot product or a sum of squares."""
-    return parts.addend.term.op not in ("fmul", *SUMS, *MULTIPLY_ADDS) and not is_square(parts.product.term)
+def _decides(flow: Flow, comparison: Term, parts: MultiplyAdd) -> bool:
+    """Whether a plain a*b + c is likely to meet the value that it is compared with, or is a predicate's answer."""
+    if parts.addend.term.op in ("fmul", *SUMS, *MULTIPLY_ADDS) or is_square(parts.product.term):
+        return False
+    counts_steps = any(factor.op in ("sitofp", "uitofp") for factor in parts.factors)
+    answers = [comparison, *(user for user in flow.users.get(comparison, ()) if user.op == "zext")]
+    return comparison.detail[1:] in ("eq", "ne") or counts_steps or not flow.escapes.isdisjoint(answers)
 
 
 def _is_half(term: Term) -> bool:

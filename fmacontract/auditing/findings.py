@@ -37,6 +37,7 @@ _KIND_OF = {Effect.DOMAIN: "domain-error", Effect.UNIT_DOMAIN: "domain-error", E
             Effect.CHANGE: "error-free-transformation"}
 _NOUNS = {"fcmp": "the comparison", "fdiv": "the division", "fptosi": "the conversion to an integer",
           "fptoui": "the conversion to an integer", "ftrunc": "trunc"}
+REGION_CAVEAT = "an input to this region, which the program may never reach"
 _PRAGMA = "`#pragma STDC FP_CONTRACT OFF`"
 
 
@@ -77,12 +78,11 @@ class Finding(Result):
                 "cpus": self.cpus, "fingerprint": self.fingerprint, "in_baseline": self.in_baseline}
 
     def to_display(self) -> dict[str, Any]:
-        row = {"where": self.place, "function": self.function, "severity": self.severity, "kind": self.kind,
-               "message": self.message}
-        if self.witness:
-            heading = "input" if self.witness.reachable else "input to the region"
-            row |= {heading: assignments(self.witness), "unfused": shown(self.witness.unfused),
-                    "fused": shown(self.witness.fused), "remedy": self.remedy or ""}
+        row = {"where": f"{self.place}\n@{self.function}", "severity": self.severity, "finding": self.message}
+        if witness := self.witness:
+            row |= {"finding.Remedy": self.remedy or "", "finding.Note": "" if witness.reachable else REGION_CAVEAT}
+            row |= {f"witness.{witness.spelled(name)}": shown(value) for name, value in witness.inputs.items()}
+            row |= {"result.unfused": shown(witness.unfused), "result.fused": shown(witness.fused)}
         return row | {f"CPUs.{cpu}": rating for cpu, rating in self.cpus.items() if len(self.cpus) > 1}
 
     def _repr_html_(self) -> str:
@@ -139,10 +139,6 @@ def shown(value: Value) -> str:
     lanes = ["poison" if bits is None else ("false", "true")[bits] if value.type == BOOL else decimal(value.type, bits)
              for bits in value.lanes]
     return f"<{', '.join(lanes)}>" if value.vector else lanes[0]
-
-
-def assignments(witness: Witness) -> str:
-    return ", ".join(f"{witness.spelled(name)} = {shown(value)}" for name, value in witness.inputs.items())
 
 
 def _remedy(hazard: Hazard) -> str:

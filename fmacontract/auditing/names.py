@@ -21,6 +21,9 @@ def source_names(function: Function) -> dict[str, str]:
         variable = node and _VARIABLE.search(module.text, *node)
         if not variable or not isinstance(value, Value):
             continue
+        is_computed = isinstance(value, Instruction) and value.op != "alloca"
+        if is_computed and node and "arg:" in module.source(node):
+            continue  # An inlined function's name for it.
         holders: list[Value] = [value]
         if isinstance(value, Instruction) and value.op == "alloca":
             holders = [user if user.op == "load" else user.operands[0] for user in value.users

@@ -11,7 +11,8 @@ from fmacontract.cli.output import finish, format_option
 @click.option("--range", "ranges", metavar="[NAME=]LO:HI", multiple=True,
               help="The range of one input or, without a name, of all the others.")
 @click.option("--function", metavar="NAME", help="Measure only this function.")
-@click.option("--samples", metavar="N", default=2000, show_default=True, help="Random inputs for the distribution.")
+@click.option("--samples", metavar="N", type=int,
+              help="Random inputs for the distribution: 2000 by default, fewer for a large function.")
 @click.option("--seed", metavar="N", default=0, show_default=True, help="Seed of the samples and the search.")
 @click.option("--plot", metavar="FILE", help="Draw the errors into a .png, .svg or .pdf file.")
 @format_option()

@@ -69,7 +69,9 @@ def _lines(result: Accuracy) -> list[str]:
 def display_rows(result: Accuracy) -> list[dict[str, object]]:
     if not result.forms:
         return [{"name": result.name, "form": "unsupported", "faults": result.reason}]
-    return [{"name": result.name, "form": name, **_figures(form),
+    return [{"name": result.name, "form": name,
+             **{f"ulps.{key.split()[0]}" if key.endswith("ulps") else key: text
+                for key, text in _figures(form).items()},
              **{f"worst input.{result.subject.spelled(key)}": shown(value)
                 for key, value in form.worst.inputs.items()},
              **{f"samples.{key}": count for key, count in result.changes.items() if name == "fused"},

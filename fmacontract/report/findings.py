@@ -4,13 +4,12 @@ from functools import lru_cache
 from typing import Literal
 
 from fmacontract.auditing.driver import Audit
-from fmacontract.auditing.findings import KINDS, Finding, assignments
+from fmacontract.auditing.findings import KINDS, REGION_CAVEAT, Finding, shown
 from fmacontract.auditing.hazards import Witness
 from fmacontract.judgement import Value
 from fmacontract.report.sarif import Alert, sarif_text
 from fmacontract.report.text import coloured
 
-_CAVEAT = "an input to this region, which the program may never reach"
 _COLOURS = {"high": "red", "medium": "yellow", "low": "green"}
 _LEVELS: dict[str, Literal["error", "warning", "note"]] = {"high": "error", "medium": "warning", "low": "note"}
 
@@ -33,7 +32,7 @@ def _lines(finding: Finding) -> list[str]:
     for i, (name, value) in enumerate(witness.inputs.items()):
         lines.append(f"  {'' if i else 'input:':9}{witness.spelled(name)} = {_value_text(value)}")
     if not witness.reachable:
-        lines.append(f"{'':11}({_CAVEAT})")
+        lines.append(f"{'':11}({REGION_CAVEAT})")
     gives = "returns" if witness.of is None else f"{witness.spelled(witness.of)} ="
     return [*lines, f"  unfused: {gives} {_value_text(witness.unfused)}",
             f"  fused:   {gives} {_value_text(witness.fused)}", f"  remedy:  {finding.remedy}", ""]
@@ -46,7 +45,8 @@ def _value_text(value: Value) -> str:
 
 
 def _example(witness: Witness) -> str:
-    return f"For example at {assignments(witness)}{'' if witness.reachable else f' ({_CAVEAT})'}."
+    inputs = ", ".join(f"{witness.spelled(name)} = {shown(value)}" for name, value in witness.inputs.items())
+    return f"For example at {inputs}{'' if witness.reachable else f' ({REGION_CAVEAT})'}."
 
 
 def audit_sarif(report: Audit, show_all: bool = False) -> str:

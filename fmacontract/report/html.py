@@ -1,10 +1,12 @@
 """Results as an HTML table, for notebooks. Every text is escaped, and the colours suit light and dark themes."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
 MAX_ROWS = 200
+MAX_UNWRAPPED = 36  # Characters.
 MAX_OPEN_LINES = 12  # A longer cell is folded.
 
 _RED, _AMBER, _GREEN = "rgba(220,60,50,.25)", "rgba(240,170,0,.28)", "rgba(40,170,90,.22)"
@@ -30,7 +32,7 @@ def table(rows: Sequence[Mapping[str, Any]], notes: Iterable[str] = ()) -> str:
 
 
 def _text(text: str) -> str:
-    return escape(text).replace("\n", "<br>")
+    return re.sub("`([^`\n]+)`", r"<code>\1</code>", escape(text)).replace("\n", "<br>")
 
 
 def _grouped(row: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -62,7 +64,7 @@ def _cell(lines: list[str]) -> str:
     content, style = _text("\n".join(lines)), _CELL
     if len(lines) == 1 and lines[0] in _TINTS:
         style += f";background:{_TINTS[lines[0]]};font-weight:bold"
-    elif len(lines) > 1 or len(content) < 32:
+    elif all(len(line) <= MAX_UNWRAPPED for line in lines):
         style += ";white-space:nowrap"
     else:
         style += ";min-width:14em"

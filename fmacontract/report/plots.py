@@ -167,6 +167,7 @@ def _sign_maps(panel: Any, result: Accuracy) -> None:
         axes.imshow(image, cmap=ListedColormap(_SIGN_COLOURS), vmin=0, vmax=3, origin="lower", aspect="auto",
                     interpolation="nearest", extent=(*x_ends, *y_ends))
         axes.set(title=title, xlabel=x_label)
+        axes.locator_params(nbins=5)
     both[0].set_ylabel(y_label)
     patches = [Patch(facecolor=_SIGN_COLOURS[i], edgecolor="grey", label=labels[i])
                for i in np.unique(maps).astype(int)]

@@ -7,6 +7,7 @@ import pytest
 
 import fmacontract
 from fmacontract import function
+from fmacontract.accuracy.measuring import MAX_TERMS
 from fmacontract.report.accuracy import bound_text
 from semantics.exact import decode
 from tests.support import invoke
@@ -37,7 +38,8 @@ def test_named_ranges_beat_the_default_and_unused_inputs_need_none():
 
 
 @pytest.mark.parametrize(("ranges", "cause"), [
-    (["2:1"], "reversed"), (["0.1:0.100000001"], "holds no finite float value"), (["1e39:inf"], "empty"), ([":"], "LO:HI"),
+    (["2:1"], "reversed"), (["0.1:0.100000001"], "holds no finite float value"),
+    (["1e39:inf"], "empty"), ([":"], "LO:HI"),
     (["0:1", "xx=0:1"], "did you mean 'x'"), (["0:nan"], "NaN"), (["one:2"], "not a number"), ([], "no range for a"),
     (["0:1", "x=0:1", "x=1:2"], "x has a range already"), (["a=0:1"], "no range for x, y"),
 ])
@@ -47,7 +49,8 @@ def test_a_bad_range_says_why(ranges, cause):
 
 
 @pytest.mark.parametrize(("body", "ends", "fault"), [
-    (lambda x: x * x + 1, "0:1e30", "possible overflow"), (lambda x: 1 / (x - 0.75), "0:1", "possible division by zero"),
+    (lambda x: x * x + 1, "0:1e30", "possible overflow"),
+    (lambda x: 1 / (x - 0.75), "0:1", "possible division by zero"),
     (lambda x: np.sqrt(x * x - 2), "1:2", "possible square root of a negative number"),
 ])
 def test_a_fault_is_reported_with_its_input_and_no_bound(body, ends, fault):
@@ -90,3 +93,8 @@ def test_stores_and_lanes_are_outputs():
 
 def test_printed_bounds_round_up():
     assert [bound_text(x) for x in (1.0001e-7, 9.9999, 0.0, math.inf)] == ["1.001e-07", "1.000e+01", "0", "none"]
+
+
+def test_a_function_past_the_limit_is_refused():
+    chain = "".join(f"%v{i + 1} = fadd float %v{i}, %x\n" for i in range(MAX_TERMS))
+    assert f"limit of {MAX_TERMS}" in fmacontract.error(chain, (0, 1))[0].reason
