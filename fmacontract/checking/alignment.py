@@ -125,7 +125,7 @@ class _Aligner:
     def _compare(self, old: Instruction, new: Instruction) -> None:
         if not new.flags <= old.flags:
             raise self._differing(old, new, "the target adds fast-math flags outside the arithmetic")
-        before, after = atoms(old), atoms(new)
+        before, after = map(self.surroundings.with_block_positions, (0, 1), (atoms(old), atoms(new)))
         if len(before) != len(after) or not all(self._same_atom(old, new, before, after, index)
                                                 for index in range(len(before))):
             raise self._differing(old, new)
@@ -194,7 +194,7 @@ def _named(instruction: Instruction, words: list[str], index: int) -> Value | Bl
     function, word = instruction.function, words[index]
     if word[0] != "%" or (word in function.module.types and names_a_type(instruction.op, words, index)):
         return None
-    return None if words[index - 4:index - 2] == ["blockaddress", "("] else function.names.get(word)
+    return function.names.get(word)
 
 
 def _stated_type(user: Instruction, words: list[str], index: int) -> ValueType:

@@ -107,4 +107,12 @@ class Surroundings:
         if not span or (name and name.startswith("llvm.")):
             return [atom]
         text = _ATTACHMENT.sub("", without_comments(module.source(span)))
-        return [atom, *(word for word in split_atoms(text) if word != ",")]
+        return [atom, *(word for word in self.with_block_positions(side, split_atoms(text)) if word != ",")]
+
+    def with_block_positions(self, side: int, words: list[str]) -> list[str]:
+        """In `blockaddress(@f, %7)`, the block's position, which renumbering leaves alone. `side` 0 is the source."""
+        for index, word in enumerate(words[:-4]):
+            if word == "blockaddress" and (function := self._defined[side].get(plain_name(words[index + 2]))):
+                positions = {block.spelling: f"block {at}" for at, block in enumerate(function.blocks)}
+                words[index + 4] = positions.get(words[index + 4], words[index + 4])
+        return words

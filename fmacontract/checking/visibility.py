@@ -4,12 +4,14 @@ import re
 from typing import NamedTuple
 
 from fmacontract.checking.alignment import Alignment
-from fmacontract.ir.model import Instruction, Value
+from fmacontract.ir.model import Instruction, Parameter, Value
 from fmacontract.ir.operands import atoms
-from fmacontract.ir.syntax import BINARY, CASTS
+from fmacontract.ir.syntax import BINARY, CASTS, plain_name
 from fmacontract.ir.types import TYPE, parse_type
 from semantics.formats import BOOL, Format, Integer
 from semantics.terms import Term, apply, comparison, constant
+
+MAX_LATER_STORES = 500  # A store with more after it is taken as perhaps overwritten.
 
 _MAY_TRAP = {"udiv", "sdiv", "urem", "srem"}
 _ALWAYS_COMPLETES = (BINARY - _MAY_TRAP) | CASTS | {
@@ -34,17 +36,26 @@ def visible_users(alignment: Alignment) -> set[Instruction]:
         return set()
     visible = {i for i in function.instructions()
                if i.modelled and (i.op == "ret" or (function.module.is_snippet and not i.users))}
-    later: list[_Place] = []
+    later: dict[_Place, None] = {}
     for instruction in reversed(alignment.opaque):
         if instruction.op == "call" and not instruction.spelling:
             visible.add(instruction)
         elif instruction.op == "store":
             place = _place(instruction)
-            lasting = not isinstance(place.base, Instruction) and not any(_may_overlap(place, p) for p in later)
-            if lasting or "volatile" in atoms(instruction):
+            if "volatile" in atoms(instruction) or (len(later) < MAX_LATER_STORES and _outlives_call(instruction, place)
+                                                    and not any(_may_overlap(place, other) for other in later)):
                 visible.add(instruction)
-            later.append(place)
+            later[place] = None
     return visible
+
+
+def _outlives_call(store: Instruction, place: _Place) -> bool:
+    if place.base is not None:
+        return isinstance(place.base, Parameter) and not re.search(r"byval|read|dead_on", place.base.text)
+    module = store.function.module
+    spans = [module.globals.get(plain_name(word)) for word in atoms(store) if word[0] == "@"]
+    return bool(spans) and all(span and not re.search(r"internal|private|constant", module.source(span))
+                               for span in spans)
 
 
 def _completes(instruction: Instruction) -> bool:
@@ -61,7 +72,7 @@ def _place(store: Instruction) -> _Place:
     words = atoms(store)
     stored = next((parse_type(word) for word in words[:3] if re.fullmatch(TYPE, word)), None)
     size = -(-stored.lanes * stored.element.width // 8) if stored and not stored.scalable else None
-    local = store.operands and words.count(",") and store.operands[-1].spelling in words[words.index(",") :]
+    local = store.operands and "," in words and store.operands[-1].spelling in words[words.index(","):]
     base, offset = (store.operands[-1], 0) if local else (None, None)
     while isinstance(base, Instruction) and base.op == "getelementptr" and base.operands:
         step = _CONSTANT_STEP.fullmatch(" ".join(atoms(base)))

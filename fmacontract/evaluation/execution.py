@@ -53,12 +53,17 @@ class Runner:
         return type_
 
     def _prepare(self) -> None:
+        result = self.function.result
+        if self.function.module.is_snippet and result:
+            self._exits = {self.function.blocks[0]: self._builder.lanes(result)}
+            self.inputs = self._builder.inputs
+            return
         phis = [i for i in self.function.instructions() if i.op == "phi" and i.type is not OTHER]
         held = {phi: self._builder.free(phi) for phi in phis}
         for phi, lanes in held.items():
             self._builder.bind(phi, [apply("select", variable(f"poison {lane.detail}", BOOL), poison(lane.type), lane)
                                      for lane in lanes])
-        self._exits = {block: self._exit(block) for block in self.function.blocks if block.instructions}
+        self._exits = {block: self._exit(block) for block in self.function.blocks}
         wanted = [term for lanes in self._exits.values() for term in lanes]
         while wanted:
             names, wanted = inputs_of(wanted), []
@@ -72,7 +77,8 @@ class Runner:
 
     def _operand(self, type_: ValueType, spelling: str) -> Lanes:
         value = self.function.names.get(spelling) or parse_constant(type_, spelling)
-        assert isinstance(value, Value)
+        if isinstance(value, Block):
+            raise Malformed(f"{spelling} is a block, not a value")
         if value.type is OTHER:
             value.type = type_
         return self._builder.lanes(value)
@@ -88,8 +94,8 @@ class Runner:
 
     def _exit(self, block: Block) -> Lanes:
         last = block.instructions[-1]
-        if last.modelled or self.function.module.is_snippet:
-            return self._builder.lanes(last.operands[0] if last.op == "ret" else last)
+        if last.modelled:
+            return self._builder.lanes(last.operands[0])
         words = atoms(last)
         if last.op not in ("br", "switch"):
             return ()
@@ -103,11 +109,10 @@ class Runner:
         """Raises ValueError where the function has no defined result."""
         known, block = dict(inputs), self.function.blocks[0]
         for _ in range(MAX_BLOCKS_RUN):
-            last = block.instructions[-1]
             values = evaluate(self._exits[block], known, self.environment)
-            if last.modelled or self.function.module.is_snippet:
+            if self.function.module.is_snippet or block.instructions[-1].modelled:
                 return values
-            following = _successor(last, values)
+            following = _successor(block.instructions[-1], values)
             known |= self._entering(following, block, known)
             block = following
         raise ValueError(f"@{self.function.name} is still running after {MAX_BLOCKS_RUN} blocks")
@@ -130,5 +135,9 @@ def _successor(last: Instruction, values: Outcome) -> Block:
         cause = "a branch on poison" if None in values else f"'{last.op}'"
         raise ValueError(f"this input reaches {cause} on line {last.line} of {last.function.module.name}")
     if last.op == "switch":
-        return successors[values.index(values[0], 1) if values[0] in values[1:] else 0]
-    return successors[values == (0,)]
+        taken = values.index(values[0], 1) if values and values[0] in values[1:] else 0
+    else:
+        taken = int(values == (0,))
+    if taken >= len(successors):
+        raise ValueError(f"cannot read the '{last.op}' on line {last.line}")
+    return successors[taken]

@@ -90,9 +90,11 @@ def read_table(source: files.Source, wanted: set[str]) -> Table:
                 if delimiter == "," or delimiter in text]
     if not readings[0]:
         raise InputError("this file is empty; its first row should name the parameters", document.name)
+    spellings = _spellings(wanted)
     candidates = [(records, index) for records in readings for index in range(min(len(records), 50))]
-    records, index = max(candidates, key=lambda at: len(wanted.intersection(map(_column, at[0][at[1]][1]))))
+    records, index = max(candidates, key=lambda at: len(spellings.keys() & map(_column, at[0][at[1]][1])))
     header_line, header = records[index][0], [_column(cell) for cell in records[index][1]]
+    header = [name if spellings.get(name) in header else spellings.get(name, name) for name in header]
     table = Table(document.name, [], header, header_line)
     if repeated := [name for name in header if name in wanted and header.count(name) > 1]:
         raise InputError(f"two columns are named '{repeated[0]}'", document.name, header_line)
@@ -117,6 +119,12 @@ def _records(text: str, delimiter: str, name: str) -> list[tuple[int, list[str]]
     except csv.Error as error:
         raise InputError(f"cannot read this as CSV: {error}", name, reader.line_num) from None
     return [(line, cells) for line, cells in records if any(cells) and not cells[0].startswith("# ")]
+
+
+def _spellings(names: set[str]) -> dict[str, str]:
+    """Spreadsheets capitalise headers. A name's own spelling always wins."""
+    return {changed: name for name in sorted(names) for changed in (name.upper(), name.capitalize())} | {
+        name: name for name in names}
 
 
 def _column(cell: str) -> str:

@@ -180,11 +180,11 @@ class Function:
 
     @property
     def result(self) -> Value | None:
-        """The arithmetic value of the only `ret`, or the last value of a snippet without one."""
+        """The arithmetic value of the only `ret`, or the last arithmetic of a snippet without one."""
         last = [block.instructions[-1] for block in self.blocks if block.instructions]
         returns = [instruction for instruction in last if instruction.op == "ret"]
         if not returns and self.module.is_snippet:
-            return last[-1] if last and last[-1].type is not OTHER else None
+            return next((i for i in reversed(self.instructions()) if i.modelled), None)
         return returns[0].operands[0] if len(returns) == 1 and returns[0].modelled else None
 
     def __repr__(self) -> str:

@@ -6,7 +6,7 @@ from fmacontract.ir.instructions import FLAGS
 from fmacontract.ir.model import Instruction
 from fmacontract.ir.syntax import NAME, TOKEN, canonical, split_commas, without_comments
 
-_OPENING = re.compile(rf"(?:%{NAME}\s*=\s*)?(?:(?:no)?tail\s+)?((?:musttail\s+)?\w+){FLAGS}", re.ASCII)
+_OPENING = re.compile(rf"(?:%{NAME}\s*=\s*)?((?:(?:must|no)?tail\s+)?\w+){FLAGS}", re.ASCII)
 _ATOM = re.compile(r'<\s*[^<>"{}]*>|splat\s*\((?:[^()]|\([^()]*\))*\)|[-+]s?nan\(\w+\)|' + TOKEN.pattern, re.ASCII)
 
 
@@ -21,7 +21,7 @@ def _parts(instruction: Instruction) -> list[str]:
 
 
 def atoms(instruction: Instruction) -> list[str]:
-    """From the opcode on, without fast-math flags and metadata attachments."""
+    """What follows the result's name, without fast-math flags and metadata attachments."""
     return split_atoms(", ".join(part for part in _parts(instruction) if not part.startswith("!")))
 
 
