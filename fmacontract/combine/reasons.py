@@ -60,8 +60,10 @@ def why_unfused(rewriter: Rewriter, matches: list[Match]) -> list[str]:
     if root in situation.barred:
         return [situation.barred[root]]
     reasons = [reason for match in matches for reason in _against_match(situation, match)]
-    reasons += _against_fma(situation, root.type)
-    if not matches[0].rule.family.startswith("distribute-"):
+    distributes = matches[0].rule.family.startswith("distribute-")
+    if distributes or not _mad_is_legal(situation, root.type):
+        reasons += _against_fma(situation, root.type)
+    if not distributes:
         reasons += _against_mad(situation, root.type)
     if root in rewriter.refusals:
         reasons.append(rewriter.refusals[root])
@@ -87,12 +89,15 @@ def _against_mad(situation: Situation, type_: ValueType) -> Iterator[str]:
         yield f"{situation.mode.target} has no mad for {type_}"
 
 
+def _mad_is_legal(situation: Situation, type_: ValueType) -> bool:
+    return has_mad(situation, type_) and not any(_against_mad(situation, type_))
+
+
 def _against_match(situation: Situation, match: Match) -> Iterator[str]:
     scene = Scene(situation, match.rule, match.wide, match.narrow)
     guards = open_guards(scene, ignoring_scene=True)
     assert guards is not None
-    mad_is_legal = has_mad(situation, match.wide) and not any(_against_mad(situation, match.wide))
-    flag_free = mad_is_legal and match.rule.family.startswith(("fuse-", "double-"))
+    flag_free = _mad_is_legal(situation, match.wide) and match.rule.family.startswith(("fuse-", "double-"))
     for obstacle in obstacles(situation, match, guards):
         if not (flag_free and obstacle.cause is Cause.FLAG):
             yield _spell(situation, obstacle)

@@ -30,7 +30,7 @@ def formulas(body, type_="float", **options):
 def counts(text):
     """How many fma, mad, and multiplies or adds."""
     return tuple(len(re.findall(pattern, text))
-                 for pattern in (r"= call .*@llvm\.fma\.", r"= call .*fmad\.ftz", r"= f(?:add|sub|mul) "))
+                 for pattern in (r"call .*@llvm\.fma\.", r"call .*fmad\.ftz", r"= f(?:add|sub|mul) "))
 
 
 def shared_products(rng, flags=("contract",) * 4 + ("",)):
