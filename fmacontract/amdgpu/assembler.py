@@ -13,7 +13,7 @@ from fmacontract.amdgpu.forms import settle
 from fmacontract.amdgpu.instructions import Instruction
 from fmacontract.amdgpu.printing import spell
 from fmacontract.amdgpu.settings import Settings
-from fmacontract.amdgpu.syntax import Line, Refusal, parse, split_lines
+from fmacontract.amdgpu.syntax import Line, Refusal, check_line_endings, parse, split_lines
 from fmacontract.errors import InputError
 from fmacontract.modes import ModeOptions
 from fmacontract.results import Report, Result, Status
@@ -64,6 +64,8 @@ def asm(source: files.Source, **options: Unpack[ModeOptions]) -> Report[Assemble
 
 
 def passed_over(lines: list[Line]) -> Iterator[str]:
+    if not any(line.kind == "instruction" for line in lines):
+        yield "there are no instructions here"
     if directives := [line for line in lines if line.kind == "directive"]:
         names = ", ".join(dict.fromkeys(line.text.split()[0] for line in directives[:50]))
         yield f"directives have no effect here: {names} (from line {directives[0].number})"
@@ -111,13 +113,15 @@ def disasm(source: files.Source | bytes, **options: Unpack[ModeOptions]) -> Repo
             results.append(Assembled(name, line, column, data[offset:offset + size].hex(),
                                      error=f"{error}; the line's last {size} bytes are not disassembled"))
         offset += size
-    return Report(results, settings.notes)
+    return Report(results, settings.notes + ["there are no bytes here"] * (not data))
 
 
 def _listed_bytes(document: files.Document) -> tuple[bytes, list[tuple[int, int]]]:
     """The bytes, and the line and column of each."""
     data, places = bytearray(), []
-    for number, line in enumerate(document.text().split("\n"), 1):
+    text = document.text()
+    check_line_endings(text, document.name)
+    for number, line in enumerate(text.split("\n"), 1):
         shown = _SHOWN_ENCODING.search(line)  # What `asm` prints is read back.
         start = shown.end() if shown else 0
         for token in _TOKEN.finditer(line[:start] + re.split(r"[;#]|//", line[start:])[0], start):

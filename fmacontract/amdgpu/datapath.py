@@ -15,7 +15,6 @@ from semantics.formats import BFLOAT, BOOL, FLOAT, Format, Integer
 from semantics.operations import OPERATIONS, Kind
 from semantics.terms import Term, apply, comparison, constant
 
-MAX_SELECT_DEPTH = 40  # Selects nested deeper stay selects on integers.
 _FLUSHING = (Denormal.PRESERVE_SIGN, Denormal.POSITIVE_ZERO)
 _QUIET_BIT = Bits.number(FLOAT.min_normal_bits >> 1, 32)
 
@@ -60,7 +59,7 @@ class Datapath:
     def __init__(self, cpu: Cpu, mode: HardwareMode) -> None:
         self.cpu, self.mode = cpu, mode
         self.caveats: dict[Caveat, None] = {}
-        self._values: dict[tuple[tuple[Run, ...], Format, bool], Term] = {}
+        self._values: dict[tuple[Format, bool], dict[tuple[Run, ...], Term]] = {}
         self._choices: dict[Term, _Choice] = {}
         self._addends: dict[Term, list[Bits]] = {}
 
@@ -72,11 +71,22 @@ class Datapath:
         first = bits.runs[0].term
         if len(bits.runs) == 1 and (first is None or first.type == fmt):
             return bits.read(fmt)
-        key = (bits.runs, fmt, operand)
-        if key not in self._values:
-            value = self._selected(bits, fmt, operand) or self._widened(bits, fmt, operand)
-            self._values[key] = value or self._resigned(bits, fmt) or bits.read(fmt)
-        return self._values[key]
+        known, pending = self._values.setdefault((fmt, operand), {}), [bits]
+        while pending:
+            top = pending.pop()
+            if top.runs in known:
+                continue
+            choices = self._choices_in(top)
+            if not choices:
+                known[top.runs] = self._widened(top, fmt, operand) or self._resigned(top, fmt) or top.read(fmt)
+                continue
+            condition = max(choices, key=lambda choice: choice.depth).condition
+            arms = [self._assuming(top, condition, truth) for truth in (True, False)]
+            if all(arm.runs in known for arm in arms):
+                known[top.runs] = apply("select", condition, *(known[arm.runs] for arm in arms))
+            else:
+                pending += [top, *arms]
+        return known[bits.runs]
 
     def select(self, condition: Bits, if_true: Bits, if_false: Bits) -> Bits:
         if condition.value is not None:
@@ -87,8 +97,7 @@ class Datapath:
         # The arms' types show only when the result is read. The bitcast keeps Bits from splitting it before then.
         term = apply("bitcast", apply("select", test, as_integer(if_true), as_integer(if_false)))
         depth = 1 + max((choice.depth for choice in self._choices_in(Bits.join([if_true, if_false]))), default=0)
-        if depth <= MAX_SELECT_DEPTH:
-            self._choices[term] = _Choice(test, if_true, if_false, depth)
+        self._choices[term] = _Choice(test, if_true, if_false, depth)
         rounded = self._rounded_to_bfloat(test, if_true, if_false)
         return Bits.of(term).put(16, Bits.of(rounded)) if rounded else Bits.of(term)
 
@@ -123,14 +132,6 @@ class Datapath:
 
     def _choices_in(self, bits: Bits) -> list[_Choice]:
         return [self._choices[run.term] for run in bits.runs if run.term in self._choices]
-
-    def _selected(self, bits: Bits, fmt: Format, operand: bool) -> Term | None:
-        choices = self._choices_in(bits)
-        if not choices:
-            return None
-        condition = max(choices, key=lambda choice: choice.depth).condition
-        sides = [self.floating(self._assuming(bits, condition, truth), fmt, operand) for truth in (True, False)]
-        return apply("select", condition, *sides)
 
     def _assuming(self, bits: Bits, condition: Term, truth: bool) -> Bits:
         parts = []

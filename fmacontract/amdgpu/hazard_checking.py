@@ -92,6 +92,8 @@ def _in_assembly(text: str, file: str, settings: Settings) -> Iterator[Hazard]:
     lines = list(split_lines(text, file))
     if not _is_affected(settings.cpu_of_assembly(lines), settings):
         return
+    if not any(line.kind == "instruction" for line in lines):
+        settings.notes.append(f"{file} has no instructions")
     symbols = [line for line in lines if line.kind == "label" and not line.text.startswith(".")]
     for finding in search(blocks_of_assembly(lines, file)):
         index = bisect_right(symbols, finding.reader.line, key=lambda line: line.number)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+from fmacontract.amdgpu.syntax import check_line_endings
 from fmacontract.errors import InputError
 
 _DOCUMENT = re.compile(r"^(---|\.\.\.)(?=\s|$)")
@@ -58,6 +59,7 @@ def referenced_blocks(text: str) -> list[int]:
 
 
 def read_mir(text: str, file: str) -> list[MirFunction]:
+    check_line_endings(text, file)
     documents: list[list[tuple[int, str]]] = [[]]
     for number, line in enumerate(text.split("\n"), 1):
         if _DOCUMENT.match(line):

@@ -72,6 +72,12 @@ class Statement(NamedTuple):
     modifiers: tuple[Modifier, ...]
 
 
+def check_line_endings(text: str, file: str | None) -> None:
+    if lone := re.search(r"\r(?!\n|$)", text):
+        raise InputError("a carriage return without a line feed; save the file with LF or CRLF line endings", file,
+                         text.count("\n", 0, lone.start()) + 1)
+
+
 def split_lines(text: str, file: str | None = None) -> Iterator[Line]:
     def blank(match: re.Match[str]) -> str:
         found = match[0]
@@ -80,6 +86,7 @@ def split_lines(text: str, file: str | None = None) -> Iterator[Line]:
             raise InputError("this comment is never closed", file, text.count("\n", 0, match.start()) + 1, column)
         return found if found[0] == '"' else re.sub(r"[^\n]", " ", found) if found.startswith("/*") else ""
 
+    check_line_endings(text, file)
     closing, opened = None, 0
     for number, line in enumerate(_COMMENT_OR_STRING.sub(blank, text).split("\n"), 1):
         if closing:

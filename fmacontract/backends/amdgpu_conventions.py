@@ -116,8 +116,9 @@ def read_result(machine: Machine, signature: Signature) -> tuple[Term, ...]:
     shader = signature.convention in SHADERS
     if words > 32 and not shader:
         raise Unliftable("a result that is returned in memory")
-    # Shaders return integers, and the two words of a double, in scalar registers.
-    in_scalars = shader and (isinstance(element, Integer) or element.width == 64 or element == BFLOAT)
+    # Shaders return integers in scalar registers, and llc takes doubles and packed bfloats for integers.
+    packed_bfloats = element == BFLOAT and shape.lanes > 1 and not promoted
+    in_scalars = shader and (isinstance(element, Integer) or element.width == 64 or packed_bfloats)
     bits = machine.read(Register("s" if in_scalars else "v", 0, words))
     return tuple(_lane(machine, bits.cut(stride * lane, stride), element, promoted) for lane in range(shape.lanes))
 

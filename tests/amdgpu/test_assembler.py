@@ -118,7 +118,8 @@ def test_a_cut_literal_is_noted():
     assert "upper word" in amdgpu.asm("v_floor_f64 v[0:1], 0.1\n", mcpu="fiji").notes[0]
 
 
-@pytest.mark.parametrize("text", [".rept 2\nv_nop\n.endr\n", "v_nop /* open\n", ".amdgpu_metadata\nv_nop\n"])
+@pytest.mark.parametrize("text", [".rept 2\nv_nop\n.endr\n", "v_nop /* open\n", ".amdgpu_metadata\nv_nop\n",
+                                  "; only returns\rv_nop\rv_nop\n"])
 def test_text_that_would_hide_instructions_is_an_error(text):
     with pytest.raises(InputError) as caught:
         amdgpu.asm(text, mcpu="fiji")

@@ -75,6 +75,16 @@ def test_a_verdict_says_what_it_takes_on_trust(written):
     assert written(ir, "v_mul_f32_e32 v0, v0, v1", "v_add_f32_e32 v0, v0, v2").caveats == ()
 
 
+def test_a_long_chain_of_selects_stays_a_chain_of_selects_on_halves(written):
+    count = 600
+    body = ["fcmp olt half %a, %b", "fneg half %a"]
+    for index in range(1, 2 * count, 2):
+        body += [f"select i1 %t0, half %b, half %t{index}", f"fneg half %t{index + 1}"]
+    step = ["v_cndmask_b32_e32 v0, v0, v1, vcc", "v_xor_b32_e32 v0, 0x8000, v0"]
+    ir = function("half @(half %a, half %b)", *body)
+    assert written(ir, "v_cmp_lt_f16_e32 vcc, v0, v1", step[1], *step * count).verdict == "exact"
+
+
 def dot(first, second):
     lanes = [f"extractelement <2 x half> %{name}, i32 {lane}" for lane in (first, second) for name in "ab"]
     return function("float @(<2 x half> %a, <2 x half> %b, float %c)", *lanes,
@@ -122,9 +132,11 @@ def test_omod_is_applied_in_a_shader():
 
 
 @compiles
+@pytest.mark.parametrize("convention", ["", "amdgpu_vs "])
 @pytest.mark.parametrize("cpu", ["fiji", "gfx900", "gfx950", "gfx1100", "gfx1200"])
-def test_conversions_of_bfloat_are_read_as_conversions(cpu):
-    ir = function("<2 x bfloat> @(<2 x bfloat> %a, <2 x float> %b)", "fpext <2 x bfloat> %a to <2 x float>",
+def test_conversions_of_bfloat_are_read_as_conversions(cpu, convention):
+    ir = function(convention + "<2 x bfloat> @(<2 x bfloat> %a, <2 x float> %b)",
+                  "fpext <2 x bfloat> %a to <2 x float>",
                   "fmul <2 x float> %t0, %b", "fptrunc <2 x float> %t1 to <2 x bfloat>")
     (result,) = compiled(ir, cpu)
     assert (result.verdict, result.method) == ("exact", "normal-form")
