@@ -93,8 +93,8 @@ def _usable(situation: Situation, match: Match, value: Value) -> bool:
 
 
 def _is_fusable_product(situation: Situation, match: Match, value: Value) -> bool:
-    return (is_operation(value, "fmul") and situation.sees(match.root, value)
-            and (match.rule.fused == "mad" or situation.contracts(value)))
+    return is_operation(value, "fmul") and situation.sees(match.root, value) and (
+        mad_on_offer(situation, match.wide) or (situation.contracts(value) and fast_fma(situation, match.wide)))
 
 
 def _least_shared(situation: Situation, match: Match, product: Value, other: Value) -> bool:
@@ -103,7 +103,7 @@ def _least_shared(situation: Situation, match: Match, product: Value, other: Val
 
 
 def _chain(situation: Situation, match: Match, value: Value) -> bool:
-    needed = {"reassoc"} if match.rule.fused == "mad" else {"reassoc", "contract"}
+    needed = {"reassoc"} if mad_on_offer(situation, match.wide) else {"reassoc", "contract"}
     for depth in range(MAX_CHAIN):
         if not (isinstance(value, Instruction) and len(value.users) == 1 and situation.sees(match.root, value)):
             return False

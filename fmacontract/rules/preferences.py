@@ -24,7 +24,7 @@ PREFERENCES = {
     "usable": Preference(1, "the value has no other user, or the target fuses shared products"),
     "distinct": Preference(2, "the two names matched different values"),
     "least_shared": Preference(2, "the second value is not a fusable product with fewer users than the first"),
-    "chain": Preference(1, "the value is a run of fused operations whose last addend is a product"),
+    "chain": Preference(1, "the value is a run of fused operations whose last addend can be fused"),
     "converted": Preference(1, "the value is widened or converted from an integer, so its range is known"),
     "llvm_ninf": Preference(1, "the product has `ninf` on the operand where LLVM looks for it"),
     "has_contract": Preference(1, "the operation has `contract`"),

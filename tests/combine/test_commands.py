@@ -130,6 +130,16 @@ def test_explain_shows_the_witness_in_hex_and_decimal():
     assert re.search(r"error \S+ ulps\n +true += ", text) and "ulp(product)" in text
 
 
+def test_explain_llc_flags_a_disagreement():
+    """LLVM distributes here although the flags do not permit it."""
+    pytest.importorskip("llvmlite")
+    text = function("%s = fadd ninf T %x, 1.0; %r = fmul contract T %s, %y; %p = fmul contract T %a, %b; "
+                    "%r1 = fadd contract T %p, %c")
+    sites = explain(text, mcpu="haswell", llc=True)
+    assert [(site.decision, site.llc, site.disagrees) for site in sites] == [("mul+add", "fma", True),
+                                                                             ("fma", "fma", False)]
+
+
 def test_matrix_across_modes():
     rows = {row.value: "".join(cell.decision[1] for cell in row.cells.values()) for row in explain(KERNEL, matrix=True)}
     assert rows == {"plain": "amaaumuu", "loose": "mmaammuu", "any": "mmaammuu", "shared": "mmaammuu",

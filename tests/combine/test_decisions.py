@@ -103,6 +103,7 @@ def test_a_long_chain_sinks_its_addend():
             "%u = fadd fast T %s, %t; %r = fadd fast T %u, %z")
     assert counts(optimize(function(body), mcpu="haswell").text) == (3, 0, 0)
     assert counts(optimize(function(body.replace("fast", "contract")), mcpu="haswell").text) == (2, 0, 2)
+    assert counts(optimize(function(body), mcpu="gfx906", **FLUSH).text)[2] == 0
 
 
 def test_the_prover_refuses_what_the_guards_wrongly_admit(monkeypatch):
