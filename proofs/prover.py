@@ -133,7 +133,7 @@ def _within_tolerance(claim: Claim, ulps: int, cases: list[Case], effort: Effort
     for case in cases:
         if Decision(replace(case, licensed=False), effort, budget).normal_form():
             methods.append(str(Method.NORMAL_FORM))
-        elif bounded(case, ulps):
+        elif bounded(case, ulps, budget):
             methods.append(Method.ERROR_BOUND)
         else:
             open_cases.append(as_predicate(case, ulps))

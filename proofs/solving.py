@@ -56,12 +56,12 @@ def confirmed(case: Case, regrouped: bool, budget: Budget) -> Method | None:
     if not fits_abstraction(case):
         return None
     if regrouped:
-        return Method.REALS if _equal_over_reals(case, budget) else None
+        return Method.REALS if equal_over_reals(case, budget) else None
     return Method.ABSTRACTION if proved_abstractly(case, budget.share(budget.left / 2)) else None
 
 
-def _equal_over_reals(case: Case, budget: Budget) -> bool:
-    """Z3's half of a `reassoc` proof: both sides are the same polynomial."""
+def equal_over_reals(case: Case, budget: Budget) -> bool:
+    """Whether both sides are the same polynomial."""
     script = Script()
     values: dict[Term, str] = {}
     for term in case.source_order + case.target_order:

@@ -161,7 +161,8 @@ def _passed_through(term: Term) -> list[tuple[int, bool]]:
 
     def neutral(addend: Term, subtracted: bool = False) -> bool:
         if literal_bits(addend) in (0, term.format.sign_bit):
-            return "nsz" in term.flags or negative(addend) != subtracted
+            never_negative = term.op != "fma" and args[0].op == "fabs" and addend is args[1]
+            return "nsz" in term.flags or negative(addend) != subtracted or never_negative
         return addend.op == "fmul" and has_zero_factor(addend)
 
     if term.op == "fmul" or (term.op == "fma" and neutral(args[2])):

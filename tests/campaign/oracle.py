@@ -175,7 +175,8 @@ class Oracle:
             return product.flags >= {"nnan", "ninf", "nsz"} and 0 in [literal(arg) for arg in product.args[:2]]
 
         def neutral(i, sign=1):
-            return (x[i] == 0 and ("nsz" in node.flags or np.signbit(sign * x[i]))) or (
+            either_sign = "nsz" in node.flags or (i == 1 and node.args[0].op == "fabs")
+            return (x[i] == 0 and (either_sign or np.signbit(sign * x[i]))) or (
                 node.args[i].op == "fmul" and vanishes(node.args[i]))
 
         if node.op == "fmul" or (node.op == "fma" and neutral(2)):

@@ -4,14 +4,15 @@ from functools import partial
 
 from proofs.claims import Claim
 from semantics.environment import DenormalMode, Environment
-from semantics.flags import FAST
+from semantics.flags import CONTRACT, FAST
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF
 from semantics.literals import parse_number
 from semantics.terms import Term, apply, comparison, constant, variable
 
 ALIASES = {"add": "fadd", "sub": "fsub", "mul": "fmul", "div": "fdiv", "neg": "fneg", "abs": "fabs", "ext": "fpext",
            "trunc": "fptrunc"}
-OTHERS = "fma mad fmuladd sqrt minnum maxnum minimum floor ceil copysign select bitcast sitofp fptosi xor".split()
+OTHERS = ("fma", "mad", "fmuladd", "sqrt", "minnum", "maxnum", "minimum", "floor", "ceil", "copysign", "select",
+          "bitcast", "sitofp", "fptosi", "xor")
 
 
 def flags_of(text):
@@ -35,6 +36,8 @@ def terms(text, fmt=FLOAT, flags=""):
     names |= {name: variable(name, fmt) for name in "abcde"} | {name: variable(name, HALF) for name in "hij"}
     names |= {"half": HALF, "bfloat": BFLOAT, "f32": FLOAT, "f64": DOUBLE,
               "k": lambda value: constant(fmt, parse_number(fmt, repr(float(value))))}
+    names["within"] = lambda x, low, high: apply("and", comparison("compare", "oge", x, names["k"](low)),
+                                                 comparison("compare", "ole", x, names["k"](high)))
     value = eval(text, names)
     return value if isinstance(value, tuple) else (value,)
 
@@ -42,3 +45,14 @@ def terms(text, fmt=FLOAT, flags=""):
 def claim(source, target, fmt=FLOAT, mode="ieee", flags="", target_flags="", assume="()", **fields):
     return Claim(terms(source, fmt, flags), terms(target, fmt, target_flags), Environment(DenormalMode.parse(mode)),
                  assumptions=terms(assume, fmt), **fields)
+
+
+def dot_product(size, fused, mistake=None):
+    total = variable("c", FLOAT)
+    for i in range(size):
+        a, b = variable(f"a{i}", FLOAT), variable(f"b{i}", FLOAT)
+        if fused and i % 3:
+            total = apply("fma", apply("fneg", b) if i == mistake else b, a, total, flags=CONTRACT)
+        else:
+            total = apply("fadd", total, apply("fmul", a, b, flags=CONTRACT), flags=CONTRACT)
+    return (total,)

@@ -9,10 +9,9 @@ from proofs.diagnosis import remedies, trace
 from proofs.prover import judge
 from semantics.environment import FLUSH, IEEE, Environment, Rounding
 from semantics.evaluation import evaluate, permitted
-from semantics.flags import CONTRACT
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format
 from semantics.terms import apply, variable
-from tests.proofs.expressions import claim, terms
+from tests.proofs.expressions import claim, dot_product, terms
 
 QUICK = Effort(brute_force=False)
 FTZ = "preserve-sign"
@@ -31,6 +30,8 @@ EXACT = [
     ("fma(a, -1, c)", "sub(c, a)", {"fmt": DOUBLE, "mode": "dynamic"}),
     ("fma(neg(a), neg(b), c)", FMA, {"mode": FTZ}),
     (f"add(mul({WIDE}), c)", f"fma({WIDE}, c)", {}),
+    ("add(p := mul(a, b), c), p", "mad(a, b, c), mul(a, b)", {"mode": FTZ}),
+    ("add(h, i)", f"trunc(add({WIDE}), to=half)", {}),
     ("div(a, 4)", "mul(a, 0.25)", {}),
     ("add(add(a, a), b)", "fma(a, 2, b)", {"assume": "olt(abs(a), 1e30)"}),
     ("abs(mul(a, b))", "mul(abs(a), abs(b))", {}),
@@ -43,7 +44,7 @@ ALLOWED = [
     ("sub(p := mul(a, b), p)", "fma(a, b, neg(mul(a, b)))", {"flags": "contract"}, "contract"),
     ("fma(neg(a), neg(b), c)", FMA, {"mode": "positive-zero"}, "flush"),
     ("add(ext(mul(h, i), to=f32), c)", f"fma({WIDE}, c)", {"flags": "contract"}, "contract"),
-    ("mul(add(a, 1), b)", "mul(add(a, 1), b)", {"flags": "contract"}, ""),
+    ("mul(add(a, 1), b)", "fma(a, b, b)", {"flags": "contract ninf nsz"}, "contract nsz ninf"),
     ("neg(fma(a, b, c))", "fma(neg(a), b, neg(c))", {"flags": "nsz", "target_flags": "nsz"}, "nsz"),
     ("fma(a, 0, c)", "c", {"flags": "nnan ninf nsz"}, "nsz nnan"),
     ("mul(a, 1)", "a", {"mode": FTZ}, "flush"),
@@ -104,9 +105,9 @@ def test_exact(source, target, options):
 @pytest.mark.parametrize(("source", "target", "options", "licences"), ALLOWED)
 def test_allowed_names_its_licences_and_shows_a_difference(source, target, options, licences):
     verdict = judge(claim(source, target, **options), QUICK)
-    assert (verdict.kind, " ".join(verdict.licences)) == ("allowed" if licences else "exact", licences)
-    assert not licences or verdict.witness.source != verdict.witness.target
-    assert bool(verdict.bound) == (licences in ("contract", "fmuladd"))
+    assert (verdict.kind, " ".join(verdict.licences)) == ("allowed", licences)
+    assert verdict.witness.source != verdict.witness.target
+    assert bool(verdict.bound) == (licences.startswith(("contract", "fmuladd")) and "reassoc" not in licences)
 
 
 @pytest.mark.parametrize(("source", "target", "options"), WRONG)
@@ -157,17 +158,6 @@ def test_directed_rounding_is_not_judged():
     assert judge(Claim(*same, Environment(rounding=Rounding.UP))).kind == "unknown"
 
 
-def dot_product(size, fused, mistake=None):
-    total = variable("c", FLOAT)
-    for i in range(size):
-        a, b = variable(f"a{i}", FLOAT), variable(f"b{i}", FLOAT)
-        if fused and i % 3:
-            total = apply("fma", apply("fneg", b) if i == mistake else b, a, total, flags=CONTRACT)
-        else:
-            total = apply("fadd", total, apply("fmul", a, b, flags=CONTRACT), flags=CONTRACT)
-    return (total,)
-
-
 def test_a_deep_graph_is_proved_and_pickled_without_recursion():
     question = pickle.loads(pickle.dumps(Claim(dot_product(1500, False), dot_product(1500, True))))
     assert judge(question, Effort(witnesses=False)).kind == "allowed"
@@ -208,6 +198,18 @@ def test_preconditions_that_can_and_cannot_hold(assumptions, expected):
 @pytest.mark.parametrize(("ulps", "kind"), [(0, "wrong"), (1, "allowed")])
 def test_a_bound_in_ulps(ulps, kind):
     assert judge(claim("div(a, 3)", "mul(a, 1 / 3)", fmt=HALF, ulps=ulps)).kind == kind
+
+
+@pytest.mark.parametrize(("low", "kind"), [(1, "allowed"), (-2, "wrong")])
+def test_a_bound_in_ulps_over_a_range_holds_only_without_cancellation(low, kind):
+    ranges = f"within(a, 1, 2), within(b, 1, 2), within(c, {low}, 2)"
+    assert judge(claim(SUM, FMA, fmt=DOUBLE, ulps=3, assume=ranges), QUICK).kind == kind
+
+
+def test_choices_of_a_shared_result_are_not_made_twice():
+    once = "add(neg(f := fmuladd(a, b, c, 'contract'), 'nsz'), f, 'contract nsz')"
+    twice = "add(neg(fmuladd(a, b, c, 'contract')), fmuladd(a, b, c, 'contract'), 'contract nsz')"
+    assert not judge(claim(once, twice), Effort(witnesses=False, brute_force=False)).proved
 
 
 def test_the_trace_has_every_value_and_both_errors():
