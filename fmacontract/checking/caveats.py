@@ -13,6 +13,7 @@ from semantics.operations import OPERATIONS, Kind
 from semantics.terms import Term, ordered
 
 _CHOOSING_FLAGS = frozenset({"contract", "nsz", "reassoc", "arcp"})
+_SELECTING = frozenset({"select", "copysign", "bitcast", "minnum", "maxnum", "minimum", "maximum"})
 
 
 def dependence(roots: Sequence[Term], inputs: Mapping[str, int], marked: Mapping[Term, int]) -> dict[Term, int]:
@@ -46,6 +47,18 @@ def choice_moved_into_loop(alignment: Alignment, source_mode: Mode, target_mode:
                                                           target_mode).items():
         if (alignment.partners[block], newest and alignment.partners[newest]) not in in_source:
             return instruction
+    return None
+
+
+def selection_added_to_loop(alignment: Alignment, source_mode: Mode) -> Instruction | None:
+    """A new way for a loop to pick among values, which could stand for a choice that the source makes only once."""
+    flagged = not _CHOOSING_FLAGS.isdisjoint(source_mode.flags)
+    for old, new in zip(alignment.source.blocks, alignment.target.blocks, strict=True):
+        before, after = ([i for i in block.instructions if i.modelled and i.op in _SELECTING] for block in (old, new))
+        if len(after) > len(before) and new in reachable(new.successors) and any(
+                i.modelled and i.block is not old and _chooses(i, flagged, source_mode)
+                for i in alignment.source.instructions()):
+            return after[-1]
     return None
 
 

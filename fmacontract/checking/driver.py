@@ -12,13 +12,13 @@ from fmacontract.checking.pairing import Pair, function_pairs, module_pairs
 from fmacontract.checking.questions import Question, pose
 from fmacontract.checking.surroundings import Mismatch, Surroundings
 from fmacontract.errors import InputError
-from fmacontract.ir.reader import paused_gc
 from fmacontract.judgement import Judgement
 from fmacontract.modes import ModeOptions, Modes
 from fmacontract.parallel.tasks import Sharing, run_all
 from fmacontract.parallel.worker import Lost
 from fmacontract.results import Report
 from proofs.claims import Effort
+from semantics.terms import paused_gc
 
 ASSEMBLY_SUFFIXES = (".s", ".S", ".asm", ".ptx")
 # A worker may put three claims to the prover and then seek remedies, before it counts as hung.

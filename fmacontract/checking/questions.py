@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from fmacontract.checking.alignment import Alignment, Sink
-from fmacontract.checking.caveats import choice_moved_into_loop, dependence, reuses_of_undef
+from fmacontract.checking.caveats import choice_moved_into_loop, dependence, reuses_of_undef, selection_added_to_loop
 from fmacontract.checking.surroundings import Mismatch
 from fmacontract.checking.visibility import excluded_classes, outside_classes, visible_users
 from fmacontract.ir.model import OTHER, Instruction, Parameter, Value
@@ -133,8 +133,9 @@ def _is_narrowed(parameter: Parameter) -> bool:
 def _other_caveat(alignment: Alignment, claim: Claim, source_mode: Mode, target_mode: Mode) -> str:
     if reuses_of_undef(claim.target) > reuses_of_undef(claim.source):
         return "the target uses a value made from undef more often than the source, and each use may differ"
-    if moved := choice_moved_into_loop(alignment, source_mode, target_mode):
-        return (f"the target's {moved.spelling} (line {moved.line}) is in a loop and may round differently on each "
+    moved = choice_moved_into_loop(alignment, source_mode, target_mode)
+    if moved := moved or selection_added_to_loop(alignment, source_mode):
+        return (f"the target's {moved.spelling} (line {moved.line}) is in a loop and may choose differently on each "
                 "pass, where the source decides once")
     return ""
 

@@ -10,7 +10,7 @@ from semantics.formats import FORMATS
 # The digits of an `f0x` constant of these types, in their older spelling.
 _WIDE = {"x86_fp80": lambda digits: f"0xK{digits}", "fp128": lambda digits: f"0xL{digits[16:]}{digits[:16]}",
          "ppc_fp128": lambda digits: f"0xM{digits[16:]}{digits[:16]}"}
-_FOREIGN = re.compile(rf"""{STRING} | ;[^\n]*+ | [%@!]{NAME}
+_FOREIGN = re.compile(rf"""{STRING} | ;[^\r\n]*+ | [%@!]{NAME}
     | \b(?P<type>half|bfloat|float|double|{'|'.join(_WIDE)})\b(?!:)
     | (?P<inrange>\binrange\s+)(?=i\d)
     | \bdenormal_fpenv\s*\((?P<fpenv>[^()]*)\)

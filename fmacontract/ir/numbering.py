@@ -7,8 +7,8 @@ from fmacontract.ir.model import Function, Value
 from fmacontract.ir.syntax import NAME, OPCODES, STRING, TOKEN, canonical, names_a_type, plain_name
 
 _PLACE = re.compile(rf"""blockaddress\s*\([^)]*\) | (?P<name>%{NAME}) | (?<![-\w.$!@#])(?P<label>\d+): | {STRING}
-    | ;(?!\ preds\ =)[^\n]*+""", re.VERBOSE | re.ASCII)
-_BLOCK_ADDRESS = re.compile(rf"(blockaddress\s*\(\s*(@{NAME})\s*,\s*)(%\d+)|{STRING}|;[^\n]*+", re.ASCII)
+    | ;(?!\ preds\ =)[^\r\n]*+""", re.VERBOSE | re.ASCII)
+_BLOCK_ADDRESS = re.compile(rf"(blockaddress\s*\(\s*(@{NAME})\s*,\s*)(%\d+)|{STRING}|;[^\r\n]*+", re.ASCII)
 
 
 def substituted(text: str, spellings: Mapping[str, str], types: Container[str]) -> str:

@@ -15,7 +15,7 @@ Patch = tuple[int, int, str]
 
 _OPENING = re.compile(rf"(?:%{NAME}{GAP}={GAP})?(?P<tail>(?:must|no)?tail\s+)?(?P<opcode>\w+)(?P<flags>{FLAGS})"
                       rf"\s*(?P<attributes>(?:(?:noundef|nofpclass\s*\([^)]*\))\s*)*)", re.ASCII)
-_METADATA = re.compile(rf"{STRING}|;[^\n]*+|(,\s*![a-zA-Z])")
+_METADATA = re.compile(rf"{STRING}|;[^\r\n]*+|(,\s*![a-zA-Z])")
 _GROUPS = re.compile(r"\)((?:\s*#\d+)+)$")
 _DEBUG_LOCATION = re.compile(r",\s*!dbg\s+!\d+")
 _REST_OF_LINE = re.compile(r"[ \t]*\r?\n")

@@ -1,32 +1,17 @@
 """From whatever the user has (text, bitcode, standard input or a snippet) to a module."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from fmacontract import files
 from fmacontract.backends import embedded
 from fmacontract.errors import InputError
 from fmacontract.ir.model import Module
 from fmacontract.ir.modules import ModuleReader, compile_first
 from fmacontract.ir.verification import Verification
+from semantics.terms import paused_gc as paused_gc
 
 IR_SUFFIXES = (".ll", ".bc")
 
 _SOURCE_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".hip", ".cl", ".rs")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-
-
-@contextmanager
-def paused_gc() -> Iterator[None]:
-    """Building a large graph makes no garbage, yet the collector would walk it again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def parse_module(text: str, name: str = "<text>") -> Module:

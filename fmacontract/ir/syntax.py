@@ -7,7 +7,7 @@ MAX_NESTING = 256
 STRING = r'"[^"]*+"'
 WORD = r"[-\w.$]++"
 NAME = rf"(?:{WORD}|{STRING})"
-GAP = r"\s*+(?:;[^\n]*+\s*+)*+"
+GAP = r"\s*+(?:;[^\r\n]*+\s*+)*+"
 WORD_END = r"(?![-\w.$])"
 
 TERMINATORS = frozenset({"ret", "br", "switch", "indirectbr", "invoke", "callbr", "resume", "catchswitch", "catchret",
@@ -35,9 +35,9 @@ _TOKENS = re.compile(rf"""(?:{GAP}(?:
     | {STRING}(?!:) | \#\d++ | !(?=\{{) | =
     ))*+""", re.VERBOSE | re.ASCII)
 _OPENING = re.compile(rf"{GAP}[(\[<{{]")
-_BRACKET = re.compile(rf'[()\[\]<>{{}}]|{STRING}|;[^\n]*+|"')
+_BRACKET = re.compile(rf'[()\[\]<>{{}}]|{STRING}|;[^\r\n]*+|"')
 _COMMA_OR_BRACKET = re.compile(rf"[,()\[\]<>{{}}]|{STRING}")
-_STRING_OR_COMMENT = re.compile(rf"({STRING})|;[^\n]*+")
+_STRING_OR_COMMENT = re.compile(rf"({STRING})|;[^\r\n]*+")
 _LOCAL = re.compile(rf"blockaddress\s*\([^)]*\)|(%{NAME})|{STRING}", re.ASCII)
 _PLAIN = re.compile(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
 _ESCAPE = re.compile(rb"\\(\\|[0-9a-fA-F]{2})")

@@ -60,6 +60,15 @@ CASES = {
         filled(LOOP, "%f = fmuladd(%a, %b, %c); %t = fadd T %f, %x"),
         "unknown",
     ),
+    "a choice remade from loaded data": (
+        filled(LOOP, "%t = fadd T %f, %x", "%f = call T @llvm.fmuladd(T %a, T %b, T %c)"),
+        filled(
+            LOOP,
+            "%n = fcmp olt T %x, 0.0; %f = select i1 %n, T %r, T %g; %t = fadd T %f, %x",
+            SPLIT + "; %g = call T @llvm.fma(T %a, T %b, T %c)",
+        ),
+        "unknown",
+    ),
     "plain arithmetic sunk into a loop": (
         filled(LOOP, "%t = fadd T %f, %x", "%f = fmul T %a, %b"),
         filled(LOOP, "%f = fmul T %a, %b; %t = fadd T %f, %x"),
