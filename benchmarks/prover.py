@@ -54,8 +54,12 @@ def sweep() -> Figure:
     ours = best_time(lambda: failing_block(case, Tininess.AFTER_ROUNDING, Budget(time.monotonic() + 600)))
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "sweep")
-        subprocess.run(["gcc", "-O3", "-march=native", "-ffp-contract=off", "-fopenmp", "-xc", "-", "-o", program, "-lm"],
-                       input=SWEEP_IN_C, text=True, check=True)
+        subprocess.run(
+            ["gcc", "-O3", "-march=native", "-ffp-contract=off", "-fopenmp", "-xc", "-", "-o", program, "-lm"],
+            input=SWEEP_IN_C,
+            text=True,
+            check=True,
+        )
         theirs = best_time(lambda: subprocess.run([program], check=True))
     return Figure("A 2^32 sweep at float against a C loop with hardware FMA, time", ours / theirs, 1.5,
                   detail=f"{ours:.2f} s with compiling, and {theirs:.2f} s; both on {os.cpu_count()} cores")

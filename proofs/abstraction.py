@@ -204,7 +204,9 @@ class AbstractKernel(SolverKernel):
         name = self.script.declare(f"size_of_{'s' if signed else 'u'}{type_}", "Real", smt.sort_of(type_))
         size = self.script.define("Real", f"({name} {a})")
         largest = self._literal(Fraction(1 << type_.width - signed))
-        self.script.assume(ite(equal(a, self.script.literal(type_, 0)), f"(= {size} 0.0)", f"(<= 1.0 {size} {largest})"))
+        self.script.assume(
+            ite(equal(a, self.script.literal(type_, 0)), f"(= {size} 0.0)", f"(<= 1.0 {size} {largest})")
+        )
         return self._value(FALSE, FALSE, smt.top_bit(a, type_) if signed else FALSE, size,
                            widths.of_integer(type_.width, signed))
 
@@ -252,8 +254,8 @@ class AbstractKernel(SolverKernel):
                 # Only in the normal range: doubling a subnormal result keeps a bit that rounding it first loses.
                 yield f"(=> (and (= {n} (* 2.0 {m})) (>= {m} {smallest})) (= {s} (* 2.0 {r})))"
             for m, r in rounded.items():
-                for scale, x in permutations(self._factors.get(m, ()) if self._tests_powers else (), 2):
-                    if x.width.precision <= fmt.precision:
+                for scale, scaled in permutations(self._factors.get(m, ()) if self._tests_powers else (), 2):
+                    if scaled.width.precision <= fmt.precision:
                         yield f"(=> (and (is_power {scale.size}) (>= {m} {smallest})) (= {r} {m}))"
                 for v in dict.fromkeys(fixed):
                     yield f"(and (=> (<= {m} {v}) (<= {r} {v})) (=> (>= {m} {v}) (>= {r} {v})))"

@@ -99,8 +99,12 @@ class BitKernel(FusingKernel, SolverKernel):
 
     def compare(self, outcomes: str, a: Float, b: Float) -> str:
         a, b = self._alike(a, b)
-        tests = {"<": f"(fp.lt {a.text} {b.text})", "=": f"(fp.eq {a.text} {b.text})", ">": f"(fp.gt {a.text} {b.text})",
-                 "?": any_of(self.is_nan(a), self.is_nan(b))}
+        tests = {
+            "<": f"(fp.lt {a.text} {b.text})",
+            "=": f"(fp.eq {a.text} {b.text})",
+            ">": f"(fp.gt {a.text} {b.text})",
+            "?": any_of(self.is_nan(a), self.is_nan(b)),
+        }
         return self.script.truth(any_of(*(tests[outcome] for outcome in outcomes)))
 
     def is_nan(self, a: Float) -> str:

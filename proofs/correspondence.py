@@ -47,7 +47,8 @@ def _constant(term: Term) -> int:
     if not isinstance(term.type, Format):
         return bits
     field, fraction = divmod(bits & ~term.type.sign_bit, term.type.min_normal_bits)
-    size: int = (fraction + bool(field) * term.type.min_normal_bits) * pow(2, (term.type.quantum + max(field, 1) - 1) % 61)
+    exponent = term.type.quantum + max(field, 1) - 1
+    size = fraction + bool(field) * term.type.min_normal_bits << exponent % 61  # 2^61 is 1 modulo the prime.
     return -size if bits & term.type.sign_bit else size
 
 
@@ -66,7 +67,7 @@ class Correspondence:
         self._by_value: dict[int, list[Site]] = {}
         self._rank: dict[Site, int] = {}
         self._index_outputs(case)
-        for term in sorted(reversed(case.target_order), key=lambda term: not term.args):
+        for term in sorted(case.target_order[::-1], key=lambda term: not term.args):
             self._terms.setdefault(unsigned(self.prints[term]), []).append(term)
         for term in case.target_order:
             for site in _reads(term, with_product=True):

@@ -67,7 +67,8 @@ IDENTITIES: dict[str, Lemma] = {
     "sign-leaves-product": lambda k, s: all_of(k.same(k.mul(k.neg(s.x), s.y), k.neg(k.mul(s.x, s.y))),
                                                k.same(k.div(s.one, k.neg(s.x)), k.neg(k.div(s.one, s.x)))),
     "sign-leaves-rounding": lambda k, s: all_of(*(
-        k.same(k.round(k.neg(s.x), _F, zero), k.neg(k.round(s.x, _F, zero and Zero(-zero)))) for zero in (None, *Zero))),
+        k.same(k.round(k.neg(s.x), _F, zero), k.neg(k.round(s.x, _F, zero and Zero(-zero))))
+        for zero in (None, *Zero))),
     "sign-leaves-flush": lambda k, s: all_of(*(
         k.same(k.flush(k.neg(s.v), _F, zero), k.neg(k.flush(s.v, _F, Zero(-zero)))) for zero in Zero)),
     "sign-leaves-integral": lambda k, s: all_of(*(
@@ -91,10 +92,11 @@ IDENTITIES: dict[str, Lemma] = {
         k.same(k.round_unflushed(k.abs(s.x), _F), k.abs(k.round_unflushed(s.x, _F))),
         *(k.same(k.round(k.abs(s.x), _F, zero), k.abs(k.round(s.x, _F, zero))) for zero in (None, _SAME))),
     "flushed-sign-is-either": lambda k, s: all_of(*(
-        any_of(k.same(flush(_SAME), flush(Zero.POSITIVE)), k.same(flush(_SAME), flush(Zero.NEGATIVE)))
-        for flush in (lambda zero: k.flush(s.v, _F, zero), lambda zero: k.round(s.x, _F, zero)))),
+        any_of(*(k.same(flush(a, _F, _SAME), flush(a, _F, zero)) for zero in (Zero.POSITIVE, Zero.NEGATIVE)))
+        for flush, a in ((k.flush, s.v), (k.round, s.x)))),
     "comparisons-mirror": lambda k, s: all_of(
-        equal(k.compare("<", s.x, s.y), k.compare(">", s.y, s.x)), equal(k.compare("=", s.x, s.y), k.compare("=", s.y, s.x)),
+        equal(k.compare("<", s.x, s.y), k.compare(">", s.y, s.x)),
+        equal(k.compare("=", s.x, s.y), k.compare("=", s.y, s.x)),
         equal(k.compare("<=", s.x, s.y), k.compare("=>", k.neg(s.x), k.neg(s.y))),
         equal(k.compare("<?", s.x, s.y), negation(k.compare("=>", s.x, s.y))),
         *(equal(k.compare(outcome, s.x, s.y), k.compare(outcome, k.flip_zero(s.x), s.y)) for outcome in "<=>")),
@@ -118,14 +120,16 @@ _ROUNDING = """(declare-fun round (Real) Real)(declare-fun ulp (Real) Real)
 (define-fun nearest ((x Real)) Bool (<= (size (- (round x) x)) (/ (ulp (round x)) 2.0)))"""
 # Each is the negation of its claim. Significands and magnitudes are bounded alike, so one lemma serves for both.
 INEQUALITIES = {
-    "widths-add-in-a-product": f"""{_REALS}(assert (and (< 0.0 lowA) (<= lowA a) (< a A) (< 0.0 lowB) (<= lowB b) (<= b B)))
+    "widths-add-in-a-product": f"""{_REALS}
+(assert (and (< 0.0 lowA) (<= lowA a) (< a A) (< 0.0 lowB) (<= lowB b) (<= b B)))
 (assert (not (and (<= (* lowA lowB) (* a b)) (< (* a b) (* A B)))))""",
     "a-sum-carries-one-bit": f"""{_REALS}(assert (and (< (- A) a A) (< (- B) b B) (<= A B)))
 (assert (not (< (* (- 2.0) B) (+ a b) (* 2.0 B))))""",
     "contraction-bound": f"""{_REALS}{_ROUNDING}
 (define-fun fused () Real (round (+ a b)))(define-fun split () Real (round (+ (round a) b)))
 (assert (and (nearest a) (nearest (+ a b)) (nearest (+ (round a) b))))
-(assert (> (size (- fused split)) (+ (/ (ulp (round a)) 2.0) (ite (< (ulp fused) (ulp split)) (ulp split) (ulp fused)))))""",
+(assert (> (size (- fused split))
+           (+ (/ (ulp (round a)) 2.0) (ite (< (ulp fused) (ulp split)) (ulp split) (ulp fused)))))""",
 }
 
 

@@ -14,6 +14,7 @@ from proofs.verdicts import Allowed, Exact, Method, Unknown, Verdict, Witness, W
 from semantics.environment import Rounding
 from semantics.evaluation import evaluate
 from semantics.flags import NO_FLAGS, POISONING, Licence
+from semantics.terms import paused_gc
 
 _PROVISO = "where neither side overflows or flushes"
 # The first is a lemma of `proofs.lemmas`; the second is what rounding to nearest means.
@@ -21,6 +22,7 @@ SUM_BOUND = f"each fused sum moves by at most ulp(product)/2 + ulp(result), {_PR
 OPERAND_BOUND = f"each value read unrounded moves by at most half its ulp, {_PROVISO}"
 
 
+@paused_gc()
 def judge(claim: Claim, effort: Effort = DEFAULT_EFFORT) -> Verdict:
     if any(side and side.rounding is not Rounding.NEAREST_EVEN
            for side in (claim.environment, claim.target_environment)):

@@ -75,7 +75,9 @@ class Refuter:
         for state in Interpreter(ArrayKernel(case.environment, samples), case.environment).run(case.assumptions):
             valid = valid & (state.value != 0)
         ours = list(self._runs(samples, case.source, case.source_order, case.environment, 6 if thorough else 0))
-        for theirs in self._runs(samples, case.target, case.target_order, case.target_environment, 3 if thorough else 0):
+        for theirs in self._runs(
+            samples, case.target, case.target_order, case.target_environment, 3 if thorough else 0
+        ):
             for output, state in enumerate(theirs):
                 suspect = valid
                 for run in ours:
@@ -105,7 +107,7 @@ class Refuter:
             yield [states[root] for root in roots]
 
     def _row(self, samples: Samples, row: int) -> dict[str, int]:
-        inputs = {}
+        inputs: dict[str, int] = {}
         by_type: dict[Type, list[str]] = {}
         for name, type_ in self.case.inputs.items():
             by_type.setdefault(type_, []).append(name)
@@ -165,7 +167,9 @@ def _random_bits(type_: Type, rng: random.Random) -> int:
     if not isinstance(type_, Format):
         return rng.getrandbits(rng.randint(1, type_.width))
     bias = type_.max_exponent
-    field = rng.choice([bias, bias, bias, bias + 1, bias - 1, 0, 1, bias // 2, bias + bias // 2, 2 * bias, 2 * bias + 1])
+    field = rng.choice(
+        [bias, bias, bias, bias + 1, bias - 1, 0, 1, bias // 2, bias + bias // 2, 2 * bias, 2 * bias + 1]
+    )
     length = rng.choice([0, 1, type_.precision // 2, type_.precision - 1, type_.precision - 1])
     return (rng.getrandbits(1) * type_.sign_bit | field * type_.min_normal_bits
             | rng.getrandbits(length) << type_.precision - 1 - length)

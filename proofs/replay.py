@@ -92,9 +92,12 @@ class Replay:
             return False
         result = decode(theirs.format, value)
         margin = Fraction(1, 1 << min(term.format.precision for term in reals) // 2)
-        sizes = [abs(real.fraction()) for term, real in reals.items() if term.op != "constant" and not real.is_zero]
+        sizes: list[Fraction] = [
+            abs(real.fraction()) for term, real in reals.items() if term.op != "constant" and not real.is_zero
+        ]
         # A regrouping may overflow, underflow or absorb a term, unless every value is of a moderate size.
         if not result.denominator or any(not margin <= size <= 1 / margin ** 2 for size in sizes):
             return False
-        gap = abs(reals[ours].fraction() - reals[theirs].fraction())
-        return gap > margin * max(sizes, default=1) and abs(result.fraction() - reals[theirs].fraction()) <= gap / 4
+        gap: Fraction = abs(reals[ours].fraction() - reals[theirs].fraction())
+        error: Fraction = abs(result.fraction() - reals[theirs].fraction())
+        return gap > margin * max(sizes, default=1) and error <= gap / 4

@@ -55,8 +55,8 @@ def _values(kind: str, fmt: Format, rng: np.random.Generator, count: int) -> Flo
 def _integers(type_: Integer, rng: np.random.Generator, count: int) -> Any:
     top = np.uint64((1 << type_.width) - 1)
     bits = rng.integers(0, 1 << 64, count, dtype=np.uint64)
-    shapes = [bits & np.uint64(3), bits, ~(bits & np.uint64(3)), bits >> rng.integers(0, 64, count, dtype=np.uint64),
-              (np.uint64(1) << rng.integers(0, type_.width, count, dtype=np.uint64)) + (bits & np.uint64(3)) - np.uint64(1)]
+    small, power = bits & np.uint64(3), np.uint64(1) << rng.integers(0, type_.width, count, dtype=np.uint64)
+    shapes = [small, bits, ~small, bits >> rng.integers(0, 64, count, dtype=np.uint64), power + small - np.uint64(1)]
     return np.choose(rng.integers(0, len(shapes), count), shapes) & top
 
 
@@ -136,7 +136,8 @@ class _Solver:
             if not open_:
                 return None
             index = open_[self.rng.integers(len(open_))]
-            wanted = _INVERSES.get(term.op, lambda i, v, x: v)(index, wanted, [self.value(arg) for arg in term.args])
+            if term.op in _INVERSES:
+                wanted = _INVERSES[term.op](index, wanted, [self.value(arg) for arg in term.args])
             term = term.args[index]
         return None
 
@@ -148,7 +149,9 @@ class _Solver:
         fmt, count = goal.format, len(self.rows)
         smallest, largest = 2.0 ** fmt.min_exponent, float(from_bits(fmt, [fmt.infinity_bits - 1])[0])
         aims = [0.0, 0.0, 0.0, 0.0, smallest, smallest, smallest / 2, 2.0 ** fmt.quantum, largest, largest, 1.0]
-        aims += [float(self.value(constants[i])[0]) for i in self.rng.integers(len(constants), size=2)] if constants else []
+        aims += (
+            [float(self.value(constants[i])[0]) for i in self.rng.integers(len(constants), size=2)] if constants else []
+        )
         return goal, self.rng.choice(aims, count) * self.rng.choice([1.0, -1.0], count)
 
 

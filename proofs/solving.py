@@ -81,7 +81,9 @@ def blasted(case: Case, solver: str, budget: Budget) -> tuple[str, dict[str, int
     """The solver's answer and, if `sat`, its input, yet to be replayed. Raises NoInstruction."""
     kernel = BitKernel()
     obligation = Obligation(kernel, case)
-    goals = dict.fromkeys([obligation.unmatched(), obligation.unmatched(chooser=lambda site, options, _: options[0][1])])
+    goals = dict.fromkeys(
+        [obligation.unmatched(), obligation.unmatched(chooser=lambda site, options, _: options[0][1])]
+    )
     symbols = kernel.script.inputs
     answer, values = ask_in_child(solver, kernel.script.text(*goals), list(symbols.values()), budget)
     return answer, {name: values.get(symbol, 0) for name, symbol in symbols.items()}

@@ -81,7 +81,9 @@ class SweepKernel(FusingKernel):
             return self._held_in(a, _element(fmt))._replace(format=fmt)
         # Adding and subtracting a power of two rounds at the place that the format's last bit has in this binade.
         size = self.abs(a)
-        binade = self._cast("bitcast", self._op("and", self._cast("bitcast", size, "i64"), DOUBLE.infinity_bits), "double")
+        binade = self._cast(
+            "bitcast", self._op("and", self._cast("bitcast", size, "i64"), DOUBLE.infinity_bits), "double"
+        )
         for test, limit in (("olt", 2.0 ** fmt.min_exponent), ("ogt", 2.0 ** (fmt.max_exponent + 1))):
             binade = self.select(self._test(test, binade, limit), _splat("double", limit), binade)
         shift = self._op("fmul", binade, 2.0 ** (DOUBLE.precision - fmt.precision))
@@ -160,7 +162,9 @@ class SweepKernel(FusingKernel):
     def unconvertible(self, a: Lanes, type_: Integer, signed: bool) -> Lanes:
         rounded_only(a)
         whole, limits = self._call("trunc", self._held_in(a, "double")), integer_range(type_.width, signed)
-        return self._op("or", self._test("ult", whole, float(limits.start)), self._test("oge", whole, float(limits.stop)))
+        return self._op(
+            "or", self._test("ult", whole, float(limits.start)), self._test("oge", whole, float(limits.stop))
+        )
 
     def to_bits(self, a: Lanes, fmt: Format) -> Lanes:
         if fmt in (FLOAT, DOUBLE):
@@ -228,7 +232,9 @@ class SweepKernel(FusingKernel):
         return self._emit(f"{op} {a.typed}, {(b if isinstance(b, Lanes) else _splat(a.element, b)).text}", a.element)
 
     def _test(self, predicate: str, a: Lanes, b: Lanes | float) -> Lanes:
-        return self._emit(f"fcmp {predicate} {a.typed}, {(b if isinstance(b, Lanes) else _splat(a.element, b)).text}", "i1")
+        return self._emit(
+            f"fcmp {predicate} {a.typed}, {(b if isinstance(b, Lanes) else _splat(a.element, b)).text}", "i1"
+        )
 
     def _cast(self, op: str, a: Lanes, element: str) -> Lanes:
         return self._emit(f"{op} {a.typed} to <{LANES} x {element}>", element)

@@ -4,7 +4,9 @@ A term is one instruction, compared by identity: two equal instructions make the
 independently, so they must not be merged. Inputs are the exception: a name is one value, however often it is built.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+import gc
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from semantics.flags import NO_FLAGS, Flags
@@ -86,6 +88,18 @@ def transform(roots: Sequence[Term], change: Callable[[Term, tuple[Term, ...]], 
     for term in ordered(roots):
         new[term] = change(term, tuple([new[arg] for arg in term.args]))
     return tuple(new[root] for root in roots)
+
+
+@contextmanager
+def paused_gc() -> Iterator[None]:
+    """Building a large graph makes no garbage, yet the collector would walk it again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 Row = tuple[str, Type, tuple[int, ...], Flags, Any, str]

@@ -20,9 +20,19 @@ def ordered_pick(a, b, smaller, nan_wins):
     return np.where(first | np.isnan(a if nan_wins else b), a, b)
 
 
-EXACT = {"fadd": np.add, "fsub": np.subtract, "fmul": np.multiply, "fdiv": np.divide, "sqrt": np.sqrt, "floor": np.floor,
-         "fma": lambda a, b, c: a * b + c, "fpext": np.positive, "fptrunc": np.positive,
-         "minnum": lambda a, b: ordered_pick(a, b, True, False), "maximum": lambda a, b: ordered_pick(a, b, False, True)}
+EXACT = {
+    "fadd": np.add,
+    "fsub": np.subtract,
+    "fmul": np.multiply,
+    "fdiv": np.divide,
+    "sqrt": np.sqrt,
+    "floor": np.floor,
+    "fma": lambda a, b, c: a * b + c,
+    "fpext": np.positive,
+    "fptrunc": np.positive,
+    "minnum": lambda a, b: ordered_pick(a, b, True, False),
+    "maximum": lambda a, b: ordered_pick(a, b, False, True),
+}
 
 
 def all_values(fmt):
@@ -61,7 +71,9 @@ def combinations(arrays):
 
 
 def literal(node):
-    return SIGNS[node.op](literal(node.args[0])) if node.op in SIGNS else node.detail if node.op == "constant" else np.nan
+    return (
+        SIGNS[node.op](literal(node.args[0])) if node.op in SIGNS else node.detail if node.op == "constant" else np.nan
+    )
 
 
 class Oracle:
@@ -163,7 +175,9 @@ class Oracle:
             raw = combinations([state[0] for state in states])
             flushed = [self.flushes(r, r, r, self.formats[arg.wide], input_mode)[0]
                        for r, arg in zip(raw, node.args, strict=True)]
-            more = self.finished(flags, flushed, [sign * raw[index]], None if unrounded is None else EXACT[node.op](*flushed))
+            more = self.finished(
+                flags, flushed, [sign * raw[index]], None if unrounded is None else EXACT[node.op](*flushed)
+            )
             value = side_by_side([value, more[0]])
             unrounded = None if unrounded is None else side_by_side([unrounded, more[1]])
         return value, unrounded
@@ -199,7 +213,9 @@ class Oracle:
         operands = [side_by_side([x] * len(values)) for x in operands]
         poison = np.zeros((1, 1), bool)
         for x in (*operands, value):
-            poison = poison | (np.abs(x) == POISON) | (np.isnan(x) & ("nnan" in flags)) | (np.isinf(x) & ("ninf" in flags))
+            poison = (
+                poison | (np.abs(x) == POISON) | (np.isnan(x) & ("nnan" in flags)) | (np.isinf(x) & ("ninf" in flags))
+            )
         value = self.either_zero(np.where(poison, POISON, value), flags)
         if exact is None:
             return distinct(value)[0], None

@@ -76,7 +76,9 @@ def rewrites(node, rng):
 
     yield flagged(node, flags ^ {rng.choice(FLAGS)})
     yield flagged(node, ())
-    yield rng.choice([new("fmul", node, number(1.0)), new("fadd", node, number(rng.choice((0.0, -0.0)))), neg(neg(node))])
+    yield rng.choice(
+        [new("fmul", node, number(1.0)), new("fadd", node, number(rng.choice((0.0, -0.0)))), neg(neg(node))]
+    )
     if len(x) > 1 and op not in ("select", "copysign"):
         yield replace(node, args=(x[1], x[0], *x[2:]))
     if op in ("fadd", "fsub"):

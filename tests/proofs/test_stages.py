@@ -119,7 +119,9 @@ def test_the_compiled_sweep_agrees_with_the_exact_evaluator(fmt, other):
     def table(type_, values):
         chosen = constant(type_, values[0])
         for i, bits in enumerate(values[1:], 1):
-            chosen = apply("select", comparison("icmp", "eq", index, constant(index.type, i)), constant(type_, bits), chosen)
+            chosen = apply(
+                "select", comparison("icmp", "eq", index, constant(index.type, i)), constant(type_, bits), chosen
+            )
         return chosen
 
     for term in every_operation(fmt, other):
@@ -150,7 +152,9 @@ def pinned_answer(terms_, count, solver):
     for number, term in enumerate(terms_):
         environment = Environment(rng.choice(DYNAMIC.cases()) if len(terms_) > 1 else DYNAMIC.cases()[0])
         for copy, row in enumerate(rng.sample(rows([term], 192)[1], count)):
-            expected = {evaluate([term], row, Environment(environment.denormal, tininess=model))[0] for model in Tininess}
+            expected = {
+                evaluate([term], row, Environment(environment.denormal, tininess=model))[0] for model in Tininess
+            }
             if len(expected) > 1 or None in expected:
                 continue
             renamed = transform([term], lambda t, args, tag=f"{number}.{copy}": t.rebuilt(args) if args else variable(
@@ -198,7 +202,9 @@ def test_a_hung_solver_is_killed_and_a_crashed_one_reported(monkeypatch, tmp_pat
 
 def test_emitted_queries_can_be_rechecked_and_hold_no_name_of_the_user(tmp_path):
     x = variable("|) (assert false", FLOAT)
-    judge(Claim((apply("select", comparison("fcmp", "uno", x, x), x, x),), (x,)), Effort(solver=True, emit_smt2=tmp_path))
+    judge(
+        Claim((apply("select", comparison("fcmp", "uno", x, x), x, x),), (x,)), Effort(solver=True, emit_smt2=tmp_path)
+    )
     judge(Claim((constant(BOOL, 0),), (comparison("fcmp", "olt", x, x),)), Effort(emit_smt2=tmp_path))
     queries = [path.read_text() for path in tmp_path.iterdir()]
     assert queries and not any("|" in query for query in queries)

@@ -34,5 +34,7 @@ def every_operation(fmt, other, word=Integer(8)):  # noqa: B008
 def rows(roots, count, seed=0):
     """The same inputs as arrays, and as one dictionary of bits per row."""
     arrays, types = directed_inputs(roots, count, seed), inputs_of(roots)
-    columns = [(to_bits(types[name], x) if isinstance(types[name], Format) else x).tolist() for name, x in arrays.items()]
+    columns = [
+        (to_bits(types[name], x) if isinstance(types[name], Format) else x).tolist() for name, x in arrays.items()
+    ]
     return arrays, [dict(zip(arrays, row, strict=True)) for row in zip(*columns, strict=True)]
