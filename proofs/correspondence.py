@@ -67,7 +67,8 @@ class Correspondence:
         self._by_value: dict[int, list[Site]] = {}
         self._rank: dict[Site, int] = {}
         self._index_outputs(case)
-        for term in sorted(case.target_order[::-1], key=lambda term: not term.args):
+        leaves_first = sorted(case.target_order, key=lambda term: bool(term.args))
+        for term in reversed(leaves_first):
             self._terms.setdefault(unsigned(self.prints[term]), []).append(term)
         for term in case.target_order:
             for site in _reads(term, with_product=True):
