@@ -31,7 +31,8 @@ def chain(depth: int) -> str:
 
 def small_function(rng: random.Random, name: str) -> str:
     """A few products, shared at random among sums that are stored."""
-    products, sums = rng.randint(2, 5), rng.randint(2, 6)
+    products = rng.randint(2, 5)
+    sums = rng.randint(products, 6)  # Enough to use every product: llc would not compile a dead one.
     values, lines = ["%z"], []
     for i in range(products):
         lines.append(f"%p{i} = fmul {rng.choice(('contract ',) * 4 + ('',))}float %x{i}, %y{i}")

@@ -7,8 +7,8 @@ from fmacontract.ir.model import Constant, Function, Instruction, Value
 
 
 def has_tie(sites: Sequence[Instruction]) -> bool:
-    return any(len(site.operands) == 2 and all(is_operation(operand, "fmul") for operand in site.operands)
-               for site in sites)
+    return any(site.op in ("fadd", "fsub") and site.operands[0] is not site.operands[1]
+               and all(is_operation(operand, "fmul") for operand in site.operands) for site in sites)
 
 
 def as_legalised(function: Function, sites: list[Instruction]) -> list[Instruction]:

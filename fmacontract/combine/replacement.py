@@ -37,9 +37,13 @@ class Replacement:
         self.result = self._build(match.pattern.rule.target)
         if len(self.inner) > 1:
             self.inner = _users_first(self.inner)
-        self.kept = self._kept()
-        matched = {self.root, *self.inner}
-        self.exposed = [kept for kept in self.kept if not matched.issuperset(kept.users)]  # To other users.
+        self._read_values = {self.result}
+        for draft in self.drafts:
+            self._read_values.update(draft.operands)
+        self.kept: list[Instruction] = []  # The matched operations that something still reads afterwards.
+        self.exposed: list[Instruction] = []  # Those of them that other code reads.
+        self._find_kept()
+        self.rounding_kept: list[Instruction] = []
         self.rounded = self._rounded_reads()
 
     def shared_flags(self) -> Flags:
@@ -79,7 +83,8 @@ class Replacement:
             editor.remove(root)
         editor.remove_dead(old_operands)
         for kept in self.kept:
-            editor.set_flags(kept, self.kept_flags(kept, shared))
+            if "nsz" in kept.flags:
+                editor.set_flags(kept, self.kept_flags(kept, shared))
         if self.rounded:
             reads_rounded = self.situation.reads_rounded
             for reader in (*made.values(), *self.rounding_kept):
@@ -123,21 +128,19 @@ class Replacement:
             return with_element(self.match.wide, BOOL)
         return self.match.narrow if self.match.narrow and node.role is Role.NARROW else self.match.wide
 
-    def _kept(self) -> list[Instruction]:
-        """The matched operations that something still reads afterwards."""
-        self._read_values = {self.result, *[operand for draft in self.drafts for operand in draft.operands]}
-        gone, kept = {self.root}, []
+    def _find_kept(self) -> None:
+        gone = {self.root}
         for instruction in self.inner:
-            if instruction in self._read_values or not gone.issuperset(instruction.users):
-                kept.append(instruction)
-            else:
+            if instruction not in self._read_values and gone.issuperset(instruction.users):
                 gone.add(instruction)
-        return kept
+                continue
+            self.kept.append(instruction)
+            if not gone.union(self.inner).issuperset(instruction.users):
+                self.exposed.append(instruction)
 
     def _rounded_reads(self) -> frozenset[Value]:
         """The contract results that the new operations must read rounded; see `Situation.reads_rounded`."""
         situation, rounded = self.situation, set[Value]()
-        self.rounding_kept: list[Instruction] = []
         if situation.reads_rounded:
             for instruction in (self.root, *self.inner):
                 rounded.update(situation.reads_rounded.get(instruction, ()))

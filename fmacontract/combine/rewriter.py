@@ -82,7 +82,9 @@ class Rewriter:
     def run_rounds(self) -> None:
         if left := self._run_round(self.sites(), late=False):
             sites = [site for site in self.sites() if site in left]
-            self._run_round(as_legalised(self.function, sites) if has_tie(sites) else sites, late=True)
+            if self.situation.mode.target.arch == "amdgcn" and has_tie(sites):
+                sites = as_legalised(self.function, sites)
+            self._run_round(sites, late=True)
 
     def _run_round(self, work: list[Instruction], late: bool) -> set[Instruction]:
         """As in LLVM: the last instruction first, and a changed one again, followed by its users.

@@ -13,6 +13,7 @@ from semantics.operations import OPERATIONS, Kind
 SIGN_OPERATIONS = frozenset(name for name, operation in OPERATIONS.items() if operation.kind is Kind.SIGN)
 ARITHMETIC = frozenset(name for name, operation in OPERATIONS.items() if operation.kind is Kind.ARITHMETIC)
 FUSED_OPERATIONS = ("fma", "mad")
+_FEW_USERS = 16
 
 
 class Policy(StrEnum):
@@ -62,7 +63,9 @@ class Situation:
         return isinstance(value, Instruction) and value.modelled and value.op in ARITHMETIC and self.contracts(value)
 
     def has_contract_user(self, value: Value) -> bool:
-        """Errs towards yes: a negation may pass the value on to one."""
+        """Errs towards yes: a negation may pass the value on to one, and many users are not searched."""
+        if len(value.users) > _FEW_USERS:
+            return True
         for user in value.users:  # noqa: SIM110 (a generator costs more than the test)
             if user.modelled and (user.op in SIGN_OPERATIONS or self.contracts(user)):
                 return True
