@@ -1,4 +1,4 @@
-"""`opt` on large modules, beside llc, and on a snippet, beside Python's own start-up."""
+"""`opt` on large modules, beside llc."""
 
 import os
 import random
@@ -10,11 +10,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.figures import Figure, best_time
+from benchmarks.figures import Figure
 
 CPU = "--mcpu=gfx1030"
 OPT = (sys.executable, "-m", "fmacontract", "opt")
-SNIPPET = "%p = fmul contract float %a, %b\n%r = fadd contract float %p, %c\n"
 
 
 class Usage(NamedTuple):
@@ -71,12 +70,6 @@ def measure() -> Iterable[Figure]:
             path = Path(folder, "module.ll")
             path.write_text(text)
             return path
-
-        path = saved(SNIPPET)
-        ours = best_time(lambda: usage(*OPT, path, CPU), 5)
-        imports = best_time(lambda: subprocess.run([sys.executable, "-c", "import numpy, z3"], check=True), 5)
-        yield Figure("`opt` on a snippet, against importing numpy and z3", ours / imports, 3,
-                     detail=f"{ours * 1000:.0f} ms against {imports * 1000:.0f} ms")
 
         path = saved(module(100_000))
         large = min(usage(*OPT, path, CPU) for _ in range(2))

@@ -34,7 +34,7 @@ def command(file: str, output: str, report: str | None, output_format: str, diff
       fmacontract opt kernel.ll --mcpu=haswell --pin -o pinned.ll --report rewrites.json
     """
     from fmacontract.combine.optimizer import optimize
-    from fmacontract.ir.reader import paused_gc
+    from semantics.terms import paused_gc
 
     as_json = output_format == "json" or report == files.STANDARD_STREAM
     if diff and as_json:

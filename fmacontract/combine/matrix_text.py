@@ -57,8 +57,9 @@ def _pages(columns: Sequence[Headings]) -> list[list[Headings]]:
 
 def _table(matrix: Matrix, columns: list[Headings]) -> Iterator[str]:
     digits = max(len("line"), *(len(_place(row)) for row in matrix))
-    labels = {id(row): f"{_place(row):>{digits}}  {_formula(row)}" for row in matrix}
-    width = min(max(map(len, labels.values())), WIDTH - len(_BAR) - _width(columns))
+    room = WIDTH - len(_BAR) - _width(columns)
+    labels = {id(row): f"{_place(row):>{digits}}  {_formula(row, room - digits - 2)}" for row in matrix}
+    width = min(max(map(len, [*labels.values(), *(f"@{row.function}" for row in matrix)])), room)
     panels, levels = _panels(columns), len(columns[0])
 
     def line(label: str, parts: Sequence[str]) -> str:
@@ -82,9 +83,10 @@ def _place(row: MatrixRow) -> str:
     return str(row.location.line if row.location else row.line)
 
 
-def _formula(row: MatrixRow) -> str:
-    """Without the % signs, except where a value's name would read as a number."""
-    return re.sub(r"%(?=[A-Za-z_])", "", f"%{row.value} = {row.site}")
+def _formula(row: MatrixRow, room: int) -> str:
+    """Without the % signs, except where a value's name would read as a number; without the name where room is short."""
+    name, site = (re.sub(r"%(?=[A-Za-z_])", "", text) for text in (f"%{row.value} = ", row.site))
+    return name + site if len(name + site) <= room else site
 
 
 def _title(heading: str) -> str:

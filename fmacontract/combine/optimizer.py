@@ -14,10 +14,11 @@ from fmacontract.combine.rewriter import Step
 from fmacontract.combine.rewrites import Rewrite, rewrite_of, witnessed_rewrite
 from fmacontract.combine.situation import FUSED_OPERATIONS, Strategy
 from fmacontract.ir.model import Instruction, Module
-from fmacontract.ir.reader import paused_gc, read_module
+from fmacontract.ir.reader import read_module
 from fmacontract.modes import Mode, ModeOptions, Modes
 from fmacontract.report.text import counted
 from fmacontract.results import Report
+from semantics.terms import paused_gc
 
 
 class Optimized(Report[Rewrite]):
