@@ -21,7 +21,7 @@ _EXACT_FAMILIES = ("widened-", "scaled-")
 def site_matches(rewriter: Rewriter, root: Instruction) -> list[Match]:
     """The ways in which the instruction could become an fma, whatever its flags and the target."""
     doubles = rewriter.situation.mode.target.arch == "amdgcn"
-    return [match for match in rewriter.rulebook.index.matches(root)
+    return [match for match in rewriter.rulebook.rules.matches(root)
             if match.rule.family.startswith(_SITES) and match.rule.fused != "mad"
             and (doubles or not match.rule.family.startswith("double-"))]
 
@@ -128,12 +128,13 @@ def _spell(situation: Situation, obstacle: Obstacle) -> str:
             return f"{name} stays for its other users, so fusing saves nothing"
         return f"{name} has other users"
     return {"distinct": f"{name} is added to itself", "least_shared": f"{name} has more users than the other product",
+            "has_contract": f"{name} lacks contract",
             "llvm_ninf": f"LLVM looks for ninf on an operand of {name}"}[obstacle.detail]
 
 
 def _fuses_exactly(rewriter: Rewriter, root: Instruction) -> bool:
     """Whether one of the exact fusions that LLVM lacks would be proved here."""
-    for match in rewriter.rulebook.index.matches(root):
+    for match in rewriter.rulebook.rules.matches(root):
         if match.rule.claim is Promise.EXACT and match.rule.family.startswith(_EXACT_FAMILIES):
             guards = open_guards(Scene(rewriter.situation, match.rule, match.wide, match.narrow), ignoring_scene=True)
             if guards and not obstacles(rewriter.situation, match, guards) and rewriter.approve(match):

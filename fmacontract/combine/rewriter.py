@@ -42,7 +42,7 @@ class Step(NamedTuple):
 class Rulebook(NamedTuple):
     """What functions with the same mode share: the rules that can apply, and the proofs so far."""
 
-    index: RuleIndex
+    rules: RuleIndex
     shortlists: Shortlists
     referee: Referee
 
@@ -56,7 +56,7 @@ class Rewriter:
         self.notes: list[str] = []
         self.made: list[Instruction] = []  # New or changed.
         self.blocks = reachable(function.blocks[:1])  # Elsewhere the graph may have a cycle without a phi.
-        self._roots = roots = rulebook.index.roots
+        self._roots = roots = rulebook.rules.roots
         self._sites = [i for block in function.blocks if block in self.blocks
                        for i in block.instructions if i.op in roots and i.modelled]
         self._user_budget = MAX_USER_REWRITES_PER_INSTRUCTION * len(self._sites)

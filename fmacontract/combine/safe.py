@@ -15,7 +15,7 @@ def take_precautions(rewriter: Rewriter) -> None:
             rewriter.drop_contract(site)
         elif not situation.strategy.strict:
             # An error term means nothing unless it is fused, however slow that is.
-            any(rewriter.apply(match) for match in rewriter.rulebook.index.matches(site)
+            any(rewriter.apply(match) for match in rewriter.rulebook.rules.matches(site)
                 if match.rule.name == "fmuladd-to-fma")
     if situation.barred and situation.mode.fp_contract == "fast":
         rewriter.notes.append("compile the output without -fp-contract=fast, which would fuse the sites that "
