@@ -11,7 +11,7 @@ from semantics.expansion import RECIPROCAL, expand
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import FLOAT, Format, Type
 from semantics.interpreter import Site
-from semantics.terms import Term, ordered, transform
+from semantics.terms import Term, flatten, ordered, transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +59,11 @@ class Case:
     def models(self) -> tuple[Tininess, ...]:
         """The tininess models that can make a difference."""
         return self.tininess if self.has_modes or any(t.op == "mad" for t in self.terms) else self.tininess[:1]
+
+    def is_unchanged(self) -> bool:
+        """Whether both sides are the same instructions, shared in the same way, in the same mode."""
+        ours, theirs = (([row[:-1] for row in rows], roots) for rows, roots in map(flatten, (self.source, self.target)))
+        return ours == theirs and self.environment == self.target_environment
 
     def under(self, tininess: Tininess) -> tuple[Environment, Environment]:
         if tininess is self.environment.tininess is self.target_environment.tininess:

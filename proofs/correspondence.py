@@ -33,6 +33,8 @@ def fingerprints(order: Sequence[Term], prints: dict[Term, int]) -> None:
             value = -x[0] if op == "fneg" else x[0]
         elif op == "fdiv":
             value = x[0] * pow(x[1] or 1, -1, _PRIME)
+        elif op == "select" and x[1] == x[2]:
+            value = x[1]
         elif op == "fabs":
             value = x[0] * pow(x[0], _PRIME // 2, _PRIME)  # Like abs, this is even and multiplicative.
         elif op == "constant":
@@ -67,6 +69,8 @@ class Correspondence:
         self._by_value: dict[int, list[Site]] = {}
         self._rank: dict[Site, int] = {}
         self._index_outputs(case)
+        self._places = self._places_in(case.source_order)
+        self._by_place = {place: term for term, place in self._places_in(case.target_order).items()}
         leaves_first = sorted(case.target_order, key=lambda term: bool(term.args))
         for term in reversed(leaves_first):
             self._terms.setdefault(unsigned(self.prints[term]), []).append(term)
@@ -91,7 +95,11 @@ class Correspondence:
     def twins(self, term: Term) -> list[tuple[Term, bool]]:
         """The target's terms for a term of the source, the likeliest first, and whether each is negated."""
         own = self.prints[term]
-        found = sorted(self._terms.get(unsigned(own), ())[:4 * MAX_GUESSES], key=lambda twin: twin.op != term.op)
+        found = self._terms.get(unsigned(own), [])
+        if len(found) > 1:
+            place = self._places[term]
+            same_place = [twin] if (twin := self._by_place.get(place)) else []
+            found = list(dict.fromkeys(same_place + sorted(found[:4 * MAX_GUESSES], key=lambda x: x.op != term.op)))
         return [(twin, self.prints[twin] != own) for twin in found[:MAX_GUESSES]]
 
     def outputs(self, site: Site) -> Sequence[tuple[Site, bool]]:
@@ -117,6 +125,18 @@ class Correspondence:
                 others += [(twin, at) for twin, _ in self.twins(term) for at in (RESULT, EXACT)]
         for other in others:
             yield other, self._value(other) != own
+            if not own:
+                yield other, True  # A function that is zero over the reals does not show its sign.
+
+    def _places_in(self, order: Sequence[Term]) -> dict[Term, tuple[int, str, int]]:
+        """Tells equal operations apart by how many like them follow."""
+        counts: dict[tuple[int, str], int] = {}
+        places = {}
+        for term in reversed(order):
+            key = unsigned(self.prints[term]), term.op
+            counts[key] = counts.get(key, 0) + 1
+            places[term] = *key, counts[key]
+        return places
 
     def _index_outputs(self, case: Case) -> None:
         for term, twin in zip(case.source, case.target, strict=True):

@@ -98,6 +98,8 @@ class Decision:
         return Undecided(("normal form", *samples, *self.tried, *["out of time"] * (self.budget.left <= 0)))
 
     def normal_form(self) -> Proof | None:
+        if self._target_regroups and self.case.is_unchanged():
+            return Proof(Method.NORMAL_FORM, frozenset())
         return self._accepted(self._first_attempt, Method.NORMAL_FORM)
 
     def revised_forms(self) -> Proof | None:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from fmacontract.checking.alignment import Alignment, Sink
-from fmacontract.checking.caveats import choice_moved_into_loop, dependence, reuses_of_undef, selection_added_to_loop
+from fmacontract.checking.caveats import dependence, reuses_of_undef
+from fmacontract.checking.loops import ChoiceInLoop, tied_across_loops
 from fmacontract.checking.surroundings import Mismatch
 from fmacontract.checking.visibility import excluded_classes, outside_classes, visible_users
 from fmacontract.ir.model import OTHER, Instruction, Parameter, Value
@@ -52,6 +53,12 @@ def pose(alignment: Alignment, source_mode: Mode, target_mode: Mode) -> Question
     uncertain = _Uncertainty(alignment, claim, old, new)
     visible = visible_users(alignment)
     sinks = [sink for sink, _, _ in outputs]
+    caveat = uncertain.caveat(sinks)
+    try:
+        claim = tied_across_loops(claim, sinks, alignment, old, new)
+    except ChoiceInLoop as error:
+        caveat = f"the source chooses the result of %{error} once, before a loop in which the target may choose anew"
+    places = [*map(_place, sinks), *["a value that enters a loop"] * (len(claim.source) - len(sinks))]
     only = alignment.sinks[0] if len(alignment.sinks) == 1 else None
     lone_result = only is not None and not alignment.opaque
     parameters = {parameter: old.lanes(parameter) for parameter in source.parameters if parameter.type is not OTHER}
@@ -59,12 +66,12 @@ def pose(alignment: Alignment, source_mode: Mode, target_mode: Mode) -> Question
     return Question(
         source.name, source.module.name, source.line, claim,
         {value.name: lanes if value.type.is_vector else lanes[0] for value, lanes in parameters.items()},
-        vector=only is not None and only.source.type.is_vector and len(outputs) == only.source.type.lanes,
+        vector=only is not None and only.source.type.is_vector and len(places) == len(sinks) == only.source.type.lanes,
         scope="" if lone_result or not outputs else _scope(alignment),
-        places=() if lone_result else tuple(map(_place, sinks)),
+        places=() if lone_result else tuple(places),
         certain=tuple(index for index, sink in enumerate(sinks) if sink.user in visible and not uncertain.at(index)
                       and not (sink.user.op == "ret" and "range" in source.prefix)),
-        caveat=uncertain.caveat(sinks) or _other_caveat(alignment, claim, source_mode, target_mode),
+        caveat=caveat,
         preconditions=tuple(condition for value, lanes in parameters.items() if value.type.is_float for lane in lanes
                             for condition in outside_classes(lane, excluded_classes(value.text))),
         excluded={index: result_classes for index, sink in enumerate(sinks)
@@ -121,6 +128,8 @@ class _Uncertainty:
                 cause = next(value for value, bit in self._causes.items() if bit & extra)
                 return (f"at {_place(sink)} only the target depends on {cause.spelling}, which may be poison or "
                         "approximate")
+        if reuses_of_undef(self._claim.target) > reuses_of_undef(self._claim.source):
+            return "the target uses a value made from undef more often than the source, and each use may differ"
         return ""
 
 
@@ -128,16 +137,6 @@ def _is_narrowed(parameter: Parameter) -> bool:
     """Whether it has a limit that the preconditions do not express."""
     classes = excluded_classes(parameter.text)
     return "range" in parameter.text or ("qnan" in classes and "snan" not in classes)
-
-
-def _other_caveat(alignment: Alignment, claim: Claim, source_mode: Mode, target_mode: Mode) -> str:
-    if reuses_of_undef(claim.target) > reuses_of_undef(claim.source):
-        return "the target uses a value made from undef more often than the source, and each use may differ"
-    moved = choice_moved_into_loop(alignment, source_mode, target_mode)
-    if moved := moved or selection_added_to_loop(alignment, source_mode):
-        return (f"the target's {moved.spelling} (line {moved.line}) is in a loop and may choose differently on each "
-                "pass, where the source decides once")
-    return ""
 
 
 def _place(sink: Sink) -> str:

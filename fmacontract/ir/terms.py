@@ -60,6 +60,11 @@ class TermBuilder:
                 built[top] = self.computed(top, operands)
         return built[value]
 
+    def made_by(self, instruction: Instruction) -> Lanes:
+        """The terms built so far that this instruction computes, and does not merely move."""
+        moved = {term for operand in instruction.operands for term in self._built.get(operand, ())}
+        return tuple(term for term in self._built.get(instruction, ()) if term not in moved)
+
     def free(self, value: Value) -> Lanes:
         """New inputs for the value's lanes."""
         name, type_ = value.name, value.type

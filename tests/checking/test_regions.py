@@ -69,6 +69,21 @@ CASES = {
         ),
         "unknown",
     ),
+    "a zero's sign remade from loaded data by arithmetic alone": (
+        filled(LOOP, "%t = fadd T %f, -0.0", "%f = fmul nnan ninf nsz T %a, 0.0"),
+        filled(LOOP, "%n = fcmp olt T %a, %x; %g = sitofp i1 %n to T; %t = fmul T %g, 0.0"),
+        "unknown",
+    ),
+    "a contract result read anew on each pass": (
+        filled(LOOP, "%t = fadd contract T %p, %s", "%u = fadd contract T %a, %c; %p = fmul contract T %u, %b"),
+        filled(LOOP, "%t = call contract T @llvm.fma(T %u, T %b, T %s)", "%u = fadd contract T %a, %c"),
+        "unknown",
+    ),
+    "a sum fused before the loop": (
+        filled(LOOP, "%t = fmul fast T %f, %x", "%p = fmul fast T %a, %b; %f = fadd fast T %p, %c"),
+        filled(LOOP, "%t = fmul fast T %f, %x", "%f = call fast T @llvm.fma(T %a, T %b, T %c)"),
+        "allowed",
+    ),
     "plain arithmetic sunk into a loop": (
         filled(LOOP, "%t = fadd T %f, %x", "%f = fmul T %a, %b"),
         filled(LOOP, "%f = fmul T %a, %b; %t = fadd T %f, %x"),
