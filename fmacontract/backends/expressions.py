@@ -39,12 +39,12 @@ class Expression:
             if term.op == "constant":
                 names[term] = operand_text(Constant(type_, (term.detail,) * type_.lanes))
             elif term.op == "input":
-                names[term] = _parameter(term.detail)
+                names[term] = spelled("%", term.detail)
             else:
                 names[term] = f"%{next(free_names)}"
                 operands = [(value_type(arg.type, self.lanes), names[arg]) for arg in term.args]
                 lines.append(f"  {names[term]} = {operation_text(term.op, type_, operands, term.flags, term.detail)}")
-        parameters = ", ".join(f"{value_type(scalar, self.lanes)} {_parameter(name)}"
+        parameters = ", ".join(f"{value_type(scalar, self.lanes)} {spelled('%', name)}"
                                for name, scalar in inputs.items())
         header = " ".join([f"define {type_} @f({parameters})", *spelled_attributes(dict(self.attributes)), "{"])
         return "\n".join([header, *lines, f"  ret {type_} {names[self.root]}", "}\n"])
@@ -66,10 +66,6 @@ class Expression:
             return variable(letters[term.detail], term.type) if term.op == "input" else term.rebuilt(args)
 
         return replace(self, root=transform([self.root], rename)[0])
-
-
-def _parameter(name: str) -> str:
-    return f'%"{name}"' if name.isdigit() else spelled("%", name)
 
 
 def regions(function: Function, mode: Mode) -> Iterator[tuple[Instruction, Expression]]:
@@ -114,6 +110,7 @@ def _term(inside: list[Instruction]) -> Term:
             return constant(value.type.element, value.splat)
         if value not in terms:  # A constant whose lanes differ becomes a parameter too.
             name = f"constant.{len(terms)}" if isinstance(value, Constant) else value.name
+            name = f"v.{name}" if name.isdigit() else name  # A numbered parameter would have to be the next in line.
             terms[value] = variable(name, value.type.element)
         return terms[value]
 

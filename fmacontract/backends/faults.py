@@ -10,7 +10,7 @@ from fmacontract.backends.judging import Checked, check_listing
 from fmacontract.backends.leaves import Leaf
 from fmacontract.judgement import Example, judgement_of
 from fmacontract.proving.coverage import reflagged
-from proofs.claims import Effort
+from proofs.claims import Claim, Effort
 from proofs.prover import judge
 from proofs.verdicts import Verdict, Wrong
 from semantics.environment import IEEE, Environment
@@ -100,23 +100,35 @@ class Shrinker:
             tried, candidates = candidates[:_TRIED_TOGETHER], candidates[_TRIED_TOGETHER:]
             tries += len(tried)
             for expression, result in zip(tried, self.check(tried), strict=True):
-                if isinstance(self._under(result, rung), Wrong):
+                if self._is_at(result, rung):
                     checked, candidates = result, [simpler.renamed() for simpler in _simpler(expression)]
                     break
-        return checked
+        # A witness that fails under the most licence shows this fault, and not a lesser one beside it.
+        return replace(checked, claim=_with_licence(checked, rung), verdict=self._under(checked, rung))
 
     def _rung(self, checked: Checked) -> int:
         """The last step of the ladder under which the code is still wrong."""
         excusing = (step for step in range(1, len(_LADDER)) if not isinstance(self._under(checked, step), Wrong))
         return next(excusing, len(_LADDER)) - 1
 
+    def _is_at(self, checked: Checked, rung: int) -> bool:
+        """Wrong at this step and not at the next, or shrinking would drift from one fault into another."""
+        if not isinstance(self._under(checked, rung), Wrong):
+            return False
+        slow_to_tell = rung + 2 >= len(_LADDER)  # The next step is reassoc, or there is none.
+        return slow_to_tell or not isinstance(self._under(checked, rung + 1), Wrong)
+
     def _under(self, checked: Checked, rung: int) -> Verdict:
         if not rung or checked.claim is None or not isinstance(checked.verdict, Wrong):
             return checked.verdict
         if (checked.leaf, rung) not in self._licensed:
-            source = reflagged(checked.claim.source, add=_LADDER[rung])
-            self._licensed[checked.leaf, rung] = judge(replace(checked.claim, source=source), self.effort)
+            self._licensed[checked.leaf, rung] = judge(_with_licence(checked, rung), self.effort)
         return self._licensed[checked.leaf, rung]
+
+
+def _with_licence(checked: Checked, rung: int) -> Claim:
+    assert checked.claim is not None
+    return replace(checked.claim, source=reflagged(checked.claim.source, add=_LADDER[rung]))
 
 
 def starting_points(checked: Checked) -> list[Expression]:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from fmacontract.backends.compilers import Compiler, module_text
+from fmacontract.backends.expressions import Expression
 from fmacontract.backends.faults import Shrinker, fault_report
 from fmacontract.backends.judging import Checked
 from fmacontract.backends.validation import CompilerJudgement
@@ -42,7 +43,11 @@ def _shrinker(compiler: Compiler) -> Shrinker:
 
 def examine(task: tuple[Batch, Compiler]) -> Harvest:
     batch, compiler = task
-    shrinker, expressions, harvest = _shrinker(compiler), batch.expressions(), Harvest()
+    return sort_out(batch.expressions(), compiler)
+
+
+def sort_out(expressions: list[Expression], compiler: Compiler) -> Harvest:
+    shrinker, harvest = _shrinker(compiler), Harvest()
     shrinker.forget_beyond(MAX_REMEMBERED)
     for expression, checked in zip(expressions, shrinker.check(expressions), strict=True):
         harvest.verdicts[checked.verdict.kind] += 1

@@ -44,12 +44,13 @@ class Worker:
         assert self._process.stdin is not None and self._process.stdout is not None
         timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), self.kill)
         timer.start()
+        said_before = os.fstat(self._messages.fileno()).st_size
         try:
             pickle.dump(pickle.dumps((function, argument)), self._process.stdin)
             self._process.stdin.flush()
             result: R | Lost | InputError = pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            result = Lost(f"stopped after {timeout:g} s" if self.killed else self._cause_of_death())
+            result = Lost(f"stopped after {timeout:g} s" if self.killed else self._cause_of_death(said_before))
         finally:
             timer.cancel()
         if isinstance(result, InputError):
@@ -67,14 +68,16 @@ class Worker:
         with suppress(OSError), self._messages, self._process:
             pass
 
-    def _cause_of_death(self) -> str:
+    def _cause_of_death(self, said_before: int) -> str:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
         self.kill()
         status = self._process.wait()
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        self._messages.seek(0)
-        last_words = self._messages.read().decode(errors="replace").strip().splitlines()[-1:]
+        self._messages.seek(said_before)
+        said = self._messages.read().decode(errors="replace").strip().splitlines()
+        # LLVM says what went wrong first, and Python last.
+        last_words = [line.strip()[:200] for line in dict.fromkeys(said[:1] + said[-1:])]
         return ": ".join([f"the worker died ({cause})", *last_words])
 
 

@@ -4,6 +4,7 @@ The rule's own flags and its guards on formats and modes are set aside; its guar
 source only permit more, so a choice that is refuted rules out every part of it.
 """
 
+import time
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
@@ -14,13 +15,16 @@ from fmacontract.proving.results import Inference
 from fmacontract.rules.guards import VALUE_TESTS
 from fmacontract.rules.instances import claim_of
 from fmacontract.rules.model import Node, Rule, Setting, nodes_under, spelled
-from proofs.claims import Effort
-from proofs.verdicts import Verdict, Wrong
+from proofs.cases import cases_of
+from proofs.claims import Claim, Effort
+from proofs.decision import Decision, Proof, Refutation
+from proofs.solvers import Budget
+from proofs.verdicts import Allowed, Unknown, Wrong
 from semantics.environment import FLUSH, IEEE
 from semantics.flags import FLAG_NAMES
 
 LICENSING_FLAGS = tuple(flag for flag in FLAG_NAMES if flag != "afn")
-SHARE_PER_TRY = 0.02
+SHARE_PER_TRY = 0.05
 
 Choice = frozenset[tuple[str, str]]  # Pairs of a node's name and a flag on it.
 
@@ -28,7 +32,7 @@ Choice = frozenset[tuple[str, str]]  # Pairs of a node's name and a flag on it.
 def infer(rule: Rule, coverage: Coverage, effort: Effort) -> tuple[Inference, ...]:
     on_values = tuple(guard for guard in rule.requires if any(test.name in VALUE_TESTS for test in guard.tests))
     rule = replace(rule, requires=on_values)
-    clock = Clock(replace(effort, solver=False, emit_smt2=None))
+    clock = Clock(replace(effort, solver=False, brute_force=False, emit_smt2=None))
     inferences = []
     for wide, narrow in coverage.format_pairs(rule):
         # Of the 81 pairs of modes, those that differ are tried only as hardware has them.
@@ -61,41 +65,61 @@ def _copy(root: Node, choice: Choice) -> Node:
 
 
 class _Search:
+    """Most choices are refuted or proved in a millisecond. Only the rest go to the solver."""
+
     def __init__(self, rule: Rule, setting: Setting, coverage: Coverage, clock: Clock) -> None:
         self.rule, self.setting, self.coverage, self.clock = rule, setting, coverage, clock
         self.names = [node.name for node in nodes_under([rule.source]) if node.args]
-        self.tried: dict[Choice, Verdict] = {}
+        self.tried: dict[Choice, bool | None] = {}
 
     def weakest(self) -> list[tuple[Choice, str, bool]]:
         """Each least set of flags that suffices, placed on as few operations as will do."""
-        found: list[set[str]] = []
-        if not self.verdict(frozenset()).proved:
-            self.verdict(self.everywhere(LICENSING_FLAGS))
-            for flag in LICENSING_FLAGS:  # Refuting these large choices settles most small ones.
-                self.verdict(self.everywhere(set(LICENSING_FLAGS) - {flag}))
-        for size in range(len(LICENSING_FLAGS) + 1):
-            for flags in map(set, combinations(LICENSING_FLAGS, size)):
-                if not any(flags >= known for known in found) and self.verdict(self.everywhere(flags)).proved:
-                    found.append(flags)
+        if self.holds(frozenset()):
+            verdict = self.clock.judge(self.claim(frozenset()), SHARE_PER_TRY, witnesses=False, brute_force=False)
+            return [(frozenset(), verdict.kind if verdict.proved else Allowed.kind, True)]
+        # Reassoc bounds no error, so it is the last resort.
+        found = self.least(set()) or self.least({"reassoc"})
         if not found:
-            return [(frozenset(), self.verdict(self.everywhere(LICENSING_FLAGS)).kind, False)]
+            hopeless = self.holds(self.everywhere(LICENSING_FLAGS)) is False
+            return [(frozenset(), Wrong.kind if hopeless else Unknown.kind, False)]
         return [self.thinned(self.everywhere(flags)) for flags in found]
 
+    def least(self, base: set[str]) -> list[set[str]]:
+        """The least sets of other flags that suffice beside `base`."""
+        others = [flag for flag in LICENSING_FLAGS if flag != "reassoc"]
+        if self.holds(self.everywhere(base)):
+            return [base]
+        found: list[set[str]] = []
+        for size in range(1, len(others) + 1) if self.holds(self.everywhere({*base, *others})) else ():
+            for flags in (base.union(chosen) for chosen in combinations(others, size)):
+                if not any(flags >= known for known in found) and self.holds(self.everywhere(flags)):
+                    found.append(flags)
+        return found
+
     def thinned(self, choice: Choice) -> tuple[Choice, str, bool]:
-        for placed in sorted(choice):
-            if self.verdict(choice - {placed}).proved:
+        for placed in sorted(choice, reverse=True):
+            if self.holds(choice - {placed}):
                 choice -= {placed}
-        weakest = all(isinstance(self.verdict(choice - {placed}), Wrong) for placed in choice)
-        return choice, self.verdict(choice).kind, weakest
+        return choice, Allowed.kind, all(self.holds(choice - {placed}) is False for placed in choice)
 
     def everywhere(self, flags: Iterable[str]) -> Choice:
         return frozenset((name, flag) for flag in flags for name in self.names)
 
-    def verdict(self, choice: Choice) -> Verdict:
+    def claim(self, choice: Choice) -> Claim:
+        claim = claim_of(_with_flags(self.rule, choice), self.setting, self.coverage.tininess)
+        assert claim is not None
+        return claim
+
+    def holds(self, choice: Choice) -> bool | None:
+        """True on a proof, False on a witness."""
+        if any(answer is False and larger >= choice for larger, answer in self.tried.items()):
+            return False
         if choice not in self.tried:
-            refuted = [verdict for larger, verdict in self.tried.items()
-                       if isinstance(verdict, Wrong) and larger >= choice]
-            claim = claim_of(_with_flags(self.rule, choice), self.setting, self.coverage.tininess)
-            assert claim is not None
-            self.tried[choice] = refuted[0] if refuted else self.clock.judge(claim, SHARE_PER_TRY, brute_force=False)
+            effort = self.clock.effort(SHARE_PER_TRY)
+            budget = Budget(time.monotonic() + effort.timeout, None)
+            regroups = any(flag == "reassoc" for _, flag in choice)  # The solver knows nothing of that licence.
+            decisions = [Decision(case, effort, budget) for case in cases_of(self.claim(choice))]
+            outcomes = [one.quickly() or (None if regroups else one.thoroughly()) for one in decisions]
+            refuted = any(isinstance(outcome, Refutation) for outcome in outcomes)
+            self.tried[choice] = False if refuted else all(isinstance(one, Proof) for one in outcomes) or None
         return self.tried[choice]

@@ -34,7 +34,7 @@ class Inference:
                 "verdict": self.verdict, "weakest": self.weakest}
 
     def describe(self) -> str:
-        modes = "every mode" if self.every_mode else " or ".join(self.modes)
+        modes = "every mode" if self.every_mode else " | ".join(self.modes)
         if self.verdict in ("wrong", "unknown"):
             return f"in {modes}: " + ("no flags make it legal" if self.verdict == "wrong" else "undecided")
         doubt = "" if self.weakest else " (fewer flags are undecided)"

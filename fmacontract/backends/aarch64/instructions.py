@@ -193,6 +193,14 @@ def _permute(step: Step, kind: str, part: str) -> None:
     step.write(Bits.join(lane for pair in zip(left[taken], right[taken], strict=True) for lane in pair))
 
 
+@handles("tbl")
+def _look_up(step: Step) -> None:
+    names = [name.strip().partition(".")[0] for name in step.operands[1].strip("{}").split(",")]
+    table = Bits.join(map(step.machine.whole, names)).split(8)
+    step.write(Bits.join(table[index] if index < len(table) else Bits.number(0, 8)
+                         for index in map(known, step.read(2).split(8))))
+
+
 @handles("rev(32|64)")
 def _reverse(step: Step, group: str) -> None:
     step.write(Bits.join(lane for part in step.read(1).split(int(group))

@@ -99,19 +99,22 @@ def _compare_into_flags(step: Step, letter: str) -> None:
     step.machine.compared = left, right
 
 
-@handles("cvt([sp])([hsd])2[sp]([hsd])x?")
-def _convert(step: Step, packing: str, old: str, new: str) -> None:
+@handles("cvt([sp])([hsd])2[sp]([hsd])([xy]?)")
+def _convert(step: Step, packing: str, old: str, new: str, size: str) -> None:
     source, result = FORMATS[old], FORMATS[new]
     op = "fpext" if result.width > source.width else "fptrunc"
     control = step.take_immediate() if step.operands[-1].startswith("$") else 0
     if control & 3 and not control & _USES_CURRENT_ROUNDING:
         raise Unliftable("no model for a rounding mode in an instruction")
+    if packing == "p" and new == "h" and not step.is_register(-1):
+        raise Unliftable("no model for narrowing to half from memory")
     if packing == "s":
         count = 1
     elif op == "fpext":
         count = step.size_of(0) // result.width
     else:
-        count = step.size_of(-1) // source.width
+        in_memory = {"x": 128, "y": 256}.get(size, 512) if step.vex else 128
+        count = (step.size_of(-1) if step.is_register(-1) else in_memory) // source.width
     lanes = step.read(-1, count * source.width).lanes(source)
     step.write(Bits.of(*(step.apply(op, lane, to=result) for lane in lanes)), result.width,
                rest=step.read(-2, 128) if packing == "s" else None)

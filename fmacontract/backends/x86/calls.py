@@ -3,7 +3,8 @@
 import re
 
 import fmacontract.backends.x86.arithmetic
-import fmacontract.backends.x86.moves  # noqa: F401 (each registers its instructions)
+import fmacontract.backends.x86.moves
+import fmacontract.backends.x86.shuffles  # noqa: F401 (each registers its instructions)
 from fmacontract.backends.bits import Bits
 from fmacontract.backends.lifting import Lifted, Line, Listing, Shape, Signature, Unliftable, reading
 from fmacontract.backends.memory import STACK, known

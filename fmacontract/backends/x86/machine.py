@@ -31,6 +31,13 @@ _ADDRESS = re.compile(r"(?P<symbol>[^\d(+%-][^(+-]*)?(?P<offset>[+-]?\w+)?(?:\((
 _DECORATION = re.compile(r" ?\{([^}]*)\}")
 
 
+def lane_width(float_letter: str, integer_letter: str = "") -> int:
+    """From a mnemonic's last letters, where `d` is a double in one family and 32 bits in the other; 0 for none."""
+    if float_letter:
+        return {"h": 16, "s": 32, "d": 64}[float_letter]
+    return {"": 0, "b": 8, "w": 16, "d": 32, "q": 64, "dq": 128}[integer_letter]
+
+
 class Machine:
     def __init__(self, listing: Listing, environment: Environment) -> None:
         self.environment = environment

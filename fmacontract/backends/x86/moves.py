@@ -1,4 +1,4 @@
-"""Instructions that only move bits: copies, logic, blends, shuffles, and the integer code around them."""
+"""Instructions that only move bits: copies, logic, blends, and the integer code around them."""
 
 import operator
 from collections.abc import Callable
@@ -6,21 +6,15 @@ from collections.abc import Callable
 from fmacontract.backends.bits import Bits, blend, choose
 from fmacontract.backends.lifting import Unliftable
 from fmacontract.backends.memory import known
-from fmacontract.backends.x86.machine import Step, handles
+from fmacontract.backends.x86.machine import Step, handles, lane_width
 from semantics.formats import BOOL
 from semantics.terms import Term, comparison
 
-_FLOAT_WIDTHS = {"h": 16, "s": 32, "d": 64}
-_VECTOR_WIDTHS = {"": 0, "b": 8, "w": 16, "d": 32, "q": 64, "dq": 128}
 _SUFFIX_WIDTHS = {"b": 8, "w": 16, "l": 32, "q": 64}
 _LOGIC: dict[str, Callable[[Bits, Bits], Bits]] = {"and": operator.and_, "or": operator.or_, "xor": operator.xor,
                                                    "andn": lambda left, right: ~left & right}
 # After ucomis. Unordered operands set the zero, parity and carry flags.
 _CONDITIONS = {"a": "ogt", "ae": "oge", "b": "ult", "be": "ule", "e": "ueq", "ne": "one", "p": "uno", "np": "ord"}
-
-
-def _lane_width(float_letter: str, integer_letter: str) -> int:
-    return _FLOAT_WIDTHS[float_letter] if float_letter else _VECTOR_WIDTHS[integer_letter]
 
 
 @handles("nop[wl]?|endbr(?:32|64)")
@@ -36,13 +30,13 @@ def _clear_upper_halves(step: Step) -> None:
 
 @handles("mov[au]p([sd])|movdq[au](8|16|32|64|)")
 def _move_vector(step: Step, letter: str, lane: str) -> None:
-    step.write(step.read(1, step.width), _FLOAT_WIDTHS[letter] if letter else int(lane or 0))
+    step.write(step.read(1, step.width), lane_width(letter) if letter else int(lane or 0))
 
 
 @handles("movs([hsd])")
 def _move_scalar(step: Step, letter: str) -> None:
     merges = step.is_register(0) and step.is_register(-1)
-    width = _FLOAT_WIDTHS[letter]
+    width = lane_width(letter)
     step.write(step.read(-1, width), width, rest=step.read(-2, 128) if merges else None)
 
 
@@ -68,7 +62,7 @@ def _move_half(step: Step, half: str, between: str) -> None:
 @handles("(and|andn|or|xor)p([sd])|p(and|andn|or|xor)([dq]?)")
 def _logic(step: Step, float_op: str, letter: str, integer_op: str, size: str) -> None:
     result = _LOGIC[float_op or integer_op](*step.sources(2, step.width))
-    step.write(result, _lane_width(letter, size))
+    step.write(result, lane_width(letter, size))
 
 
 @handles("pternlog([dq])")
@@ -79,7 +73,7 @@ def _truth_table(step: Step, size: str) -> None:
     operands = list(zip((4, 2, 1), step.sources(3, step.width), strict=True))
     for weight, bits in sorted(operands, key=lambda operand: operand[1].value is not None):
         rows = [blend(bits, rows[row | weight], rows[row & ~weight]) for row in range(8)]
-    step.write(rows[0], _VECTOR_WIDTHS[size])
+    step.write(rows[0], lane_width("", size))
 
 
 @handles("pcmpeq[bwdq]")
@@ -91,14 +85,14 @@ def _all_ones(step: Step) -> None:
 
 @handles("blendp([sd])|pblend([wd])")
 def _blend(step: Step, letter: str, size: str) -> None:
-    chosen, lane = step.take_immediate(), _lane_width(letter, size)
+    chosen, lane = step.take_immediate(), lane_width(letter, size)
     pairs = zip(*(source.split(lane) for source in step.sources(2, step.width)), strict=True)
     step.write(Bits.join(pair[chosen >> index % 8 & 1] for index, pair in enumerate(pairs)))
 
 
 @handles("blendvp([sd])")
 def _blend_by_signs(step: Step, letter: str) -> None:
-    lane = _FLOAT_WIDTHS[letter]
+    lane = lane_width(letter)
     clear, set_, masks = (source.split(lane) for source in step.sources(3, step.width))
     step.write(Bits.join(map(choose, (mask.cut(lane - 1, 1).read(BOOL) for mask in masks), set_, clear)))
 
@@ -106,81 +100,12 @@ def _blend_by_signs(step: Step, letter: str) -> None:
 @handles("blendmp([sd])|pblendm([wdq])")
 def _blend_by_mask(step: Step, letter: str, size: str) -> None:
     clear, set_ = step.sources(2, step.width)
-    step.write(set_, _lane_width(letter, size), unselected=clear)
-
-
-@handles("broadcasts([sd])|pbroadcast([wdq])")
-def _broadcast(step: Step, letter: str, size: str) -> None:
-    lane = _lane_width(letter, size)
-    step.write(Bits.join([step.read(1, lane)] * (step.width // lane)), lane)
-
-
-@handles("mov(sl|sh|d)dup")
-def _duplicate(step: Step, which: str) -> None:
-    lane = 64 if which == "d" else 32
-    lanes = step.read(1, step.width).split(lane)
-    step.write(Bits.join(part for part in lanes[which == "sh"::2] for _ in range(2)), lane)
-
-
-@handles("(shufp|permilp)([sd])|pshufd")
-def _shuffle(step: Step, kind: str, letter: str) -> None:
-    """In each 128 bits, the lower lanes come from the first source and the upper ones from the second."""
-    control, lane = step.take_immediate(), _FLOAT_WIDTHS[letter or "s"]
-    sources = step.sources(2, step.width) if kind == "shufp" else step.sources(1, step.width) * 2
-    count, lanes = 128 // lane, []
-    for index in range(step.width // lane):
-        block, place = divmod(index, count)
-        pick = control >> 2 * place & 3 if lane == 32 else control >> index & 1
-        lanes.append(sources[2 * place // count].cut(128 * block + lane * pick, lane))
-    step.write(Bits.join(lanes), lane)
-
-
-@handles("pshuf([lh])w|perm(?:pd|q)")
-def _shuffle_four(step: Step, half: str) -> None:
-    control, lane = step.take_immediate(), 16 if half else 64
-    groups = step.read(1, step.width).split(4 * lane)
-    for index in range(half == "h", len(groups), 2 if half else 1):
-        groups[index] = Bits.join(groups[index].cut(lane * (control >> 2 * place & 3), lane) for place in range(4))
-    step.write(Bits.join(groups), lane)
-
-
-@handles("unpck([lh])p([sd])|punpck([lh])(wd|dq|qdq)")
-def _interleave(step: Step, float_half: str, letter: str, integer_half: str, size: str) -> None:
-    lane = _lane_width(letter, size[:1])
-    upper = "h" in (float_half, integer_half)
-    left, right = (Bits.join(source.split(64)[upper::2]).split(lane) for source in step.sources(2, step.width))
-    step.write(Bits.join(part for pair in zip(left, right, strict=True) for part in pair), lane)
-
-
-@handles("insertps")
-def _insert_float(step: Step) -> None:
-    control, lanes = step.take_immediate(), step.read(-2, 128).split(32)
-    lanes[control >> 4 & 3] = step.read(-1, 128).split(32)[control >> 6 if step.is_register(-1) else 0]
-    step.write(Bits.join(Bits.number(0, 32) if control >> index & 1 else lane for index, lane in enumerate(lanes)))
-
-
-def _part_width(size: str) -> int:
-    """From the end of a mnemonic: `w`, `ps`, `f128` or `f32x4`."""
-    if size[1:].isdigit():
-        return int(size[1:])
-    return int(size[1:3]) * int(size[4]) if "x" in size else _VECTOR_WIDTHS.get(size, 32)
-
-
-@handles(r"(?:pinsr|insert)([wdq]|[fi]128|[fi]\d\dx\d)")
-def _insert(step: Step, size: str) -> None:
-    start = _part_width(size) * step.take_immediate()
-    step.write(step.read(-2, step.width).put(start, step.read(-1, _part_width(size))))
-
-
-@handles(r"(?:pextr|extract)([wdq]|ps|[fi]128|[fi]\d\dx\d)")
-def _extract(step: Step, size: str) -> None:
-    start = _part_width(size) * step.take_immediate()
-    step.write(step.read(1, step.width).cut(start, _part_width(size)))
+    step.write(set_, lane_width(letter, size), unselected=clear)
 
 
 @handles("ps([lr])l(w|d|q|dq)")
 def _shift_lanes(step: Step, direction: str, size: str) -> None:
-    count, lane = step.take_immediate() * (8 if size == "dq" else 1), _VECTOR_WIDTHS[size]
+    count, lane = step.take_immediate() * (8 if size == "dq" else 1), lane_width("", size)
     step.write(Bits.join(part.shifted(count if direction == "l" else -count)
                          for part in step.read(-1, step.width).split(lane)), lane)
 
