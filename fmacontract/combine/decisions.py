@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from fmacontract.combine.driver import STRICTFP, Combiner
 from fmacontract.combine.formulas import rewrite_formulas, site_formula
 from fmacontract.combine.reasons import site_matches, why_rewritten, why_split, why_unfused
 from fmacontract.combine.rewriter import Rewriter, Step
 from fmacontract.combine.situation import FUSED_OPERATIONS
+from fmacontract.ir.debug import Location, location
 from fmacontract.ir.model import Function, Instruction, Value
 from fmacontract.modes import Mode
+from fmacontract.results import Result
 
 UNFUSED = "mul+add"
 SIMPLIFIED = "simplified"
@@ -25,6 +28,28 @@ class Decision:
     outcome: str
     reason: str
     steps: tuple[Step, ...] = ()
+
+
+@dataclass(frozen=True)
+class SiteResult(Result):
+    """`line` is in the IR, and `location` in the source that it was compiled from. `site` is a short formula."""
+
+    file: str
+    function: str
+    line: int
+    location: Location | None
+    value: str
+    site: str
+
+    def to_json(self) -> dict[str, Any]:
+        return {"file": self.file, "function": self.function, "line": self.line,
+                "location": self.location and self.location._asdict(), "value": self.value, "site": self.site}
+
+
+def place_of(decision: Decision) -> tuple[str, str, int, Location | None, str, str]:
+    """The fields of a SiteResult."""
+    site = decision.site
+    return site.function.module.name, site.function.name, site.line, location(site), site.name, decision.formula
 
 
 def decide_function(combiner: Combiner, function: Function, mode: Mode, notes: list[str]) -> list[Decision]:

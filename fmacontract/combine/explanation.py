@@ -5,32 +5,25 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypedDict, Unpack, overload
 
 from fmacontract import files
-from fmacontract.combine.decisions import Decision, decide_function
+from fmacontract.combine.decisions import Decision, SiteResult, decide_function, place_of
 from fmacontract.combine.driver import Combiner
 from fmacontract.combine.matrix import Matrix, explain_matrix
 from fmacontract.combine.own_rules import RuleSources, proved_rules
 from fmacontract.combine.rewrites import Rewrite, witnessed_rewrite
 from fmacontract.combine.situation import Strategy
 from fmacontract.errors import InputError
-from fmacontract.ir.debug import Location, location
 from fmacontract.ir.model import Module
 from fmacontract.ir.reader import IR_SUFFIXES, read_module
 from fmacontract.modes import Mode, ModeOptions, Modes
-from fmacontract.results import Report, Result
+from fmacontract.results import Report
 
 Sources = files.Source | Iterable[files.Source]
 
 
 @dataclass(frozen=True)
-class Explanation(Result):
+class Explanation(SiteResult):
     """`decision` is fma, mad, mul+add or simplified. `llc` is what the compiler did, if asked for and known."""
 
-    file: str
-    function: str
-    line: int
-    location: Location | None
-    value: str
-    site: str
     decision: str
     reason: str
     rewrites: tuple[Rewrite, ...]
@@ -49,10 +42,8 @@ class Explanation(Result):
 
     def to_json(self) -> dict[str, Any]:
         witness = next((rewrite.witness.to_json() for rewrite in self.rewrites if rewrite.witness), None)
-        return {"file": self.file, "function": self.function, "line": self.line,
-                "location": self.location and self.location._asdict(), "value": self.value, "site": self.site,
-                "decision": self.decision, "reason": self.reason, "verdict": self.verdict, "witness": witness,
-                "rewrites": [rewrite.to_json() for rewrite in self.rewrites], "llc": self.llc,
+        return {**super().to_json(), "decision": self.decision, "reason": self.reason, "verdict": self.verdict,
+                "witness": witness, "rewrites": [rewrite.to_json() for rewrite in self.rewrites], "llc": self.llc,
                 "disagrees": self.disagrees}
 
     def to_row(self) -> dict[str, Any]:
@@ -113,7 +104,5 @@ def _observed(module: Module, modes: Modes, llc_path: str | None) -> dict[int, s
 
 
 def _explanation(decision: Decision, mode: Mode, llc: str | None) -> Explanation:
-    site = decision.site
     rewrites = tuple(witnessed_rewrite(step, mode, traced=True) for step in decision.steps)
-    return Explanation(site.function.module.name, site.function.name, site.line, location(site), site.name,
-                       decision.formula, decision.outcome, decision.reason, rewrites, llc)
+    return Explanation(*place_of(decision), decision.outcome, decision.reason, rewrites, llc)

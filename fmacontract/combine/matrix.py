@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
-from fmacontract.combine.decisions import UNFUSED, Decision, decide_function
+from fmacontract.combine.decisions import UNFUSED, Decision, SiteResult, decide_function, place_of
 from fmacontract.combine.driver import Combiner
 from fmacontract.combine.situation import Strategy
 from fmacontract.combine.targets import Target, resolve_target
-from fmacontract.ir.debug import Location, location
 from fmacontract.ir.model import Function, Module
 from fmacontract.ir.reader import parse_module
 from fmacontract.modes import Mode, ModeOptions, Modes
-from fmacontract.results import Report, Result
+from fmacontract.results import Report
 from fmacontract.rules.model import Rule
 from semantics.environment import FLUSH, IEEE, Environment
 
@@ -28,21 +27,13 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class MatrixRow(Result):
+class MatrixRow(SiteResult):
     """`cells` has one entry for each column: a CPU's name, or such as `flush/fast fma/strict`."""
 
-    file: str
-    function: str
-    line: int
-    location: Location | None
-    value: str
-    site: str
     cells: dict[str, Cell]
 
     def to_json(self) -> dict[str, Any]:
-        return {"file": self.file, "function": self.function, "line": self.line,
-                "location": self.location and self.location._asdict(), "value": self.value, "site": self.site,
-                "cells": {column: cell._asdict() for column, cell in self.cells.items()}}
+        return {**super().to_json(), "cells": {column: cell._asdict() for column, cell in self.cells.items()}}
 
     def to_row(self) -> dict[str, Any]:
         return {"function": self.function, "line": self.line, "site": f"%{self.value} = {self.site}",
@@ -131,9 +122,7 @@ def _rows(module: Module, columns: Sequence[_Column], strategy: Strategy, rules:
     for _, decisions in sorted(found.items()):
         # An unfused site shows all of its products; a fused one shows only the one that was taken.
         shown = max(decisions.values(), key=lambda decision: len(decision.formula))
-        site = shown.site
-        rows.append(MatrixRow(module.name, site.function.name, site.line, location(site), site.name, shown.formula,
-                              {name: _cell(decisions.get(name)) for name in names}))
+        rows.append(MatrixRow(*place_of(shown), {name: _cell(decisions.get(name)) for name in names}))
     return rows
 
 
