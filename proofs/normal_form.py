@@ -115,9 +115,12 @@ class NormalForm(Kernel[int]):
         kind, operands, inner = self.node(a)
         if kind == "abs" and zero in (None, Zero.SAME_SIGN):
             return self._outside_abs(a, lambda x: self.round(x, fmt, zero))
+        if kind == "round" and inner[1] is None:
+            op = self._operation(operands[0], fmt)
+            # A tiny sum is exact in both formats, so it flushes alike.
+            if (zero is None or op == "fadd") and is_harmless(op, fmt, inner[0]):
+                return self.round(operands[0] if a > 0 else -operands[0], fmt, zero)
         if zero is None:
-            if kind == "round" and inner[1] is None and is_harmless(self._operation(operands[0], fmt), fmt, inner[0]):
-                return self.round(operands[0] if a > 0 else -operands[0], fmt, None)
             return self._odd("round", a, (fmt, None), width.rounded(fmt))
         return self._odd("round", a, (fmt, zero if a > 0 else Zero(-zero)), width.rounded(fmt).flushed(fmt))
 

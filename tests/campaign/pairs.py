@@ -124,8 +124,10 @@ def rewritten(root, rng):
             break
         place = rng.choice(places)
         new = {place: rng.choice(list(rewrites(place, rng)))}
+        shares = rng.random() < 0.8  # Otherwise the new node's operands are computed twice, with choices of their own.
         for node in nodes(root):
-            new.setdefault(node, replace(node, args=tuple(new[arg] for arg in node.args)))
+            args = tuple(new[arg] for arg in node.args)
+            new.setdefault(node, node if shares and args == node.args else replace(node, args=args))
         root = new[root]
     return root
 
