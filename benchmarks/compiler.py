@@ -1,6 +1,7 @@
 """Checking 1,000 small functions, against llc compiling them."""
 
 import json
+import os
 import random
 import shutil
 import subprocess
@@ -38,16 +39,18 @@ def measure() -> Iterable[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         module, report = Path(folder, "functions.ll"), Path(folder, "report.json")
         module.write_text("".join(_function(generator, f"f{index}") for index in range(FUNCTIONS)))
+        # From cached bytecode, as an installed package runs.
+        cached = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
 
         def check(cpu: str) -> None:
             with report.open("w") as output:
                 subprocess.run([sys.executable, "-m", "fmacontract", "check", module, "--llc", f"--mcpu={cpu}",
-                                "--format=json"], stdout=output, check=False)
+                                "--format=json"], stdout=output, stderr=subprocess.DEVNULL, env=cached, check=False)
 
         for cpu, triple in TARGETS.items():
             theirs = best_time(partial(subprocess.run, [llc, f"-mtriple={triple}", f"-mcpu={cpu}", module, "-o",
                                                         Path(folder, "out.s")], check=True))
-            ours = best_time(partial(check, cpu), repeats=2)
+            ours = best_time(partial(check, cpu), repeats=4)
             proved = sum(result["verdict"] in ("exact", "allowed")
                          for result in json.loads(report.read_text())["results"])
             yield Figure(f"`check --llc` on {FUNCTIONS:,} small functions for {cpu}, over llc's time", ours / theirs, 5,

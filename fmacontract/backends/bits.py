@@ -38,10 +38,10 @@ class Bits:
         merged: list[Run] = []
         self.width = 0
         for run in runs:
-            last = merged[-1] if merged else None
-            if last and last.term is None and run.term is None:
+            last = merged[-1] if merged and merged[-1].term is run.term else None
+            if last and run.term is None:
                 merged[-1] = Run(None, last.start | run.start << last.width, last.width + run.width)
-            elif last and (last.term, last.inverted, last.start + last.width) == (run.term, run.inverted, run.start):
+            elif last and (last.inverted, last.start + last.width) == (run.inverted, run.start):
                 merged[-1] = Run(last.term, last.start, last.width + run.width, last.inverted)
             elif run.width:
                 merged.append(run)
@@ -82,6 +82,8 @@ class Bits:
             raise ValueError(f"bits {start} to {start + width - 1} of a {self.width}-bit value")
         if width == self.width:
             return self
+        if not start and width == self.runs[0].width:  # A scalar in a wide register: by far the commonest case.
+            return Bits(self.runs[:1])
         runs, at = [], 0
         for run in self.runs:
             low, high = max(start, at), min(start + width, at + run.width)
@@ -96,7 +98,8 @@ class Bits:
     def put(self, start: int, part: "Bits") -> "Bits":
         """A copy with `part` written from bit `start` up."""
         end = start + part.width
-        return Bits.join([self.cut(0, start), part, self.cut(end, self.width - end)])
+        below = self.cut(0, start).runs if start else ()
+        return Bits((*below, *part.runs, *self.cut(end, self.width - end).runs))
 
     def resized(self, width: int) -> "Bits":
         """Truncated, or extended with zeros."""
@@ -136,7 +139,7 @@ class Bits:
         return _with_sign(runs, type_) or apply("bitcast", _integer(runs), to=type_)
 
     def lanes(self, type_: Type) -> list[Term]:
-        return [part.read(type_) for part in self.split(type_.width)]
+        return [self.read(type_)] if self.width == type_.width else [p.read(type_) for p in self.split(type_.width)]
 
 
 def _ones(width: int) -> int:

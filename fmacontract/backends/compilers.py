@@ -2,7 +2,8 @@
 
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from fmacontract.backends import embedded
@@ -13,7 +14,7 @@ from fmacontract.backends.listings import find_listing, read_listings
 from fmacontract.errors import InputError
 from fmacontract.modes import Mode
 
-BATCH = 500
+BATCH = 200
 SECONDS_PER_FUNCTION = 0.05  # Added to the time limit, which is for one function.
 
 
@@ -44,16 +45,18 @@ class Compiler:
             raise LLVMError(": ".join([f"llc failed with status {done.returncode}", *said]), died=True)
         return done.stdout.decode(errors="replace")
 
-    def compile(self, leaves: Sequence[Leaf]) -> list[Listing | LLVMError]:
+    def compile(self, leaves: Sequence[Leaf]) -> Iterator[tuple[Leaf, Listing | LLVMError]]:
+        """In no set order. The compiler works on the next batch while the caller has this one."""
         by_target: dict[tuple[str, ...], list[Leaf]] = {}
         for leaf in leaves:
             by_target.setdefault(_options(leaf.mode), []).append(leaf)
-        compiled: dict[Leaf, Listing | LLVMError] = {}
-        for group in by_target.values():
-            for start in range(0, len(group), BATCH):
-                batch = group[start:start + BATCH]
-                compiled.update(zip(batch, self._compile_together(batch), strict=True))
-        return [compiled[leaf] for leaf in leaves]
+        batches = [group[start:start + BATCH] for group in by_target.values() for start in range(0, len(group), BATCH)]
+        background = ThreadPoolExecutor(1)
+        try:
+            for batch, listings in zip(batches, background.map(self._compile_together, batches), strict=True):
+                yield from zip(batch, listings, strict=True)
+        finally:
+            background.shutdown(wait=False, cancel_futures=True)
 
     def _compile_together(self, leaves: Sequence[Leaf]) -> list[Listing | LLVMError]:
         """A failure halves the module until it costs only the function that caused it."""

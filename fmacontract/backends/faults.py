@@ -73,9 +73,10 @@ class Shrinker:
         self._licensed: dict[tuple[Leaf, int], Verdict] = {}
 
     def check(self, expressions: Sequence[Expression]) -> list[Checked]:
-        new = {expression.key: expression.leaf() for expression in expressions if expression.key not in self._checked}
-        for (key, leaf), listing in zip(new.items(), self.compiler.compile(list(new.values())), strict=True):
-            self._checked[key] = check_listing(leaf, listing, self.effort)
+        new = {expression.key: expression for expression in expressions if expression.key not in self._checked}
+        keys = {expression.leaf(): key for key, expression in new.items()}
+        for leaf, listing in self.compiler.compile(list(keys)):
+            self._checked[keys[leaf]] = check_listing(leaf, listing, self.effort)
         return [self._checked[expression.key] for expression in expressions]
 
     def forget_beyond(self, count: int) -> None:

@@ -15,7 +15,7 @@ from proofs.prover import judge
 from proofs.verdicts import Unknown, Unsupported, Verdict, Wrong
 from semantics.environment import FLUSH, IEEE, Environment
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format
-from semantics.terms import Term, apply, comparison, inputs_of, ordered, transform
+from semantics.terms import Term, apply, comparison, inputs_of, transform
 
 _LIFTERS = {"amdgcn": "amdgpu", "nvptx": "ptx", "x86": "x86", "aarch64": "aarch64"}
 # A denormal attribute describes the hardware's state, and for these formats no state flushes.
@@ -59,7 +59,7 @@ def check_listing(leaf: Leaf, listing: Listing | LLVMError, effort: Effort) -> C
         caveats += (f"judged under {environment}, the nearest that this hardware has to {declared}",)
     readings = []
     for outputs in (lifted.outputs, *lifted.alternatives):
-        if chosen.mode(BFLOAT) == chosen.mode(FLOAT) == IEEE:
+        if BFLOAT in leaf.formats and chosen.mode(BFLOAT) == chosen.mode(FLOAT) == IEEE:
             outputs = transform(outputs, _shift_as_extension)
         claim = Claim(leaf.source, outputs, environment, leaf.mode.tininess, leaf.assumptions,
                       target_environment=None if _same(chosen, environment) else chosen, target_flushes=True)
@@ -120,7 +120,7 @@ def _realised_environment(leaf: Leaf) -> Environment:
     declared, architecture = leaf.mode.environment, leaf.mode.target.arch
     if declared.denormal == declared.mode(FLOAT) == IEEE:
         return declared
-    formats = {term.type for term in ordered(leaf.source) if isinstance(term.type, Format)}
+    formats = leaf.formats
     general, single = declared.denormal, declared.mode(FLOAT)
     if general != IEEE and (unflushed := formats & _NEVER_FLUSHED.get(architecture, set())):
         if formats - unflushed - {FLOAT}:

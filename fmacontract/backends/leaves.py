@@ -16,7 +16,7 @@ from fmacontract.modes import Mode
 from fmacontract.rules.guards import VALUE_TESTS, negation
 from semantics.environment import IEEE
 from semantics.flags import CONTRACT, NO_FLAGS
-from semantics.formats import FLOAT
+from semantics.formats import FLOAT, Format
 from semantics.terms import Term, apply, comparison, constant, transform
 
 _CONVENTION = re.compile(r"\b(\w*cc|cc \d+|amdgpu_\w+|aarch64_\w+_pcs|ptx_\w+)\b")
@@ -58,6 +58,11 @@ class Leaf:
     def result(self) -> Value:
         assert self.function.result is not None
         return self.function.result
+
+    @cached_property
+    def formats(self) -> set[Format]:
+        values = (value for step in self.function.instructions() for value in (step, *step.operands))
+        return {value.type.scalar for value in values if isinstance(value.type.scalar, Format)}
 
     @cached_property
     def source(self) -> tuple[Term, ...]:

@@ -20,9 +20,12 @@ from fmacontract.modes import Modes
 from fmacontract.report.text import counted
 from fmacontract.results import Report
 from proofs.claims import Effort
-from proofs.verdicts import Wrong
+from proofs.verdicts import Allowed, Wrong
 from semantics.flags import Licence
+from semantics.terms import paused_gc
 
+MAX_EXAMPLES = 10  # Finding an input where allowed code differs costs more than the proof.
+QUICK_SECONDS = 0.05
 _WORST_FIRST = ("wrong", "unknown", "unsupported", "allowed", "exact")
 _NAMED_CPU = re.compile(r'^\s*(?:\.amdgcn_target\s+"[^"]*-(gfx\w+(?:-\d)?(?:-generic)?)|\.target\s+(sm_\w+))', re.M)
 
@@ -49,6 +52,7 @@ class _Part:
     region: str = ""  # The value that the region computes.
 
 
+@paused_gc()
 def check_compiler(sources: files.Source | Iterable[files.Source], modes: Modes, *, llc_path: str | None = None,
                    assembly: files.Source | None = None, effort: Effort) -> Report[CompilerJudgement]:
     """One result for each function that has floating-point arithmetic."""
@@ -76,15 +80,18 @@ def _check_compiled(module: Module, modes: Modes, compiler: Compiler, effort: Ef
     if skipped := [function.name for function in module.functions if not parts.get(function)]:
         notes.append(f"not checked, for want of multiply-add arithmetic: @{', @'.join(skipped[:5])}"
                      + (f" and {len(skipped) - 5} more" if len(skipped) > 5 else ""))
-    leaves = [part.leaf for own in parts.values() for part in own]
-    listings = dict(zip(leaves, compiler.compile(leaves), strict=True))
+    checks: dict[Leaf, Checked] = {}
+    proof_only = replace(effort, timeout=min(effort.timeout, QUICK_SECONDS), witnesses=False, brute_force=False)
+    examples = 0
+    for leaf, listing in compiler.compile([part.leaf for own in parts.values() for part in own]):
+        quick = check_listing(leaf, listing, proof_only) if examples >= MAX_EXAMPLES and not effort.solver else None
+        checks[leaf] = quick if quick and quick.verdict.proved else check_listing(leaf, listing, effort)
+        examples += checks[leaf].verdict.proved and checks[leaf].verdict.witness is not None
+    if sum(isinstance(checked.verdict, Allowed) for checked in checks.values()) > examples >= MAX_EXAMPLES:
+        notes.append(f"an input where the bits differ was sought for only the first {MAX_EXAMPLES} allowed results")
     shrinker = Shrinker(compiler)
-    results = []
-    for function, own in parts.items():
-        if own:
-            checks = [check_listing(part.leaf, listings[part.leaf], effort) for part in own]
-            results.append(_summary(function, own, checks, shrinker))
-    return results
+    return [_summary(function, own, [checks[part.leaf] for part in own], shrinker)
+            for function, own in parts.items() if own]
 
 
 def _parts(function: Function, modes: Modes) -> list[_Part]:
@@ -128,7 +135,8 @@ def _judgement(function: Function, checked: Checked, line: int) -> CompilerJudge
         return CompilerJudgement(function.name, verdict.kind, reason=verdict.reason, file=function.module.name,
                                  line=line)
     judgement = judgement_of(function.name, checked.claim, verdict, parameters=leaf.parameters,
-                             vector=leaf.result.type.is_vector, file=function.module.name, line=line)
+                             vector=leaf.result.type.is_vector, diagnose=not verdict.proved, file=function.module.name,
+                             line=line)
     return CompilerJudgement(**vars(judgement), caveats=checked.caveats)
 
 

@@ -46,7 +46,7 @@ def test_sound_code_is_proved(target):
     generator = random.Random(3)
     shapes = [("float", None), ("double", None), ("float", 4), ("double", 2)]
     leaves = leaves_of("".join(random_function(generator, f"g{i}", shapes) for i in range(25)), **target)
-    checks = [check_listing(leaf, code, SEARCH) for leaf, code in zip(leaves, Compiler().compile(leaves), strict=True)]
+    checks = [check_listing(leaf, code, SEARCH) for leaf, code in Compiler().compile(leaves)]
     assert "wrong" not in [checked.verdict.kind for checked in checks]
     assert sum(checked.verdict.proved for checked in checks) >= 21
 
@@ -107,10 +107,10 @@ def test_what_has_no_model_is_named(tmp_path, code, cause):
 def test_mutated_assembly_never_crashes(target):
     generator = random.Random(5)
     leaves = leaves_of("".join(random_function(generator, f"g{i}") for i in range(12)), **target)
-    listings, effort = Compiler().compile(leaves), replace(SEARCH, timeout=0.0)
-    words = [word for listing in listings for line in listing.lines for word in line.text.split()]
+    listings, effort = dict(Compiler().compile(leaves)), replace(SEARCH, timeout=0.0)
+    words = [word for listing in listings.values() for line in listing.lines for word in line.text.split()]
     kinds = set()
-    for leaf, listing in [*zip(leaves, listings, strict=True)] * 5:
+    for leaf, listing in [*listings.items()] * 5:
         lines, index = list(listing.lines), generator.randrange(len(listing.lines))
         parts = lines[index].text.split()
         at = generator.randrange(len(parts))
@@ -150,7 +150,7 @@ def test_fp_contract_is_applied_to_the_ir():
     fmuladd = "define float @f(float %a) {\n%r = call float @llvm.fmuladd.f32(float %a, float %a, float %a)\n" \
               "ret float %r\n}\n"
     assert verdicts(UNFLAGGED, mcpu="haswell") + verdicts(fmuladd, mcpu="haswell", fp_contract="off") == ["exact"] * 2
-    assert verdicts(UNFLAGGED, mcpu="haswell", fp_contract="fast") + verdicts(fmuladd, mcpu="haswell") == ["allowed"] * 2
+    assert verdicts(UNFLAGGED, mcpu="haswell", fp_contract="fast") == verdicts(fmuladd, mcpu="haswell") == ["allowed"]
 
 
 def test_an_abort_costs_one_result():

@@ -28,7 +28,7 @@ def _register_table() -> dict[str, tuple[str, int]]:
 
 REGISTERS = _register_table()
 _ADDRESS = re.compile(r"(?P<symbol>[^\d(+%-][^(+-]*)?(?P<offset>[+-]?\w+)?(?:\((?P<base>%\w+)\))?")
-_DECORATION = re.compile(r" ?\{([^}]*)\}")
+_DECORATION = re.compile(r"\{([^}]*)\}")
 
 
 def lane_width(float_letter: str, integer_letter: str = "") -> int:
@@ -81,7 +81,7 @@ class Step:
         self.decorations = _DECORATION.findall(line.text)
         if not all(re.fullmatch(r"%k[1-7]|z|1to\d+", decoration) for decoration in self.decorations):
             raise Unliftable("no model for a rounding mode in an instruction")
-        self.operands = [_DECORATION.sub("", operand) for operand in reversed(operands)]
+        self.operands = [operand.partition("{")[0].rstrip() for operand in reversed(operands)]
         self.width = max((REGISTERS[name][1] for name in self.operands if "mm" in name), default=0)
 
     def take_immediate(self) -> int:
