@@ -55,6 +55,8 @@ def _options(rewriter: Rewriter) -> dict[Instruction, Options]:
 def _absorbed(match: Match) -> Instruction | None:
     """The one product or sum that the match takes into a single new operation."""
     costly = [instruction for instruction in match.inner if instruction.op not in _FREE]
+    if "reassoc" in match.rule.source.flags and any(inner.block is not match.root.block for inner in costly):
+        return None  # A loop could then regroup it differently each time round.
     if len(costly) == 1 and costly[0].op in ("fmul", "fadd", "fsub") and _cost(match.rule) == 1:
         return costly[0]
     return None

@@ -149,6 +149,9 @@ class Replacement:
             before = _reads([self.root, *self.inner])
             rounded.update(value for value in after
                            if situation.is_contract_result(value) and after.count(value) > before.count(value))
+        for instruction in self.inner:
+            if instruction.block is not self.root.block:  # In a loop, its copy would read the operands many times.
+                rounded.update(filter(situation.is_contract_result, _reads([instruction])))
         if rounded:
             self.rounding_kept = [kept for kept in self.kept if not rounded.isdisjoint(_reads([kept]))]
         return frozenset(rounded)

@@ -7,7 +7,9 @@ from typing import TypeGuard
 from fmacontract.errors import InputError
 from fmacontract.ir.model import Instruction, Value
 from fmacontract.modes import Mode
+from semantics.environment import FLUSH, IEEE
 from semantics.flags import Flags
+from semantics.formats import Format
 from semantics.operations import OPERATIONS, Kind
 
 SIGN_OPERATIONS = frozenset(name for name, operation in OPERATIONS.items() if operation.kind is Kind.SIGN)
@@ -72,8 +74,14 @@ class Situation:
         return False
 
     def sees(self, root: Instruction, operand: Instruction) -> bool:
-        """LLVM combines one block at a time."""
-        return operand.block is root.block or self.strategy.policy is Policy.FEWEST
+        """LLVM combines one block at a time. `fewest` looks further for an operation that will go away.
+
+        A loop may run the root more often than the operand, so the mode must leave no choice of a zero's sign.
+        """
+        if operand.block is root.block:
+            return True
+        fmt = operand.type.scalar
+        return self.trying_shared and isinstance(fmt, Format) and self.mode.environment.mode(fmt) in (IEEE, FLUSH)
 
 
 def is_operation(value: Value, *ops: str) -> TypeGuard[Instruction]:

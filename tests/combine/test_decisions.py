@@ -56,6 +56,24 @@ def test_a_product_in_another_block_is_left_except_by_fewest():
     assert counts(fewest.text) == (1, 0, 0) and check(text, fewest.text)[0].verdict == "allowed"
 
 
+@pytest.mark.parametrize(("mode", "fused"), [("ieee", 1), ("preserve-sign", 1), ("positive-zero", 0)])
+def test_a_product_fused_into_a_loop_reads_its_factors_rounded(mode, fused):
+    text = """define void @f(float %a, float %b, ptr %io) {
+      %x = fdiv contract float %a, %b
+      %p = fmul contract float %x, %b
+      br label %loop
+    loop:
+      %c = load volatile float, ptr %io
+      %r = fadd contract float %p, %c
+      store volatile float %r, ptr %io
+      br label %loop
+    }
+    """
+    output = optimize(text, mcpu="haswell", policy="fewest", denormal_fp_math=mode).text
+    assert output.count("call float @llvm.fma") == counts(output)[0] == fused
+    assert check(text, output, denormal_fp_math=mode)[0].verdict in ("exact", "allowed")
+
+
 def test_merged_flags_are_intersected_and_the_modes_stay_unwritten():
     body = "%p = fmul nnan nsz contract T %a, %b; %r = fadd nnan ninf contract T %p, %c"
     assert "call nnan contract float @llvm.fma" in optimize(function(body)).text
@@ -113,6 +131,10 @@ def test_the_prover_refuses_what_the_guards_wrongly_admit(monkeypatch):
         [rule for rule in builtin_rules() if rule.name == "fuse-add/fma"]))
     optimized = optimize(function(PLAIN), mcpu="haswell")
     assert optimized.text == function(PLAIN) and "could not be proved" in optimized.notes[0]
+
+
+def test_an_fmuladd_of_constants_is_split_and_not_folded():
+    assert formulas(FMULADD.replace("%a", "3.0").replace("%b", "5.0"), mcpu="verde") == ["3.0*5.0 + %c"]
 
 
 def test_strictfp_and_unreachable_code_are_left_alone():
