@@ -163,6 +163,11 @@ class AbstractKernel(SolverKernel):
     def flip_zero(self, a: Value) -> Value:
         return a._replace(negative=self.script.truth(differ(a.negative, self._is_zero(a))))
 
+    def with_unspecified_nan(self, a: Value) -> Value:
+        sign, payload = (self.script.unknown(sort, f"{sort} of NaN {a[:4]}") for sort in ("Bool", "Real"))
+        self.script.assume(f"(>= {payload} 0.0)")
+        return self._value(a.nan, a.infinite, ite(a.nan, sign, a.negative), ite(a.nan, payload, a.size), ANY, a.leaning)
+
     def compare(self, outcomes: str, a: Value, b: Value) -> str:
         def less(x: Value, y: Value) -> str:
             return ite(x.infinite, all_of(x.negative, negation(all_of(y.infinite, y.negative))),

@@ -97,6 +97,9 @@ class BitKernel(FusingKernel, SolverKernel):
         rounded_only(a)
         return self.select(f"(fp.isZero {a.text})", self.negate(a), a)
 
+    def with_unspecified_nan(self, a: Float) -> Float:
+        return self.negate(self.negate(a))  # Another expression, for which `to_bits` knows no input's bits.
+
     def compare(self, outcomes: str, a: Float, b: Float) -> str:
         a, b = self._alike(a, b)
         tests = {

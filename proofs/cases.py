@@ -27,6 +27,7 @@ class Case:
     licensed: bool = True  # False compares the written results only.
     # Sites of the source whose choice was made elsewhere: True if as written, False if in some unknown way.
     settled: Mapping[Site, bool] = field(default_factory=dict)
+    contracted: frozenset[str] = frozenset()  # Inputs that are `contract` results, with any unrounded value.
     positions: tuple[int, ...] = ()  # Where these outputs stand in the claim, if they are not all of them.
 
     @cached_property

@@ -9,7 +9,7 @@ from semantics.formats import Format, Type
 from semantics.terms import Term, apply, transform, variable
 
 
-def contracted_value(name: str, type_: Type) -> Term:
+def _contracted_value(name: str, type_: Type) -> Term:
     """Stands for any `contract` result: an fma of fresh inputs has an unrounded value about which nothing is known."""
     return apply("fma", *(variable(f"{name}<{part}>", type_) for part in "abc"), flags=CONTRACT, label=name)
 
@@ -22,19 +22,17 @@ def contracting_user(value: Term, name: str) -> Term:
 def in_context(claim: Claim, contracted_inputs: Collection[str], contracted_users: bool) -> Claim:
     """The claim where the named inputs are `contract` results and, if asked, each output also has a `contract` user."""
 
-    def inside(roots: tuple[Term, ...]) -> tuple[Term, ...]:
-        stand_ins: dict[str, Term] = {}
+    types = {name: type_ for name, type_ in claim.inputs().items() if name in contracted_inputs}
 
-        def change(term: Term, args: tuple[Term, ...]) -> Term:
-            if term.op == "input" and term.detail in contracted_inputs:
-                return stand_ins.setdefault(term.detail, contracted_value(term.detail, term.type))
-            return term.rebuilt(args) if args else term
+    def inside(roots: tuple[Term, ...], outputs: bool = True) -> tuple[Term, ...]:
+        stand_ins = {name: _contracted_value(name, type_) for name, type_ in types.items()}
+        roots = transform(roots, lambda term, args: term.rebuilt(args) if args else stand_ins.get(term.detail, term))
+        if not outputs:
+            return roots
+        users = [contracting_user(root, str(index)) for index, root in enumerate(roots)
+                 if contracted_users and isinstance(root.type, Format)]
+        # The stand-ins may have other users, so the source may not choose them differently from the target.
+        return (*roots, *users, *stand_ins.values())
 
-        return transform(roots, change)
-
-    def used(roots: tuple[Term, ...]) -> tuple[Term, ...]:
-        return roots + tuple(contracting_user(root, str(index)) for index, root in enumerate(roots)
-                             if contracted_users and isinstance(root.type, Format))
-
-    return replace(claim, source=used(inside(claim.source)), target=used(inside(claim.target)),
-                   assumptions=inside(claim.assumptions))
+    return replace(claim, source=inside(claim.source), target=inside(claim.target),
+                   assumptions=inside(claim.assumptions, outputs=False))

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from proofs.cases import Case
 from proofs.claims import Effort
 from proofs.matching import Attempt, BridgeBuilder, Matcher
-from proofs.regrouping import regroupable, regrouping_bridge, regroups_no_further
+from proofs.reassociation import regroupable, regroups_no_further
+from proofs.regrouping import regrouping_bridge
 from proofs.replay import Fault, Replay
 from proofs.solvers import Budget
 from proofs.verdicts import Method

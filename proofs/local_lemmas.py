@@ -3,16 +3,16 @@
 from collections import Counter
 from dataclasses import replace
 
-from proofs.context import contracted_value, contracting_user
+from proofs.context import contracting_user
 from proofs.licensing import needed
 from proofs.matching import Attempt, Bridge, Matcher
-from proofs.regrouping import regroupable
+from proofs.reassociation import is_flagged
 from proofs.solvers import Budget
 from proofs.solving import proved_abstractly
 from semantics.expansion import FUSABLE, RECIPROCAL
 from semantics.formats import Format
-from semantics.interpreter import EXACT, RESULT, State
-from semantics.terms import Term, apply, ordered, variable
+from semantics.interpreter import EXACT, RESULT, State, reads_bits
+from semantics.terms import Term, apply, variable
 
 MAX_CONE = 12
 _SECONDS_EACH = 2.0
@@ -41,7 +41,7 @@ class LocalLemmas:
 
     def _bridge(self, matcher: Matcher, attempt: Attempt, term: Term, twin: Term, negated: bool,
                 through: int) -> Bridge | None:
-        leaves: dict[tuple[object, ...], tuple[Term, Term]] = {}
+        leaves: dict[tuple[object, ...], Term] = {}
         ours: dict[Term, Term] = {}
         theirs: dict[Term, Term] = {}
         cut: set[Term] = set()  # A term is a leaf on every path to it or on none, or its choices would count twice.
@@ -60,9 +60,7 @@ class LocalLemmas:
                 return ours[inner]
             if inner in cut or not inner.args or (depth > through and state.value in self.shared and not hidden(inner)):
                 cut.add(inner)
-                name = f"v{len(leaves)}"
-                make = variable if state.exact is None else contracted_value
-                return leaves.setdefault(key(inner, state), (make(name, inner.type), make(name, inner.type)))[0]
+                return leaves.setdefault(key(inner, state), variable(f"v{len(leaves)}", inner.type))
             if max(len(ours), depth) > MAX_CONE:
                 raise _TooLarge
             ours[inner] = inner.rebuilt([copy_source(arg, depth + 1) for arg in inner.args])
@@ -72,7 +70,7 @@ class LocalLemmas:
             if inner.op == "constant":
                 return inner
             if not hidden(inner) and (leaf := leaves.get(key(inner, matcher.states[inner]))):
-                return leaf[1]
+                return leaf
             if inner not in theirs:
                 if max(len(theirs), depth) > MAX_CONE or not inner.args:
                     raise _TooLarge
@@ -89,11 +87,17 @@ class LocalLemmas:
         kept = _within(escaping, ours)
         settled = {(ours[inner], index): (inner, index) not in attempt.unwritten
                    for inner in kept for index in (EXACT, RESULT, *range(len(inner.args)))}
-        if regroupable(ordered([target])) or not kept.isdisjoint(attempt.crossed):
+        if any(map(is_flagged, theirs)) or not kept.isdisjoint(attempt.crossed):
+            return None
+        # A leaf would hide that arithmetic made it, and with that left a NaN's bits unspecified.
+        if any(map(reads_bits, theirs)) and any(
+            arg.args and arg not in theirs for inner in theirs for arg in inner.args
+        ):
             return None
         target = apply("fneg", target) if negated else target
         unrounded = attempt.states[term].exact is not None and matcher.states[twin].exact is not None
         case = replace(matcher.case, assumptions=(), settled=settled,
+                       contracted=frozenset(leaf.detail for (_, _, exact), leaf in leaves.items() if exact),
                        source=(source, contracting_user(source, "")) if unrounded else (source,),
                        target=(target, contracting_user(target, "")) if unrounded else (target,))
         budget = self.budget.share(_SECONDS_EACH)

@@ -156,6 +156,10 @@ class NormalForm(Kernel[int]):
             return self._number(_ARITHMETIC.flip_zero(number))
         return self._odd("flip", a, None, self._width(a))
 
+    def with_unspecified_nan(self, a: int) -> int:
+        number = self._value(a)
+        return a if number and not number.is_nan else self._odd("unspecified", a, None, self._width(a))
+
     def choice(self, key: Hashable, options: Sequence[int]) -> int:
         """One of `options`, the written one first. The same key picks the same position."""
         if len(set(options)) == 1:
@@ -232,7 +236,7 @@ class NormalForm(Kernel[int]):
         if kind == "integer":
             return self.constant(fmt, detail)
         if kind == "to_bits" and detail == fmt:
-            return operands[0]
+            return self._specified(operands[0])
         return self._make("from_bits", (a,), fmt, widths.of_format(fmt))
 
     def loose(self, ref: int) -> int:
@@ -312,6 +316,13 @@ class NormalForm(Kernel[int]):
             _, operands, detail = self.node(ref)
             found.add(abs(self.round(operands[0], detail[0], None) if kind in ROUNDINGS else ref))
         return found.pop() if len(found) == 1 else None
+
+    def _specified(self, ref: int) -> int:
+        """Back among floating-point values, all NaNs are equal again."""
+        kind, operands, _ = self.node(ref)
+        if kind == "abs" and self.node(operands[0])[0] == "unspecified":
+            return self._outside_abs(ref, self._specified)
+        return ref if kind != "unspecified" else operands[0] if ref > 0 else -operands[0]
 
     def _outside_abs(self, ref: int, odd_function: Callable[[int], int]) -> int:
         size = self.abs(odd_function(self.node(ref)[1][0]))

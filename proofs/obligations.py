@@ -5,7 +5,7 @@ itself tests that each guess is a permitted value, so a bad guess can only lose 
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -32,14 +32,16 @@ class SolverKernel(Kernel[Any]):
 
 
 class Obligation:
-    def __init__(self, kernel: SolverKernel, case: Case, written_target: bool = False) -> None:
+    def __init__(self, kernel: SolverKernel, case: Case, written_target: bool = False,
+                 unrounded: Mapping[str, Any] | None = None) -> None:
+        self._unrounded = unrounded
         self.kernel, self.case = kernel, case
         self._values: dict[Site, Any] = {}
         self._site_numbers: dict[Site, int] = {}
         self._correspondence: Correspondence | None = None
         self._written_target = written_target
         self._states = Interpreter(kernel, case.target_environment,
-                                   self._open if case.licensed else None).states(case.target_order)
+                                   self._open if case.licensed else None, unrounded).states(case.target_order)
         for state in Interpreter(kernel, case.environment).run(case.assumptions):
             kernel.script.assume(state.value)
 
@@ -70,7 +72,7 @@ class Obligation:
             return pick
 
         states = Interpreter(self.kernel, self.case.environment,
-                             choose if self.case.licensed else None).states(self.case.source_order)
+                             choose if self.case.licensed else None, self._unrounded).states(self.case.source_order)
         return negation(all_of(*(self._refines(ours, states[ours], self._states[theirs])
                                  for ours, theirs in zip(self.case.source, self.case.target, strict=True))))
 

@@ -42,6 +42,6 @@ def combined(op: str, x: Sequence[Polynomial]) -> Polynomial:
 
 def cancels_to(p: Polynomial, q: Polynomial, zero: int) -> bool:
     """Whether q is p less some opposite pairs and some multiples of the symbol `zero`."""
-    p, q = (Counter({term: count for term, count in x.items() if zero not in term[1]}) for x in (p, q))
-    dropped = p - q
+    q = Counter({term: count for term, count in q.items() if term[1] != (zero,)})
+    dropped = Counter({term: count for term, count in (p - q).items() if zero not in term[1]})
     return q <= p and dropped == negated(dropped)

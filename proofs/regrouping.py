@@ -1,7 +1,7 @@
 """What `reassoc` proves: two groups of operations that expand to the same polynomial over shared values."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice, product
 
@@ -9,21 +9,18 @@ from proofs import polynomials
 from proofs.correspondence import PRODUCT
 from proofs.matching import Attempt, Bridge, Matcher
 from proofs.polynomials import Polynomial
+from proofs.reassociation import HARMLESS_FLAGS, RING, is_flagged, regroupable, underneath
 from semantics.environment import FLUSH, IEEE
-from semantics.expansion import FUSABLE, RECIPROCAL, literal_bits
-from semantics.flags import FAST, Flags, Licence
+from semantics.expansion import FUSABLE, is_unit, literal_bits
+from semantics.flags import FAST, Licence
 from semantics.kernel import Zero
-from semantics.operations import OPERATIONS
 from semantics.terms import Term
 
 MAX_GROUP = 20_000
 _MAX_FOLDING_GROUP = 16
 _MAX_FOLDED_CONSTANTS = 5
 _MAX_READINGS = 64
-_RING = ("fadd", "fsub", "fmul", "fma", "mad")
-_TRANSPARENT = ("fneg", "fabs", "fpext")
 _CANCELLING = frozenset({Licence.NNAN, Licence.NINF, Licence.NSZ})
-_HARMLESS = frozenset({"afn", FUSABLE, RECIPROCAL})
 
 Walk = list[tuple[Term, tuple[Term, ...]]]  # Terms, operands first, each with those operands that the walk entered.
 
@@ -32,56 +29,9 @@ class _NoMatch(Exception):
     pass
 
 
-def regroupable(order: Sequence[Term]) -> list[Term]:
-    """The operations to which `reassoc` gives any freedom. A lone sum or product of two values has none."""
-    flagged = [term for term in order if "reassoc" in term.flags and term.op in (*_RING, "fdiv")]
-    known, free = set(flagged), set()
-    for term in flagged:
-        operands = [_underneath(arg) for arg in term.args]
-        neighbours = known.intersection(operands)
-        names = {x.detail if x.op == "input" else x for x in operands}
-        if neighbours or len(names) != 2 or len(operands) != 2 or any(x.op == "constant" for x in operands):
-            free |= {term, *neighbours}
-    return [term for term in flagged if term in free]
-
-
-def _underneath(term: Term) -> Term:
-    while term.op in _TRANSPARENT:
-        term = term.args[0]
-    return term
-
-
-def regroups_no_further(matcher: Matcher, attempt: Attempt) -> bool:
-    """Whether each operation that the target may regroup is one that the source may, with no flag added."""
-    bridged = {term for bridge in attempt.crossed.values() for term in bridge.cone}
-    free = [term for term in regroupable(matcher.case.target_order) if term not in bridged]
-    if not free:
-        return True
-    granted: dict[int, list[Flags]] = {}
-    wanted: dict[int, list[Flags]] = {}
-    ours = [term for term in matcher.case.source_order if term.op in (*_RING, "fdiv")]
-    for found, terms, values in ((granted, ours, attempt.values), (wanted, free, matcher.values)):
-        for term in terms:
-            for step in _steps(matcher, term, [values[term, i] for i in range(len(term.args))]):
-                found.setdefault(step, []).append(term.flags - _HARMLESS)
-    return all(step in granted and _within(flags, granted[step]) for step, flags in wanted.items())
-
-
-def _within(wanted: list[Flags], granted: list[Flags]) -> bool:
-    """For operations that compute the same step: all of the source's have each flag, or both sides have the same."""
-    common = FAST.intersection(*granted)
-    return all(flags <= common for flags in wanted) or ("reassoc" in common and Counter(wanted) <= Counter(granted))
-
-
-def _steps(matcher: Matcher, term: Term, read: list[int]) -> set[int]:
-    form = matcher.form
-    steps = [OPERATIONS[term.op].meaning(form, term, *read), *([form.mul(*read[:2])] if len(read) == 3 else [])]
-    return {abs(form.loose(step)) for step in steps} - {abs(form.loose(value)) for value in read}
-
-
 def regrouping_bridge(matcher: Matcher, attempt: Attempt, term: Term) -> Bridge | None:
     case = matcher.case
-    if "reassoc" not in term.flags or term.op not in _RING or any(
+    if "reassoc" not in term.flags or term.op not in RING or any(
             case.environment.mode(fmt) != case.target_environment.mode(fmt) for fmt in case.formats):
         return None
     twins = matcher.correspondence.twins(term)
@@ -91,7 +41,9 @@ def regrouping_bridge(matcher: Matcher, attempt: Attempt, term: Term) -> Bridge 
     for through in range(3):
         try:
             group = _Group(matcher, attempt, term, through, MAX_GROUP if twins else _MAX_FOLDING_GROUP)
-        except (_NoMatch, polynomials.TooLarge):
+        except _NoMatch:
+            continue
+        except polynomials.TooLarge:
             return None
         for twin, negated in twins or group.nearby_twins():
             if bridge := group.bridge_to(twin, negated):
@@ -122,21 +74,25 @@ class _Group:
         self.matcher, self.attempt, self.root, self.form, self.limit = matcher, attempt, root, matcher.form, limit
         self.flags = FAST
         self.leaves: dict[int, set[int]] = {}  # Each value, and what a contracting reader may see instead.
+        self.closed: set[int] = set()  # Leaves into which no regrouping reaches.
         self.unrounded: dict[int, int] = {}
         self.fused: list[Polynomial] = []
         self.widens = False
         self._credit = {root: through}
         values: dict[Term, Polynomial] = {}
-        for term, operands in _walk(root, self._enter_source, limit):
+        walk = _walk(root, self._enter_source, limit)
+        for term, operands in walk:
             x = [values[arg] for arg in operands]
             values[term] = polynomials.combined(term.op, x) if x else self._leaf(term)
             if x:
                 self.widens |= term.op == "fpext"
-                self.flags &= term.flags if term.op in _RING else FAST
+                self.flags &= term.flags if term.op in RING else FAST
                 if term.op == "fma" or FUSABLE in term.flags:
                     self.fused.append(polynomials.times(x[0], x[1]))
         self.polynomial = values[root]
-        if len(values) == 1 or (self.widens and "contract" not in self.flags):
+        if not regroupable([term for term, operands in walk if operands]) or (
+            self.widens and "contract" not in self.flags
+        ):
             raise _NoMatch
 
     def nearby_twins(self) -> list[tuple[Term, bool]]:
@@ -156,9 +112,13 @@ class _Group:
             walk = _walk(twin, self._enter_target, self.limit)
             cone = [term for term, operands in walk if operands]
             # Negating a finished sum changes the sign of an exact zero, which is no regrouping.
-            if cone and (negated or twin.op == "fneg") and twin.op != "fmul" and "nsz" not in self.flags:
+            negates = bool(cone) and (negated or twin.op == "fneg") and twin.op != "fmul"
+            if "nsz" not in self.flags and (negates or any(x.op == "fmul" and any(map(is_unit, x.args)) for x in cone)):
                 return None
-            if any(not term.flags - _HARMLESS <= self.flags for term in cone):
+            if any(not term.flags - HARMLESS_FLAGS <= self.flags for term in cone):
+                return None
+            if any(not operands and is_flagged(underneath(term)) and abs(self.matcher.states[term].value) in self.closed
+                   for term, operands in walk) and (not cone or any(map(is_flagged, cone))):
                 return None
             for theirs, licences in self._readings(walk):
                 theirs = polynomials.negated(theirs) if negated else theirs
@@ -175,7 +135,7 @@ class _Group:
     def _enter_source(self, term: Term) -> tuple[Term, ...]:
         credit = self._credit[term]
         if term.op == "fpext":
-            inside = "contract" in term.flags and {"contract", "reassoc"} <= _underneath(term).flags
+            inside = "contract" in term.flags and {"contract", "reassoc"} <= underneath(term).flags
         else:
             inside = term.op == "fneg" or ("reassoc" in term.flags and self._is_ring(term))
         if inside and term is not self.root and term.op != "fneg" and self._is_shared(term):
@@ -202,7 +162,7 @@ class _Group:
         return any(abs(self.matcher.states[twin].value) == value for twin, _ in self.matcher.correspondence.twins(term))
 
     def _is_ring(self, term: Term) -> bool:
-        return term.op in _RING and (term.op != "mad" or self.matcher.case.environment.mode(term.format) == FLUSH)
+        return term.op in RING and (term.op != "mad" or self.matcher.case.environment.mode(term.format) == FLUSH)
 
     def _is_number(self, value: int) -> bool:
         return self.form.node(value)[0] == "number"
@@ -211,6 +171,8 @@ class _Group:
         value, exact, _ = self.attempt.states[term]
         sign = 1 if value > 0 else -1
         self.leaves.setdefault(abs(value), {abs(value)})
+        if not is_flagged(underneath(term)):
+            self.closed.add(abs(value))
         if exact is not None:
             self.leaves[abs(value)].add(sign * exact)
             self.unrounded[exact], self.unrounded[-exact] = value, -value

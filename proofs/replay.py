@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from proofs.cases import Case
-from proofs.regrouping import regroupable
+from proofs.reassociation import regroupable
 from semantics.environment import Environment
 from semantics.evaluation import Explorer, TooManyResults, Undecidable, bits_of
 from semantics.exact import ExactKernel, decode

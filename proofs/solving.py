@@ -29,7 +29,8 @@ def proved_abstractly(case: Case, budget: Budget, withheld: frozenset[Licence] =
                       written_target: bool = False, kernel: AbstractKernel | None = None) -> bool:
     """Asks with few axioms first, which is quick either way and mostly enough."""
     kernel = kernel or AbstractKernel()
-    obligation = Obligation(kernel, case, written_target)
+    unrounded = {name: kernel.arbitrary(f"e{index}") for index, name in enumerate(sorted(case.contracted))}
+    obligation = Obligation(kernel, case, written_target, unrounded)
     script = kernel.script
 
     def refuted(share: float, *facts: str) -> bool:

@@ -114,7 +114,7 @@ def _program(case: Case, places: dict[str, int], tininess: Tininess) -> str:
     ours = list(filter(None, islice(_runs(k, case, case.source, case.source_order, case.environment), MAX_RUNS)))
     theirs = list(islice(_runs(k, case, case.target, case.target_order, case.target_environment), MAX_RUNS + 1))
     if len(theirs) > MAX_RUNS or not all(theirs):
-        raise NoInstruction("the target has too many choices, or reads an unrounded sum")
+        raise NoInstruction("the target has too many choices, or reads an unrounded sum or a computed NaN's bits")
     holds = join("and", [join("or", [join("and", list(map(refines, run, other))) for run in dict.fromkeys(ours)])
                          for other in dict.fromkeys(theirs)])
     assumed = Interpreter(k, case.environment).run(case.assumptions)

@@ -118,6 +118,9 @@ class SweepKernel(FusingKernel):
         rounded_only(a)
         return self.select(self._test("oeq", a, 0.0), self.negate(a), a)
 
+    def with_unspecified_nan(self, a: Lanes) -> Lanes:
+        raise NoInstruction("it reads the bits of a computed NaN")
+
     def compare(self, outcomes: str, a: Lanes, b: Lanes) -> Lanes:
         a, b = self._alike(a, b)
         holds = _splat("i1", 0)

@@ -4,7 +4,7 @@ It runs on any kernel. Wherever a licence leaves the value open, a chooser settl
 that an instruction reads and one for its result, the same for every later use of that result.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from semantics.environment import Denormal, Environment
@@ -39,11 +39,14 @@ class State(NamedTuple):
 class Interpreter:
     """Runs graphs from `semantics.expansion.expand` in a mode that is not dynamic."""
 
-    def __init__(self, kernel: Kernel[Any], environment: Environment, chooser: Chooser | None = None) -> None:
-        """Without a chooser, everything is computed as written."""
+    def __init__(self, kernel: Kernel[Any], environment: Environment, chooser: Chooser | None = None,
+                 unrounded: Mapping[str, Any] | None = None) -> None:
+        """Without a chooser, everything is computed as written. `unrounded` makes inputs `contract` results."""
         self.kernel = kernel
         self.environment = environment
         self.chooser = chooser
+        self.unrounded = unrounded or {}
+        self._computed: set[Term] = set()  # Terms whose NaN may have been made by arithmetic.
         self._known_zeros: dict[int, tuple[Format, tuple[Zero | None, ...], tuple[Zero | None, ...]]] = {}
 
     def states(self, order: Sequence[Term]) -> dict[Term, State]:
@@ -59,11 +62,15 @@ class Interpreter:
     def step(self, term: Term, operands: Sequence[State]) -> State:
         k = self.kernel
         if term.op == "input":
-            return State(k.input(term.detail, term.type))
+            return State(k.input(term.detail, term.type), self.unrounded.get(term.detail))
         if term.op == "constant":
             return State(k.constant(term.type, term.detail))
         operation = OPERATIONS[term.op]
         read = [self._read(term, operation, index, operand) for index, operand in enumerate(operands)]
+        if operation.kind is Kind.ARITHMETIC or not self._computed.isdisjoint(term.args):
+            self._computed.add(term)
+            if self.chooser and term.args[-1] in self._computed and reads_bits(term):
+                read[-1] = k.with_unspecified_nan(read[-1])
         computed = k.reciprocal(*read) if RECIPROCAL in term.flags else operation.meaning(k, term, *read)
         options: list[Option] = [(None, computed)]
         exact = None
@@ -76,7 +83,9 @@ class Interpreter:
         either_zero = "nsz" in term.flags and isinstance(term.type, Format)
         value = self._choose((term, RESULT), options, either_zero)
         if exact is not None:
-            exact = self._choose((term, EXACT), [(None, exact)], either_zero)
+            # Each user looks through a flagged fpext by itself, however the fpext read its operand.
+            through = [operands[0].exact] if term.op == "fpext" and operands[0].exact is not None else []
+            exact = self._choose((term, EXACT), [(None, x) for x in (*through, exact)], either_zero)
         return State(value, exact, self._poison(term, operation, operands, read, value))
 
     def _choose(self, site: Site, options: Sequence[Option], either_zero: bool) -> Any:
@@ -146,6 +155,14 @@ class Interpreter:
         for cause in causes:
             poison = cause if poison is None else k.integer("or", BOOL, BOOL, poison, cause)
         return poison
+
+
+def reads_bits(term: Term) -> bool:
+    """Whether the sign or payload of a NaN in the last operand can show."""
+    operand = term.args[-1]
+    return (term.op == "bitcast" and isinstance(operand.type, Format)) or (
+        term.op == "copysign" and operand.op != "fabs"
+    )
 
 
 def _passed_through(term: Term) -> list[tuple[int, bool]]:

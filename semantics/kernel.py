@@ -80,6 +80,10 @@ class Kernel(ABC, Generic[V]):
     def flip_zero(self, a: V) -> V:
         """Negate a zero and leave any other value alone."""
 
+    def with_unspecified_nan(self, a: V) -> V:
+        """The same value, but if it is a NaN, one whose sign and payload no proof may rely on."""
+        return a
+
     @abstractmethod
     def compare(self, outcomes: str, a: V, b: V) -> V:
         """Whether the relation of a to b is among `outcomes`: `<`, `=`, `>` and `?` for unordered."""

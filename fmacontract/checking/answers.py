@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from fmacontract.checking.caveats import poisoned
 from fmacontract.checking.questions import Question
 from fmacontract.checking.visibility import in_classes
 from fmacontract.judgement import Judgement, judgement_of
@@ -9,7 +10,8 @@ from proofs.claims import Claim, Effort
 from proofs.prover import judge
 from proofs.verdicts import Exact, Unknown, Verdict, Witness, Wrong
 from semantics.evaluation import Undecidable, permitted
-from semantics.terms import inputs_of
+from semantics.formats import BOOL
+from semantics.terms import Term, apply, constant, inputs_of
 
 STRUCTURAL = "structural"  # The method where no arithmetic is left to compare.
 
@@ -22,6 +24,9 @@ def answer(task: tuple[Question, Effort]) -> Judgement:
     if isinstance(verdict, Wrong) and question.preconditions:
         claim = replace(claim, assumptions=question.preconditions)
         verdict, scope = judge(claim, effort), _joined(scope, "for the parameters that nofpclass allows")
+        if verdict.proved and not question.preconditions_bind and not judge(_with_poison(question), effort).proved:
+            verdict = Unknown(verdict.method, reason="the arithmetic agrees where nofpclass holds, but elsewhere the "
+                                                     "parameter is only poison, and the source may not show it")
     if isinstance(verdict, Wrong) and question.certain != outputs:
         part = replace(claim, source=tuple(claim.source[i] for i in question.certain),
                        target=tuple(claim.target[i] for i in question.certain))
@@ -41,6 +46,15 @@ def answer(task: tuple[Question, Effort]) -> Judgement:
                              vector=question.vector and len(outputs) == len(question.claim.source),
                              diagnose=not verdict.proved, scope=scope, file=question.file, line=question.line)
     return _with_relevant_inputs(judgement, question, claim, verdict.witness)
+
+
+def _with_poison(question: Question) -> Claim:
+    broken: dict[str, Term] = {}
+    for condition in question.preconditions:
+        (name,) = inputs_of([condition])
+        fails = apply("xor", condition, constant(BOOL, 1))
+        broken[name] = apply("or", broken[name], fails) if name in broken else fails
+    return poisoned(question.claim, broken)
 
 
 def _joined(first: str, second: str) -> str:

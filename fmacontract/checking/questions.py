@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from fmacontract.checking.alignment import Alignment, Sink
-from fmacontract.checking.caveats import dependence, reuses_of_undef
+from fmacontract.checking.caveats import dependence, poisoned, reuses_of_undef
 from fmacontract.checking.loops import ChoiceInLoop, tied_across_loops
 from fmacontract.checking.surroundings import Mismatch
 from fmacontract.checking.visibility import excluded_classes, outside_classes, visible_users
@@ -14,7 +14,8 @@ from fmacontract.ir.terms import TermBuilder
 from fmacontract.judgement import Parameters
 from fmacontract.modes import Mode
 from proofs.claims import Claim
-from semantics.terms import Term
+from semantics.formats import BOOL
+from semantics.terms import Term, variable
 
 _IGNORES_MODES = {"load", "store", "alloca", "getelementptr", "br", "switch", "ret", "unreachable", "freeze"}
 
@@ -34,6 +35,7 @@ class Question:
     certain: tuple[int, ...]  # The outputs that depend on parameters alone, and that a caller must see.
     caveat: str = ""  # Why a proof of the claim would not settle the matter.
     preconditions: tuple[Term, ...] = ()  # What `nofpclass` says of the parameters.
+    preconditions_bind: bool = False  # With `noundef`. Without it, a parameter that breaks them is merely poison.
     excluded: dict[int, frozenset[str]] = field(default_factory=dict)  # Classes that make an output poison.
     poison_is_undefined: bool = False
 
@@ -58,6 +60,8 @@ def pose(alignment: Alignment, source_mode: Mode, target_mode: Mode) -> Question
         claim = tied_across_loops(claim, sinks, alignment, old, new)
     except ChoiceInLoop as error:
         caveat = f"the source chooses the result of %{error} once, before a loop in which the target may choose anew"
+    if shielded := uncertain.shielded():
+        claim = poisoned(claim, {name: variable(f"{name} is poison", BOOL) for name in shielded})
     places = [*map(_place, sinks), *["a value that enters a loop"] * (len(claim.source) - len(sinks))]
     only = alignment.sinks[0] if len(alignment.sinks) == 1 else None
     lone_result = only is not None and not alignment.opaque
@@ -74,6 +78,7 @@ def pose(alignment: Alignment, source_mode: Mode, target_mode: Mode) -> Question
         caveat=caveat,
         preconditions=tuple(condition for value, lanes in parameters.items() if value.type.is_float for lane in lanes
                             for condition in outside_classes(lane, excluded_classes(value.text))),
+        preconditions_bind=all("noundef" in value.text for value in parameters if excluded_classes(value.text)),
         excluded={index: result_classes for index, sink in enumerate(sinks)
                   if result_classes and sink.user.op == "ret"},
         poison_is_undefined="noundef" in source.prefix or any("noundef" in sink.user.text for sink in alignment.sinks))
@@ -114,6 +119,8 @@ class _Uncertainty:
         inputs = {name: self._bit(value) for name, (value, _) in (new.inputs | old.inputs).items()
                   if not isinstance(value, Parameter) or _is_narrowed(value)}
         self._masks = dependence(claim.source + claim.target, inputs, marked)
+        self._inputs = inputs
+        self._sure_masks = dependence(claim.source, inputs, marked, always=True)
         self._may_be_poison = sum(bit for value, bit in self._causes.items() if isinstance(value, Instruction))
 
     def _bit(self, value: Value) -> int:
@@ -121,6 +128,13 @@ class _Uncertainty:
 
     def at(self, index: int) -> bool:
         return bool(self._masks[self._claim.source[index]] | self._masks[self._claim.target[index]])
+
+    def shielded(self) -> list[str]:
+        """Inputs that may be poison, from which only a select keeps an output of the source."""
+        bits = 0
+        for before, after in zip(self._claim.source, self._claim.target, strict=True):
+            bits |= self._masks[after] & ~self._sure_masks[before] & self._may_be_poison
+        return [name for name, bit in self._inputs.items() if bit & bits]
 
     def caveat(self, sinks: list[Sink]) -> str:
         for sink, before, after in zip(sinks, self._claim.source, self._claim.target, strict=True):

@@ -18,6 +18,7 @@ _ALWAYS_COMPLETES = (BINARY - _MAY_TRAP) | CASTS | {
     "load", "store", "alloca", "getelementptr", "freeze", "icmp", "fcmp", "select", "fneg", "extractvalue",
     "insertvalue", "extractelement", "insertelement", "ret"}
 _CONSTANT_STEP = re.compile(rf"getelementptr(?: [a-z]+)*? ({TYPE}) , [^,]+ , i\d+ (-?\d{{1,18}})")
+_NO_OBJECT = re.compile(r"(?:ptr|\*|\))\s+(?:null|undef|poison)\s*(?:,\s*(?:align|!)|$)", re.M)
 _NOFPCLASS = re.compile(r"nofpclass\s*\(([^)]*)\)")
 # In the order of the bits of LLVM's numeric mask.
 _CLASSES = ("snan", "qnan", "ninf", "nnorm", "nsub", "nzero", "pzero", "psub", "pnorm", "pinf")
@@ -33,6 +34,9 @@ def visible_users(alignment: Alignment) -> set[Instruction]:
     """In a function of one block that always runs to its end: returns, lasting stores and calls to the outside."""
     function = alignment.source
     if len(function.blocks) > 1 or not all(map(_completes, alignment.opaque)):
+        return set()
+    # A promise on the source's arithmetic can make it poison or undefined on the very input that differs.
+    if any(i.modelled and ("noundef" in i.text or "nofpclass" in i.text) for i in function.instructions()):
         return set()
     visible = {i for i in function.instructions()
                if i.modelled and (i.op == "ret" or (function.module.is_snippet and not i.users))}
@@ -59,18 +63,22 @@ def _outlives_call(store: Instruction, place: _Place) -> bool:
 
 
 def _completes(instruction: Instruction) -> bool:
+    if instruction.op in ("load", "store") and _NO_OBJECT.search(instruction.text):
+        return False
     if instruction.op != "call":
         return instruction.op in _ALWAYS_COMPLETES
     module, callee = instruction.function.module, instruction.callee or ""
     declared = module.declarations.get(callee)
     text = instruction.text + (module.source(declared) if declared else "")
     # What attributes say of a callee may hide or forbid an argument.
-    return bool(declared) and not callee.startswith("llvm.") and not re.search(r"nofpclass|range|#|memory|read", text)
+    return bool(declared) and not callee.startswith("llvm.") and not re.search(
+        r"nofpclass|noundef|noreturn|range|#|memory|read", text)
 
 
 def _place(store: Instruction) -> _Place:
     words = atoms(store)
-    stored = next((parse_type(word) for word in words[:3] if re.fullmatch(TYPE, word)), None)
+    first = next(word for word in words if word not in ("store", "atomic", "volatile"))
+    stored = parse_type(first) if re.fullmatch(TYPE, first) else None
     size = -(-stored.lanes * stored.element.width // 8) if stored and not stored.scalable else None
     local = store.operands and "," in words and store.operands[-1].spelling in words[words.index(","):]
     base, offset = (store.operands[-1], 0) if local else (None, None)

@@ -85,7 +85,7 @@ class TermBuilder:
                 lanes.append(poison(value.type.element))
             elif bits == UNDEF:
                 self._undefined += 1
-                lanes.append(self._input(f"undef#{self._undefined}", value, lane))
+                lanes.append(self._input(f"undef#{self._undefined}:{value.type.element}", value, lane))
             else:
                 lanes.append(self._input(f"{value.type} {' '.join(value.spelling.split())}[{lane}]", value, lane))
         return tuple(lanes)

@@ -5,7 +5,7 @@ from functools import partial
 from proofs.claims import Claim
 from semantics.environment import DenormalMode, Environment
 from semantics.flags import CONTRACT, FAST
-from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF
+from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Integer
 from semantics.literals import parse_number
 from semantics.terms import Term, apply, comparison, constant, variable
 
@@ -34,7 +34,7 @@ def terms(text, fmt=FLOAT, flags=""):
     names = {name: partial(operation, op, flags) for name, op in (ALIASES | {op: op for op in OTHERS}).items()}
     names |= {predicate: partial(operation, f"fcmp {predicate}", flags) for predicate in ("olt", "oge", "oeq", "ult")}
     names |= {name: variable(name, fmt) for name in "abcde"} | {name: variable(name, HALF) for name in "hij"}
-    names |= {"half": HALF, "bfloat": BFLOAT, "f32": FLOAT, "f64": DOUBLE,
+    names |= {"half": HALF, "bfloat": BFLOAT, "f32": FLOAT, "f64": DOUBLE, "i32": Integer(32),
               "k": lambda value: constant(fmt, parse_number(fmt, repr(float(value))))}
     names["within"] = lambda x, low, high: apply("and", comparison("compare", "oge", x, names["k"](low)),
                                                  comparison("compare", "ole", x, names["k"](high)))

@@ -45,6 +45,8 @@ ALLOWED = [
     ("fma(neg(a), neg(b), c)", FMA, {"mode": "positive-zero"}, "flush"),
     ("add(ext(mul(h, i), to=f32), c)", f"fma({WIDE}, c)", {"flags": "contract"}, "contract"),
     ("mul(add(a, 1), b)", "fma(a, b, b)", {"flags": "contract ninf nsz"}, "contract nsz ninf"),
+    ("mul(add(x := ext(mul(h, i, 'contract'), 'contract', to=f32), c, 'contract'), add(x, d, 'contract'))",
+     f"mul(fma({WIDE}, c), add(ext(mul(h, i), to=f32), d))", {}, "contract"),
     ("neg(fma(a, b, c))", "fma(neg(a), b, neg(c))", {"flags": "nsz", "target_flags": "nsz"}, "nsz"),
     ("fma(a, 0, c)", "c", {"flags": "nnan ninf nsz"}, "nsz nnan"),
     ("mul(a, 1)", "a", {"mode": FTZ}, "flush"),
@@ -76,6 +78,7 @@ WRONG = [
     ("neg(fma(a, b, c))", "fma(neg(a), b, neg(c))", {"fmt": DOUBLE}),
     ("a", "mul(a, 1)", {"mode": FTZ}),
     ("add(a, 0)", "a", {}),
+    ("sub(a, b)", "mul(sub(b, a), -1)", {"flags": "reassoc"}),
     (*CHAIN, {"flags": "contract"}),
     (CHAIN[0], "fma(a, b, fma(c, d, neg(e)))", {"flags": "fast"}),
     (FMA, "trunc(fma(ext(a, to=f32), ext(b, to=f32), ext(c, to=f32)), to=half)", {"fmt": HALF}),
@@ -93,6 +96,9 @@ UNLICENSED = [
     ("sub(a, add(b, c))", "neg(sub(add(b, c), a))", {"flags": "reassoc"}),
     ("mul(mul(a, 2), 3)", "mul(mul(a, 2.0 ** 100), 6 * 2.0 ** -100)", {"flags": "reassoc"}),
     ("add(add(a, b), c)", "add(a, add(b, c))", {"flags": "reassoc", "target_flags": "reassoc nnan"}),
+    ("add(add(a, b), c)", "add(add(a, add(b, c)), mul(mul(c, c), 0))", {"flags": "fast"}),
+    ("sub(a, add(b, c))", "mul(sub(add(b, c), a), -1)", {"flags": "reassoc"}),
+    ("add(mul(add(a, b, 'reassoc'), 1), c, 'reassoc')", "add(add(a, b), c)", {"target_flags": "reassoc"}),
     ("add(add(a, b), c, 'reassoc')", "add(add(a, b), c)", {"target_flags": "reassoc", "flags": "contract"}),
 ]
 
@@ -127,7 +133,7 @@ def test_no_proof_of_a_false_claim_even_without_samples_to_catch_it(source, targ
     assert judge(claim(source, target, **options), Effort(witnesses=False, brute_force=False)).kind == "unknown"
 
 
-@pytest.mark.parametrize(("source", "target", "options"), UNLICENSED[:-1])
+@pytest.mark.parametrize(("source", "target", "options"), UNLICENSED[:-2])
 def test_reassoc_is_never_wrong_where_the_reals_agree(source, target, options):
     verdict = judge(claim(source, target, **options), QUICK)
     assert verdict.kind == "unknown"
@@ -210,6 +216,21 @@ def test_choices_of_a_shared_result_are_not_made_twice():
     once = "add(neg(f := fmuladd(a, b, c, 'contract'), 'nsz'), f, 'contract nsz')"
     twice = "add(neg(fmuladd(a, b, c, 'contract')), fmuladd(a, b, c, 'contract'), 'contract nsz')"
     assert not judge(claim(once, twice), Effort(witnesses=False, brute_force=False)).proved
+
+
+@pytest.mark.parametrize(("source", "target", "mode"), [
+    ("(p := mul(a, b, 'contract')), abs(p)", "(p := mul(a, b, 'contract')), abs(mul(p, 1))", FTZ),
+    ("k(1)", "copysign(1, mul(abs(a), abs(b)))", "ieee"),
+    ("copysign(1, neg(a))", "copysign(1, sub(-0.0, a))", "ieee"),
+    ("bitcast(a, to=i32)", "bitcast(trunc(ext(a, to=f64), to=f32), to=i32)", "ieee"),
+])
+def test_what_no_single_output_or_specified_bit_shows_is_still_not_proved(source, target, mode):
+    assert not judge(claim(source, target, mode=mode), Effort(timeout=3)).proved
+
+
+def test_bits_of_the_same_computed_value_are_the_same():
+    assert judge(claim("bitcast(add(a, b), to=i32)", "bitcast(add(b, a), to=i32)"), QUICK).kind == "exact"
+    assert judge(claim("add(a, b)", "bitcast(bitcast(add(a, b), to=i32), to=f32)"), QUICK).kind == "exact"
 
 
 def test_the_trace_has_every_value_and_both_errors():
