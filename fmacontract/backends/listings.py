@@ -30,7 +30,7 @@ def find_listing(listings: Mapping[str, Listing], function: str) -> Listing | No
 
 def _clean_lines(text: str, comment: str) -> Iterator[Line]:
     quoted_or_comment = re.compile(f'("[^"]*")|(?:{comment}).*')
-    for number, raw in enumerate(text.split("\n"), 1):
+    for number, raw in enumerate(re.split(r"\r\n?|\n", text), 1):
         if words := (quoted_or_comment.sub(r"\1", raw) if '"' in raw else re.split(comment, raw)[0]).split():
             yield Line(number, " ".join(words))
 

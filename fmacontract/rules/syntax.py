@@ -1,5 +1,6 @@
 """Rule text to a tree. What the words mean is left to `fmacontract.rules.reader`."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -88,7 +89,7 @@ def _spelling(terminal: str) -> str:
 
 def parse(text: str, file: str) -> Tree[Token]:
     try:
-        return _parser().parse(text + "\n")
+        return _parser().parse(re.sub(r"\r\n?", "\n", text) + "\n")
     except UnexpectedCharacters as error:
         raise InputError(f"unexpected character {error.char!r}", file, error.line, error.column) from None
     except UnexpectedToken as error:

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import shlex
 import stat
 from dataclasses import replace
@@ -12,7 +13,7 @@ from fmacontract.backends.faults import SEARCH
 from fmacontract.backends.judging import check_listing
 from fmacontract.backends.lifting import Line
 from tests.backends.functions import leaves_of, random_function
-from tests.support import EXAMPLES, invoke, needs, run
+from tests.support import EXAMPLES, ROOT, invoke, needs, run
 
 AXPY, DISTRIBUTE = EXAMPLES / "compiler/axpy.ll", EXAMPLES / "compiler/distribute.ll"
 UNFLAGGED = ("define float @f(float %a, float %b, float %c) {\n"
@@ -190,3 +191,10 @@ def test_assembly_as_people_save_it(tmp_path):
 def test_a_target_is_needed():
     done = invoke("check", AXPY, "--llc")
     assert done.exit_code == 2 and "--mcpu" in done.stderr
+
+
+@pytest.mark.parametrize(("file", "cpu"), re.findall(r"^\| `(\S+\.ll)` \| (\S+) \|",
+                                                     (ROOT / "docs/compiler.md").read_text(), re.MULTILINE))
+def test_each_fault_that_the_manual_lists_is_found(file, cpu):
+    ((leaf, listing),) = Compiler().compile(leaves_of((EXAMPLES / "compiler" / file).read_text(), mcpu=cpu))
+    assert check_listing(leaf, listing, replace(SEARCH, timeout=30)).verdict.kind == "wrong"
