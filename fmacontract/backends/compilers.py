@@ -3,8 +3,8 @@
 import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 
 from fmacontract.backends import embedded
 from fmacontract.backends.embedded import LLVMError
@@ -51,12 +51,13 @@ class Compiler:
         for leaf in leaves:
             by_target.setdefault(_options(leaf.mode), []).append(leaf)
         batches = [group[start:start + BATCH] for group in by_target.values() for start in range(0, len(group), BATCH)]
-        background = ThreadPoolExecutor(1)
-        try:
-            for batch, listings in zip(batches, background.map(self._compile_together, batches), strict=True):
+        if len(batches) <= 1:
+            yield from (pair for batch in batches for pair in zip(batch, self._compile_together(batch), strict=True))
+            return
+        # This pool's thread is a daemon, so Ctrl-C does not wait for a compiler.
+        with ThreadPool(1) as background:
+            for batch, listings in zip(batches, background.imap(self._compile_together, batches), strict=True):
                 yield from zip(batch, listings, strict=True)
-        finally:
-            background.shutdown(wait=False, cancel_futures=True)
 
     def _compile_together(self, leaves: Sequence[Leaf]) -> list[Listing | LLVMError]:
         """A failure halves the module until it costs only the function that caused it."""

@@ -142,7 +142,7 @@ def _judgement(function: Function, checked: Checked, line: int) -> CompilerJudge
 
 def _check_assembly(module: Module, assembly: files.Document, modes: Modes, effort: Effort,
                     notes: list[str]) -> list[CompilerJudgement]:
-    text = assembly.text()
+    text = assembly.data.decode("utf-8-sig", errors="replace")  # Compilers put raw bytes in comments and strings.
     if re.search(r"^\s*\.intel_syntax", text, re.MULTILINE):
         raise InputError("this is Intel syntax; compile again with AT&T syntax, llc's default", assembly.name)
     options = modes.options.copy()
