@@ -72,7 +72,7 @@ class Shrinker:
         self._checked: dict[object, Checked] = {}
         self._licensed: dict[tuple[Leaf, int], Verdict] = {}
 
-    def check(self, expressions: Sequence[Expression]) -> list[Checked]:
+    def _check(self, expressions: Sequence[Expression]) -> list[Checked]:
         new = {expression.key: expression for expression in expressions if expression.key not in self._checked}
         keys = {expression.leaf(): key for key, expression in new.items()}
         for leaf, listing in self.compiler.compile(list(keys)):
@@ -100,8 +100,11 @@ class Shrinker:
         while candidates and tries < MAX_SHRINK_TRIES:
             tried, candidates = candidates[:_TRIED_TOGETHER], candidates[_TRIED_TOGETHER:]
             tries += len(tried)
-            for expression, result in zip(tried, self.check(tried), strict=True):
-                if self._is_at(result, rung):
+            for expression, result in zip(tried, self._check(tried), strict=True):
+                # A fault that no flag permits hides any other in the same code, so the search may pass to one.
+                hidden = result.leaf.mode == checked.leaf.mode and self._is_unpermitted(result)
+                if hidden or self._is_at(result, rung):
+                    rung = len(_LADDER) - 1 if hidden else rung
                     checked, candidates = result, [simpler.renamed() for simpler in _simpler(expression)]
                     break
         # A witness that fails under the most licence shows this fault, and not a lesser one beside it.
@@ -111,6 +114,9 @@ class Shrinker:
         """The last step of the ladder under which the code is still wrong."""
         excusing = (step for step in range(1, len(_LADDER)) if not isinstance(self._under(checked, step), Wrong))
         return next(excusing, len(_LADDER)) - 1
+
+    def _is_unpermitted(self, checked: Checked) -> bool:
+        return isinstance(checked.verdict, Wrong) and self._rung(checked) == len(_LADDER) - 1
 
     def _is_at(self, checked: Checked, rung: int) -> bool:
         """Wrong at this step and not at the next, or shrinking would drift from one fault into another."""

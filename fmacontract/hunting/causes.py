@@ -10,16 +10,16 @@ from functools import cache
 
 from fmacontract.backends.compilers import Compiler, module_text
 from fmacontract.backends.expressions import Expression
-from fmacontract.backends.faults import Shrinker, fault_report
-from fmacontract.backends.judging import Checked
+from fmacontract.backends.faults import SEARCH, Shrinker, fault_report
+from fmacontract.backends.judging import Checked, check_listing
 from fmacontract.backends.validation import CompilerJudgement
 from fmacontract.hunting.space import Batch
 from fmacontract.judgement import judgement_of
 from proofs.verdicts import Wrong
 from semantics.operations import OPERATIONS
-from semantics.terms import Term
+from semantics.terms import Term, paused_gc
 
-MAX_REMEMBERED = 20_000
+MAX_REMEMBERED = 5_000
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,16 @@ def examine(task: tuple[Batch, Compiler]) -> Harvest:
     return sort_out(batch.expressions(), compiler)
 
 
+@paused_gc()
 def sort_out(expressions: list[Expression], compiler: Compiler) -> Harvest:
     shrinker, harvest = _shrinker(compiler), Harvest()
     shrinker.forget_beyond(MAX_REMEMBERED)
-    for expression, checked in zip(expressions, shrinker.check(expressions), strict=True):
+    leaves = {expression.leaf(): expression for expression in expressions}
+    for leaf, listing in compiler.compile(list(leaves)):
+        checked = check_listing(leaf, listing, SEARCH)
         harvest.verdicts[checked.verdict.kind] += 1
         if isinstance(checked.verdict, Wrong):
-            smallest = shrinker.smallest(checked, [expression])
+            smallest = shrinker.smallest(checked, [leaves[leaf]])
             name = _name(smallest, shrinker.missing_licence(smallest))
         elif checked.listing is None:
             smallest, name = checked, checked.verdict.reason.partition(": t")[0][:120]
@@ -67,16 +70,27 @@ def sort_out(expressions: list[Expression], compiler: Compiler) -> Harvest:
 
 def _name(checked: Checked, licence: str) -> str:
     assert checked.claim is not None and checked.verdict.witness is not None
-    code = _outline(checked.claim.target[checked.verdict.witness.output])
+    root = checked.claim.target[checked.verdict.witness.output]
+    code = _outline(root, _inputs_read(root))
     return f"{code} without {licence}" if licence else f"{code}, which no flag is shown to permit"
 
 
-def _outline(term: Term) -> str:
+def _operands(term: Term) -> tuple[Term, ...]:
+    """A select is part of an instruction's model: only its usual value counts."""
+    return term.args[-1:] if term.op == "select" else term.args
+
+
+def _inputs_read(term: Term) -> list[str]:
+    return [term.detail] if term.op == "input" else [name for arg in _operands(term) for name in _inputs_read(arg)]
+
+
+def _outline(term: Term, reads: list[str]) -> str:
+    """`K` is a constant, `_` an input, and `x` an input that is read more than once."""
     if not term.args:
-        return "_" if term.op == "input" else "K"
-    if term.op in ("fneg", "fabs", "select"):  # A select here is part of an instruction's model.
-        return _outline(term.args[-1])
-    op, operands = "fadd" if term.op == "fsub" else term.op, [_outline(arg) for arg in term.args]
+        return "K" if term.op == "constant" else "x" if reads.count(term.detail) > 1 else "_"
+    op, operands = "fadd" if term.op == "fsub" else term.op, [_outline(arg, reads) for arg in _operands(term)]
+    if op in ("fneg", "fabs", "select"):
+        return operands[0]
     if OPERATIONS[op].commutative:
         operands[:2] = sorted(operands[:2])
     return f"{op}({', '.join(operands)})"

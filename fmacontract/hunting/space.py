@@ -110,8 +110,8 @@ def plan(modes: Sequence[Mode], vary_denormals: bool, seed: int, limit: int | No
 
 def _kinds() -> list[tuple[int, Conversions, Twist]]:
     """The largest shapes come only plain: there are too many of them to twist."""
-    return [(operations, conversions, twist) for operations in range(1, MAX_OPERATIONS + 1)
-            for conversions in product(range(operations), repeat=2) for twist in Twist
+    return [(operations, (widenings, narrowings), twist) for operations in range(1, MAX_OPERATIONS + 1)
+            for widenings, narrowings in product(range(operations), repeat=2) for twist in Twist
             if operations < MAX_OPERATIONS or twist is Twist.PLAIN]
 
 

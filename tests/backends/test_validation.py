@@ -185,7 +185,8 @@ def test_the_report_s_command_reproduces_the_fault(tmp_path):
 def test_assembly_as_people_save_it(tmp_path):
     (leaf,) = leaves_of(UNFLAGGED, mtriple="aarch64")
     text = Compiler().assembly(module_text([leaf], ['"é f"']), leaf.mode).rstrip().replace("\n", "\r\n")
-    assert against("\ufeff" + text + " // \0", tmp_path, UNFLAGGED.replace("@f", '@"é f"'), mtriple="aarch64").verdict == "exact"
+    source = UNFLAGGED.replace("@f", '@"é f"')
+    assert against("\ufeff" + text + " // \0", tmp_path, source, mtriple="aarch64").verdict == "exact"
 
 
 def test_a_target_is_needed():

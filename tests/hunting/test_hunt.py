@@ -34,8 +34,8 @@ def test_the_search_is_seeded_and_bounded():
 @pytest.mark.parametrize(("target", "mode", "flags", "twist", "operations", "cause"), [
     ("gfx900", FLUSH, "", Twist.PLAIN, "fmul fpext fadd", "mad(fpext(_), fpext(_), _) without contract"),
     ("gfx900", FLUSH, "", Twist.PLAIN, "fmul fpext fma fadd", "mad(_, _, mad(fpext(_), fpext(_), _))"),
-    ("gfx900", FLUSH, "ninf", Twist.CONSTANT, "fadd fmul", "mad(_, _, _) without reassoc"),
-    ("haswell", IEEE, "contract ninf", Twist.CONSTANT, "fadd fmul", "fma(_, _, _) without"),
+    ("gfx900", FLUSH, "ninf", Twist.CONSTANT, "fadd fmul", "mad(_, x, x) without reassoc"),
+    ("haswell", IEEE, "contract ninf", Twist.CONSTANT, "fadd fmul", "fma(_, x, x) without"),
     ("gfx906", IEEE, "", Twist.PLAIN, "fmul fptrunc", "fptrunc(fma(_, _, K)) without nsz"),
     ("gfx906", FLUSH, "contract", Twist.PLAIN, "fmul fneg fpext fsub", "fma(fpext(_), fpext(_), _) without nsz"),
     ("cortex-a57", IEEE, "", Twist.PLAIN, "fma fneg", "fma(_, _, _) without nsz"),
