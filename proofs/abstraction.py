@@ -57,7 +57,11 @@ class AbstractKernel(SolverKernel):
         return Value(nan, infinite, negative, f"{symbol}_size", ANY, negative)
 
     def constant(self, type_: Type, bits: int) -> Any:
-        return self._number(decode(type_, bits)) if isinstance(type_, Format) else self.script.literal(type_, bits)
+        if isinstance(type_, Integer):
+            return self.script.literal(type_, bits)
+        # As symbols, the format's limits leave the query the same for every format.
+        limit = {type_.min_normal_bits: "MIN", type_.infinity_bits - 1: "MAX"}.get(bits & ~type_.sign_bit)
+        return self._number(decode(type_, bits), self.limit(limit, type_) if limit and type_.min_exponent else None)
 
     def add(self, a: Value, b: Value) -> Value:
         total = self.script.define("Real", f"(+ {' '.join(sorted((self._signed(a), self._signed(b))))})")
@@ -145,6 +149,9 @@ class AbstractKernel(SolverKernel):
         if short or coarse:
             where = TRUE if short and coarse else f"({'>=' if short else '<='} {a.size} {smallest})"
             yield f"(=> {where} (= {rounded} {a.size}))"
+        for scale, scaled in permutations(self._factors.get(a.size, ()) if self._tests_powers else (), 2):
+            if scaled.width.precision <= fmt.precision:
+                yield f"(=> (and (is_power {scale.size}) (>= {a.size} {smallest})) (= {rounded} {a.size}))"
 
     def round_unflushed(self, a: Value, fmt: Format) -> Value:
         plain = self.round(a, fmt, None)
@@ -259,9 +266,6 @@ class AbstractKernel(SolverKernel):
                 # Only in the normal range: doubling a subnormal result keeps a bit that rounding it first loses.
                 yield f"(=> (and (= {n} (* 2.0 {m})) (>= {m} {smallest})) (= {s} (* 2.0 {r})))"
             for m, r in rounded.items():
-                for scale, scaled in permutations(self._factors.get(m, ()) if self._tests_powers else (), 2):
-                    if scaled.width.precision <= fmt.precision:
-                        yield f"(=> (and (is_power {scale.size}) (>= {m} {smallest})) (= {r} {m}))"
                 for v in dict.fromkeys(fixed):
                     yield f"(and (=> (<= {m} {v}) (<= {r} {v})) (=> (>= {m} {v}) (>= {r} {v})))"
                     yield f"(=> (= {m} (* 2.0 {v})) (= {r} {m}))"
@@ -283,8 +287,10 @@ class AbstractKernel(SolverKernel):
         for fmt in self._formats:
             largest, smallest, tiny = (self.limit(name, fmt) for name in ("MAX", "MIN", "TINY"))
             unit, normal = Fraction(1, 1 << fmt.precision), Fraction(2) ** fmt.min_exponent
-            yield f"(= {largest} {real(decode(fmt, fmt.infinity_bits - 1).fraction())})"
-            yield f"(= {smallest} {real(normal)})"
+            for symbol, value in ((largest, decode(fmt, fmt.infinity_bits - 1).fraction()), (smallest, normal)):
+                yield f"(= {symbol} {real(value)})"
+                yield from (f"(= {p} (* {real(value)} {b if a == symbol else a}))"
+                            for (a, b), p in self._products.items() if symbol in (a, b))
             yield any_of(*(f"(= {tiny} {real(flush_threshold(fmt, model))})" for model in models))
             for m, r in self._roundings.get(fmt, {}).items():
                 error = ite(f"(< {m} {smallest})", real(unit * normal), f"(* {real(unit)} {m})")
@@ -334,8 +340,8 @@ class AbstractKernel(SolverKernel):
             negative = ite(all_of(tiny, negation(a.infinite)), TRUE if zero is Zero.NEGATIVE else FALSE, negative)
         return self._value(a.nan, a.infinite, negative, ite(tiny, ZERO, a.size), a.width.flushed(fmt), a.leaning)
 
-    def _number(self, number: Number) -> Value:
-        size = self._literal(abs(number.fraction())) if number.denominator else ZERO
+    def _number(self, number: Number, symbol: str | None = None) -> Value:
+        size = symbol or (self._literal(abs(number.fraction())) if number.denominator else ZERO)
         self._sizes[size] = widths.of_number(number)
         nan, infinite, negative = (TRUE if x else FALSE for x in (number.is_nan, number.is_infinite, number.negative))
         return Value(nan, infinite, negative, size, widths.of_number(number), negative)

@@ -1,6 +1,7 @@
 """The order of the stages, for one case. Cheap ones come first: each is tried only on what the others leave."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -12,7 +13,7 @@ from proofs.matching import Attempt, BridgeBuilder, Matcher
 from proofs.reassociation import regroupable, regroups_no_further
 from proofs.regrouping import regrouping_bridge
 from proofs.replay import Fault, Replay
-from proofs.solvers import Budget
+from proofs.solvers import Budget, OutOfTime
 from proofs.verdicts import Method
 from semantics.flags import Licence
 from semantics.fused import NoInstruction
@@ -60,7 +61,7 @@ class Decision:
 
     @cached_property
     def _matcher(self) -> Matcher:
-        return Matcher(self.case, self.budget.deadline)
+        return Matcher(self.case, self.budget)
 
     @cached_property
     def _builders(self) -> list[BridgeBuilder]:
@@ -80,12 +81,13 @@ class Decision:
         for stage in stages:
             if self.budget.left <= 0:
                 return None
-            if outcome := stage():
-                return outcome
+            with suppress(OutOfTime):
+                if outcome := stage():
+                    return outcome
         return None
 
     def quickly(self) -> Outcome | None:
-        return self.normal_form() or self.run([lambda: self.sample(QUICK_SAMPLES, directed=False), self.revised_forms])
+        return self.run([self.normal_form, lambda: self.sample(QUICK_SAMPLES, directed=False), self.revised_forms])
 
     def thoroughly(self) -> Outcome | None:
         return self.run([lambda: self.sample(DIRECTED_SAMPLES), self.abstraction, self.local_lemmas,
@@ -101,7 +103,10 @@ class Decision:
     def normal_form(self) -> Proof | None:
         if self._target_regroups and self.case.is_unchanged():
             return Proof(Method.NORMAL_FORM, frozenset())
-        return self._accepted(self._first_attempt, Method.NORMAL_FORM)
+        try:
+            return self._accepted(self._first_attempt, Method.NORMAL_FORM)
+        except OutOfTime:
+            return None
 
     def revised_forms(self) -> Proof | None:
         attempt = self._first_attempt
@@ -145,7 +150,7 @@ class Decision:
                               f"{Method.NORMAL_FORM}+{Method.ABSTRACTION}")
 
     def sweep(self) -> Outcome | None:
-        from proofs.sweep import OutOfTime, can_sweep, failing_block
+        from proofs.sweep import can_sweep, failing_block
 
         if self._target_regroups or not can_sweep(self.case):
             return None

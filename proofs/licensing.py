@@ -20,18 +20,16 @@ def available(case: Case) -> list[Licence]:
 
 
 def needed(case: Case, budget: Budget) -> frozenset[Licence]:
-    """For a proved case: the source's licences, less each without which Z3 still proves the target's written result."""
+    """For a proved case: the source's licences, less each that the target's written result plainly does without."""
     licences = available(case)
     if not fits_abstraction(case):
         return frozenset(licences)
     written = replace(case, target=without_flags(case.target))
     withheld: frozenset[Licence] = frozenset()
-    if proved_abstractly(case.as_written(), budget.share(1.0)):
-        return withheld
     for licence in licences if len(licences) > 1 else ():
         trial = withheld | {licence}
         weaker = replace(written, source=_without(case.source, POISONING & trial))
-        if proved_abstractly(weaker, budget.share(0.5), trial, written_target=True):
+        if proved_abstractly(weaker, budget.share(0.5), trial, naming=True):
             withheld = trial
     return frozenset(licences) - withheld
 

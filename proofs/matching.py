@@ -4,17 +4,17 @@ Guesses only order the search. What is trusted is `_covers`, which admits a valu
 final comparison.
 """
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations, product
 from typing import Any
 
-from proofs import poison
 from proofs.cases import Case
 from proofs.correspondence import PRODUCT, Correspondence
 from proofs.normal_form import NormalForm
+from proofs.poison import Implications
+from proofs.solvers import Budget
 from semantics.flags import Licence
 from semantics.formats import BOOL
 from semantics.interpreter import RESULT, Interpreter, Option, Site, State
@@ -55,13 +55,15 @@ BridgeBuilder = Callable[["Matcher", Attempt, Term], Bridge | None]
 
 
 class Matcher:
-    def __init__(self, case: Case, deadline: float) -> None:
+    def __init__(self, case: Case, budget: Budget) -> None:
+        """This and `attempt` raise OutOfTime."""
         self.case = case
-        self.deadline = deadline
+        self.budget = budget
         self.form = NormalForm()
         self.values: dict[Site, int] = {}
         self._target = Interpreter(self.form, case.target_environment, self._open if case.licensed else None)
-        self.states = self._target.states(case.target_order)
+        self.states = self._target.states(budget.timed(case.target_order))
+        self._implications = Implications(self.form)
         self._target_nodes = len(self.form.nodes)
         self._overrides: dict[Site, int] = {}
         self._revisions: dict[Term, Iterator[dict[Site, int]]] = {}
@@ -89,25 +91,22 @@ class Matcher:
         interpreter = Interpreter(self.form, self.case.environment, chooser)
         states = attempt.states
         astray: set[Term] = set()
-        for term in self.case.source_order:
+        for term in self.budget.timed(self.case.source_order):
             if attempt.crossed:
                 self.correspondence.refresh(term)
             states[term] = interpreter.step(term, [states[arg] for arg in term.args])
             if not (builders or attempt.alternatives) or not term.args or self.in_target(states[term]):
                 continue
-            bridge = None
-            if time.monotonic() < self.deadline:
-                bridge = next(filter(None, (build(self, attempt, term) for build in builders)), None)
-            if bridge:
+            if bridge := next(filter(None, (build(self, attempt, term) for build in builders)), None):
                 self._cross(attempt, term, bridge)
             elif not astray.isdisjoint(term.args):
                 astray.add(term)
             elif self.correspondence.twins(term) and abs(self.form.loose(states[term].value)) not in self._loose_values:
                 astray.add(term)
                 attempt.strays.append(term)
-        missed = [ours for ours, theirs in zip(self.case.source, self.case.target, strict=True)
+        missed = [ours for ours, theirs in self.budget.timed(zip(self.case.source, self.case.target, strict=True))
                   if states[ours].value != self.states[theirs].value
-                  or not poison.implies(self.form, self.states[theirs].poison, states[ours].poison)]
+                  or not self._implications.holds(self.states[theirs].poison, states[ours].poison)]
         attempt.strays += [root for root in missed if root not in astray]
         attempt.proved = not missed
         return attempt

@@ -36,6 +36,7 @@ class NormalForm(Kernel[int]):
         self._widths: list[Width] = [ANY]
         self._index: dict[Node, int] = {}
         self._loose: dict[int, int] = {}
+        self._origins: tuple[dict[int, int], dict[int, int]] = {}, {}
         self.zero = self._number(Number(False, 0))
         self.one = self._number(ONE)
 
@@ -295,17 +296,19 @@ class NormalForm(Kernel[int]):
 
     def origin(self, ref: int, through_rounding: bool) -> int:
         """A value that is infinite exactly when this one is or, `through_rounding`, NaN exactly when it is."""
-        while True:
+        known, start = self._origins[through_rounding], abs(ref)
+        while abs(ref) not in known:
             kind, operands, detail = self.node(ref)
             if kind in ("flush", "abs", "flip", "integral", "copysign") or (kind in ROUNDINGS and through_rounding):
                 ref = operands[0]
             elif kind in ROUNDINGS:
                 plain = abs(self.round(operands[0], detail[0], None))
-                return self.node(plain)[1][0] if self.node(plain)[0] == "abs" else plain
+                known[abs(ref)] = self.node(plain)[1][0] if self.node(plain)[0] == "abs" else plain
             elif kind == "choice" and (shared := self._shared_origin(operands, through_rounding)):
                 ref = shared
             else:
-                return abs(ref)
+                known[abs(ref)] = abs(ref)
+        return known.setdefault(start, known[abs(ref)])
 
     def _shared_origin(self, options: Sequence[int], through_rounding: bool) -> int | None:
         found = set()

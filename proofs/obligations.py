@@ -40,10 +40,10 @@ class Obligation:
         self._site_numbers: dict[Site, int] = {}
         self._correspondence: Correspondence | None = None
         self._written_target = written_target
-        self._states = Interpreter(kernel, case.target_environment,
-                                   self._open if case.licensed else None, unrounded).states(case.target_order)
         for state in Interpreter(kernel, case.environment).run(case.assumptions):
             kernel.script.assume(state.value)
+        self._states = Interpreter(kernel, case.target_environment,
+                                   self._open if case.licensed else None, unrounded).states(case.target_order)
 
     def unmatched_by_all(self, limit: int, withheld: frozenset[Licence] = frozenset()) -> list[str]:
         """`unmatched` for the run that rounds and flushes least, and for the first `limit` of all runs."""

@@ -41,9 +41,7 @@ def judge(claim: Claim, effort: Effort = DEFAULT_EFFORT) -> Verdict:
     for case, _ in differing if effort.witnesses else ():
         if witness := _difference(claim, case, effort, budget):
             break
-    if not witness:
-        differing = [(case, proof) for case, proof in differing if not _same_as_written(case, effort, budget)]
-    if not differing:
+    if not witness and all(_same_as_written(case, proof, effort, budget) for case, proof in differing):
         return Exact(method)
     used = {licence for _, proof in differing for licence in proof.licences or ()}
     bound = ""
@@ -64,7 +62,9 @@ def decide(cases: list[Case], effort: Effort, budget: Budget) -> list[tuple[Case
                 return [(decision.case, outcome)]
             if outcome:
                 outcomes.append((decision.case, outcome))
-            elif stage is Decision.quickly and len(groups := decision.case.independent_outputs()) > 1:
+            elif (
+                stage is Decision.quickly and budget.left > 0 and len(groups := decision.case.independent_outputs()) > 1
+            ):
                 parts = [Decision(decision.case.outputs(group), effort, budget) for group in groups]
                 proofs = [(part, part.normal_form()) for part in parts]
                 outcomes += [(part.case, proof) for part, proof in proofs if proof]
@@ -110,9 +110,12 @@ def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget) -> Wit
     return None
 
 
-def _same_as_written(case: Case, effort: Effort, budget: Budget) -> bool:
-    decision = Decision(case.as_written(), effort, budget.share(1.0))
-    return bool(decision.normal_form() or (effort.witnesses and decision.abstraction()))
+def _same_as_written(case: Case, proof: Proof, effort: Effort, budget: Budget) -> bool:
+    decision = Decision(case.as_written(), effort, budget.share(2.0))
+    if decision.normal_form() or (proof.method == Method.SWEEP and isinstance(decision.sweep(), Proof)):
+        return True
+    # Where the normal form saw a licence used and no witness was sought, Z3 is not worth loading.
+    return (effort.witnesses or not proof.method.startswith(Method.NORMAL_FORM)) and bool(decision.abstraction())
 
 
 def _witness(claim: Claim, case: Case, fault: Fault, effort: Effort, budget: Budget) -> Witness:

@@ -48,6 +48,9 @@ def regroups_no_further(matcher: Matcher, attempt: Attempt) -> bool:
             ours.results[term] = theirs.result(twin)
     source = [term for term in matcher.case.source_order if term.op in (*RING, "fdiv")]
     granted = ours.flags(source)
+    # Two copies of a group could be regrouped differently.
+    if not Counter(map(theirs.result, free)) <= Counter(map(ours.result, filter(is_flagged, source))):
+        return False
     return (all(step in granted and _within(flags, granted[step]) for step, flags in theirs.flags(free).items())
             and set(theirs.edges(free)) <= set(ours.edges([term for term in source if is_flagged(term)])))
 

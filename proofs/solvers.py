@@ -6,15 +6,22 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 _WORKER = Path(__file__).with_name("solver_worker.py")
 _MAX_REMEMBERED = 4096
 
 _local = threading.local()
+
+T = TypeVar("T")
+
+
+class OutOfTime(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,12 @@ class Budget:
     @property
     def left(self) -> float:
         return self.deadline - time.monotonic()
+
+    def timed(self, items: Iterable[T]) -> Iterator[T]:
+        for item in items:
+            if time.monotonic() > self.deadline:
+                raise OutOfTime("timed out")
+            yield item
 
     def share(self, seconds: float) -> "Budget":
         return Budget(min(self.deadline, time.monotonic() + seconds), self.emit_smt2)

@@ -26,22 +26,27 @@ def fits_abstraction(case: Case) -> bool:
 
 
 def proved_abstractly(case: Case, budget: Budget, withheld: frozenset[Licence] = frozenset(),
-                      written_target: bool = False, kernel: AbstractKernel | None = None) -> bool:
-    """Asks with few axioms first, which is quick either way and mostly enough."""
+                      naming: bool = False, kernel: AbstractKernel | None = None) -> bool:
+    """Asks with few axioms first, which is quick either way and mostly enough.
+
+    With `naming`, the question is only which licences the target's written result needs, and gets those queries alone.
+    """
     kernel = kernel or AbstractKernel()
     unrounded = {name: kernel.arbitrary(f"e{index}") for index, name in enumerate(sorted(case.contracted))}
-    obligation = Obligation(kernel, case, written_target, unrounded)
+    obligation = Obligation(kernel, case, naming, unrounded)
     script = kernel.script
 
     def refuted(share: float, *facts: str) -> bool:
         return ask_z3(script.text(*dict.fromkeys(facts)), budget.share(budget.left * share), "abstraction") == "unsat"
 
     goals = [obligation.unmatched(withheld)]
-    if refuted(0.5, *goals):
+    if not naming and refuted(0.5, *goals):
         return True
     goals += obligation.unmatched_by_all(1, withheld)
     if refuted(0.3, *goals):
         return True
+    if naming:
+        return False
     relations = list(kernel.relations())
     limits = list(kernel.pin(case.tininess))
     if not kernel.needs_pinning() and refuted(0.3, *relations, *goals):

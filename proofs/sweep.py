@@ -10,7 +10,7 @@ from itertools import accumulate, islice
 from typing import Any
 
 from proofs.cases import Case
-from proofs.solvers import Budget
+from proofs.solvers import Budget, OutOfTime
 from proofs.sweep_kernel import LANES, Lanes, SweepKernel
 from semantics.environment import Environment, Tininess
 from semantics.evaluation import Odometer
@@ -60,10 +60,6 @@ finished:
   ret i64 -1
 }}
 """
-
-
-class OutOfTime(Exception):
-    pass
 
 
 def can_sweep(case: Case) -> bool:

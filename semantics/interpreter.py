@@ -4,7 +4,7 @@ It runs on any kernel. Wherever a licence leaves the value open, a chooser settl
 that an instruction reads and one for its result, the same for every later use of that result.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from semantics.environment import Denormal, Environment
@@ -49,7 +49,7 @@ class Interpreter:
         self._computed: set[Term] = set()  # Terms whose NaN may have been made by arithmetic.
         self._known_zeros: dict[int, tuple[Format, tuple[Zero | None, ...], tuple[Zero | None, ...]]] = {}
 
-    def states(self, order: Sequence[Term]) -> dict[Term, State]:
+    def states(self, order: Iterable[Term]) -> dict[Term, State]:
         states: dict[Term, State] = {}
         for term in order:
             states[term] = self.step(term, [states[arg] for arg in term.args])

@@ -14,7 +14,7 @@ from fmacontract.ir.syntax import Malformed, excerpt, names_a_type
 from fmacontract.ir.types import TYPE, parse_type
 
 _HARMLESS_METADATA = {"!dbg", "!DIAssignID", "!prof", "!srcloc", "!annotation", "!unpredictable", "!nosanitize"}
-_PROMISE = re.compile(r"\bnoundef\b|\bnofpclass\s*\([^)]*\)")
+_PROMISE = re.compile(r"\b(?:noundef|noreturn|returned)\b|\bnofpclass\s*\([^)]*\)")
 _MULTIPLY_ADDS = {"fma", "fmuladd", "mad"}
 
 
@@ -181,7 +181,7 @@ def _promises(instruction: Instruction) -> dict[tuple[int, str], str]:
     """By position (0 is the result) and spelling; the value is the metadata node, if any."""
     text = instruction.text
     found: dict[tuple[int, str], str] = {}
-    if instruction.op in INTRINSICS and ("noundef" in text or "nofpclass" in text):
+    if instruction.op in INTRINSICS and _PROMISE.search(text):
         result, _, arguments = text.partition("=")[2].partition("@")
         for position, part in enumerate([result, *re.split(rf",\s*(?={re.escape(instruction.type.text)})", arguments)]):
             found |= {(position, " ".join(promise.split())): "" for promise in _PROMISE.findall(part)}

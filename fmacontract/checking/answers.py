@@ -24,9 +24,9 @@ def answer(task: tuple[Question, Effort]) -> Judgement:
     if isinstance(verdict, Wrong) and question.preconditions:
         claim = replace(claim, assumptions=question.preconditions)
         verdict, scope = judge(claim, effort), _joined(scope, "for the parameters that nofpclass allows")
-        if verdict.proved and not question.preconditions_bind and not judge(_with_poison(question), effort).proved:
-            verdict = Unknown(verdict.method, reason="the arithmetic agrees where nofpclass holds, but elsewhere the "
-                                                     "parameter is only poison, and the source may not show it")
+    if verdict.proved and not question.preconditions_bind and not judge(_with_poison(question), effort).proved:
+        verdict = Unknown(verdict.method, reason="the arithmetic agrees where nofpclass holds, but elsewhere the "
+                                                 "parameter is only poison, and the source may not show it")
     if isinstance(verdict, Wrong) and question.certain != outputs:
         part = replace(claim, source=tuple(claim.source[i] for i in question.certain),
                        target=tuple(claim.target[i] for i in question.certain))

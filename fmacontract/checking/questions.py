@@ -1,6 +1,6 @@
 """Two aligned functions as one claim, with what is needed to weigh the prover's answer."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fmacontract.checking.alignment import Alignment, Sink
 from fmacontract.checking.caveats import dependence, poisoned, reuses_of_undef
@@ -14,7 +14,8 @@ from fmacontract.ir.terms import TermBuilder
 from fmacontract.judgement import Parameters
 from fmacontract.modes import Mode
 from proofs.claims import Claim
-from semantics.formats import BOOL
+from proofs.context import contracting_user
+from semantics.formats import BOOL, Format
 from semantics.terms import Term, variable
 
 _IGNORES_MODES = {"load", "store", "alloca", "getelementptr", "br", "switch", "ret", "unreachable", "freeze"}
@@ -47,7 +48,8 @@ def pose(alignment: Alignment, source_mode: Mode, target_mode: Mode) -> Question
     old, new = _builders(alignment, source_mode, target_mode)
     outputs = [(sink, before, after) for sink in alignment.sinks
                for before, after in zip(old.lanes(sink.source), new.lanes(sink.target), strict=True)
-               if not (before.op == "input" and before.detail.startswith("undef#") and not after.args)]
+               if not (_is_undef(before) and (after.op == "constant" or _is_undef(after)
+                                              or isinstance(sink.target, Parameter)))]
     differs = target_mode.environment != source_mode.environment
     claim = Claim(tuple(before for _, before, _ in outputs), tuple(after for _, _, after in outputs),
                   source_mode.environment, tuple(dict.fromkeys(source_mode.tininess + target_mode.tininess)),
@@ -60,9 +62,13 @@ def pose(alignment: Alignment, source_mode: Mode, target_mode: Mode) -> Question
         claim = tied_across_loops(claim, sinks, alignment, old, new)
     except ChoiceInLoop as error:
         caveat = f"the source chooses the result of %{error} once, before a loop in which the target may choose anew"
+    claim = _with_opaque_users(claim, sinks, alignment)
     if shielded := uncertain.shielded():
         claim = poisoned(claim, {name: variable(f"{name} is poison", BOOL) for name in shielded})
-    places = [*map(_place, sinks), *["a value that enters a loop"] * (len(claim.source) - len(sinks))]
+    places = [
+        *map(_place, sinks),
+        *["a value that enters a loop or may be read unrounded"] * (len(claim.source) - len(sinks)),
+    ]
     only = alignment.sinks[0] if len(alignment.sinks) == 1 else None
     lone_result = only is not None and not alignment.opaque
     parameters = {parameter: old.lanes(parameter) for parameter in source.parameters if parameter.type is not OTHER}
@@ -82,6 +88,19 @@ def pose(alignment: Alignment, source_mode: Mode, target_mode: Mode) -> Question
         excluded={index: result_classes for index, sink in enumerate(sinks)
                   if result_classes and sink.user.op == "ret"},
         poison_is_undefined="noundef" in source.prefix or any("noundef" in sink.user.text for sink in alignment.sinks))
+
+
+def _is_undef(term: Term) -> bool:
+    return term.op == "input" and term.detail.startswith("undef#")
+
+
+def _with_opaque_users(claim: Claim, sinks: list[Sink], alignment: Alignment) -> Claim:
+    """An instruction without a model, such as `frem contract`, may also read its operand unrounded."""
+    contracting = {ours for theirs, ours in alignment.partners.items() if isinstance(theirs, Instruction)
+                   and not theirs.modelled and theirs.op != "phi" and "contract" in theirs.flags}
+    read = [i for i, sink in enumerate(sinks) if sink.user in contracting and isinstance(claim.target[i].type, Format)]
+    return replace(claim, source=(*claim.source, *(contracting_user(claim.source[i], f"at {i}") for i in read)),
+                   target=(*claim.target, *(contracting_user(claim.target[i], f"at {i}") for i in read)))
 
 
 def _expect_same_surrounding_mode(alignment: Alignment, source_mode: Mode, target_mode: Mode) -> None:
@@ -119,6 +138,7 @@ class _Uncertainty:
         inputs = {name: self._bit(value) for name, (value, _) in (new.inputs | old.inputs).items()
                   if not isinstance(value, Parameter) or _is_narrowed(value)}
         self._masks = dependence(claim.source + claim.target, inputs, marked)
+        self._promised = sum(self._bit(before) for before, after in alignment.loosened if "nofpclass" in after.text)
         self._inputs = inputs
         self._sure_masks = dependence(claim.source, inputs, marked, always=True)
         self._may_be_poison = sum(bit for value, bit in self._causes.items() if isinstance(value, Instruction))
@@ -142,6 +162,10 @@ class _Uncertainty:
                 cause = next(value for value, bit in self._causes.items() if bit & extra)
                 return (f"at {_place(sink)} only the target depends on {cause.spelling}, which may be poison or "
                         "approximate")
+            if self._masks[after] & ~self._sure_masks[before] & self._promised:
+                return f"at {_place(sink)} only a select keeps the source from a value that nofpclass may make poison"
+            if "reassoc" in sink.user.flags & after.flags - before.flags and not sink.user.modelled:
+                return f"the target may regroup {_place(sink)} with its operand"
         if reuses_of_undef(self._claim.target) > reuses_of_undef(self._claim.source):
             return "the target uses a value made from undef more often than the source, and each use may differ"
         return ""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from fmacontract.ir.constants import UNDEF
 from fmacontract.ir.model import Constant, Instruction, Value, ValueType
 from fmacontract.rules.instances import literal_bits
 from fmacontract.rules.model import CONSTANT, LITERAL, VALUE, Node, Role, Rule
@@ -68,6 +69,8 @@ class Pattern:
                 inner.append(value)
             elif node.op != VALUE and not _is_constant(value, node):
                 return None
+            elif isinstance(value, Constant) and UNDEF in value.bits and root.op != "fmuladd":
+                return None  # A rewrite may give it a second use, and each use of undef may see another value.
             if types.setdefault(node.role, value.type) is not value.type:
                 return None
             values[node.name] = value

@@ -56,3 +56,16 @@ def test_a_store_that_an_aggregate_overwrites_is_not_seen():
     body = ("%q = getelementptr i8, ptr %p, i64 4\nstore float {}, ptr %q\n"
             "store {{float, float}} zeroinitializer, ptr %p\nret float 0.0")
     assert verdict(body.format("%a"), body.format("%b")) == "unknown"
+
+
+def test_poison_does_not_stand_for_undef_or_for_a_parameter_that_the_source_ignores():
+    opaque = "%x = frem nnan float %a, %a\nret float {}"
+    assert verdict(opaque.format("undef"), opaque.format("%x")) == "unknown"
+    assert verdict(opaque.format("undef"), opaque.format("%b")) == "exact"
+    assert verdict("ret float %b", ORDERED.replace("0.0", "%b"), "nofpclass(nan)") == "unknown"
+
+
+def test_an_instruction_without_a_model_may_contract_too():
+    body = "%m = fmul {} float %a, %b\n%r = frem contract float %m, %b\nret float %r"
+    assert verdict(body.format("contract"), body.format("")) == "exact"
+    assert verdict(body.format(""), body.format("contract")) == "unknown"

@@ -9,7 +9,8 @@ from proofs.diagnosis import remedies, trace
 from proofs.prover import judge
 from semantics.environment import FLUSH, IEEE, Environment, Rounding
 from semantics.evaluation import evaluate, permitted
-from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format
+from semantics.flags import POISONING
+from semantics.formats import BFLOAT, BOOL, DOUBLE, FLOAT, HALF, Format
 from semantics.terms import apply, variable
 from tests.proofs.expressions import claim, dot_product, terms
 
@@ -220,6 +221,8 @@ def test_choices_of_a_shared_result_are_not_made_twice():
 
 @pytest.mark.parametrize(("source", "target", "mode"), [
     ("(p := mul(a, b, 'contract')), abs(p)", "(p := mul(a, b, 'contract')), abs(mul(p, 1))", FTZ),
+    ("sub(t := add(add(a, b, 'reassoc'), c, 'reassoc'), t)",
+     "sub(add(add(a, b, 'reassoc'), c, 'reassoc'), add(add(a, b, 'reassoc'), c, 'reassoc'))", "ieee"),
     ("k(1)", "copysign(1, mul(abs(a), abs(b)))", "ieee"),
     ("copysign(1, neg(a))", "copysign(1, sub(-0.0, a))", "ieee"),
     ("bitcast(a, to=i32)", "bitcast(trunc(ext(a, to=f64), to=f32), to=i32)", "ieee"),
@@ -231,6 +234,21 @@ def test_what_no_single_output_or_specified_bit_shows_is_still_not_proved(source
 def test_bits_of_the_same_computed_value_are_the_same():
     assert judge(claim("bitcast(add(a, b), to=i32)", "bitcast(add(b, a), to=i32)"), QUICK).kind == "exact"
     assert judge(claim("add(a, b)", "bitcast(bitcast(add(a, b), to=i32), to=f32)"), QUICK).kind == "exact"
+
+
+def test_nested_selects_with_poison_take_no_exponential_time():
+    def nested(flags):
+        value, b, k = variable("a", FLOAT), variable("b", FLOAT), variable("k", BOOL)
+        for _ in range(40):
+            value = apply("select", k, apply("fadd", value, b, flags=flags), apply("fmul", value, b, flags=flags))
+        return (value,)
+
+    assert judge(Claim(nested(POISONING), nested(frozenset({"nnan"}))), QUICK).kind == "exact"
+
+
+def test_the_timeout_holds_for_the_normal_form_too():
+    verdict = judge(Claim(dot_product(300, False), dot_product(300, True)), Effort(timeout=0))
+    assert (verdict.kind, verdict.reason[-11:]) == ("unknown", "out of time")
 
 
 def test_the_trace_has_every_value_and_both_errors():
