@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 from fmacontract.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fmacontract import amdgpu as amdgpu
     from fmacontract.accuracy.driver import error as error
     from fmacontract.auditing.driver import audit as audit
     from fmacontract.checking.driver import check as check
     from fmacontract.combine.explanation import explain as explain
     from fmacontract.combine.optimizer import optimize as optimize
     from fmacontract.errors import InputError as InputError
-    from fmacontract.evaluation.driver import Evaluation as Evaluation
     from fmacontract.evaluation.driver import evaluate as evaluate
     from fmacontract.expressions import fma as fma
     from fmacontract.expressions import function as function
@@ -24,27 +24,27 @@ if TYPE_CHECKING:
     from fmacontract.results import Report as Report
 
 _HOMES = {
-    "check": "checking.driver",
-    "evaluate": "evaluation.driver",
-    "Evaluation": "evaluation.driver",
+    "InputError": "errors",
+    "Report": "results",
     "audit": "auditing.driver",
+    "check": "checking.driver",
     "error": "accuracy.driver",
+    "evaluate": "evaluation.driver",
+    "explain": "combine.explanation",
     "fma": "expressions",
     "function": "expressions",
     "mad": "expressions",
-    "InputError": "errors",
-    "Report": "results",
-    "prove": "proving.api",
-    "explain": "combine.explanation",
     "optimize": "combine.optimizer",
+    "prove": "proving.api",
 }
-__all__ = sorted(_HOMES)
+__all__ = sorted([*_HOMES, "amdgpu"])
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'fmacontract' has no attribute '{name}'")
-    return getattr(import_module(f"fmacontract.{_HOMES[name]}"), name)
+    module = import_module(f"fmacontract.{_HOMES.get(name, name)}")
+    return getattr(module, name) if name in _HOMES else module
 
 
 def __dir__() -> list[str]:

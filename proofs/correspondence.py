@@ -99,7 +99,8 @@ class Correspondence:
         if len(found) > 1:
             place = self._places[term]
             same_place = [twin] if (twin := self._by_place.get(place)) else []
-            found = list(dict.fromkeys(same_place + sorted(found[:4 * MAX_GUESSES], key=lambda x: x.op != term.op)))
+            others = sorted(found[:4 * MAX_GUESSES], key=lambda x: (x.op != term.op, x.op == "fneg"))
+            found = list(dict.fromkeys(same_place + others))
         return [(twin, self.prints[twin] != own) for twin in found[:MAX_GUESSES]]
 
     def outputs(self, site: Site) -> Sequence[tuple[Site, bool]]:

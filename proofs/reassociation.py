@@ -33,8 +33,9 @@ def is_flagged(term: Term) -> bool:
 
 
 def underneath(term: Term) -> Term:
-    while term.op in _TRANSPARENT:
-        term = term.args[0]
+    """The operation behind signs, widening, and a select that has nothing to choose."""
+    while term.op in _TRANSPARENT or (term.op == "select" and term.args[1] is term.args[2]):
+        term = term.args[-1]
     return term
 
 

@@ -15,6 +15,7 @@ from proofs.solvers import Budget
 from semantics.array_rounding import is_narrow
 from semantics.arrays import ArrayKernel, fits_arrays, to_bits
 from semantics.environment import Environment
+from semantics.expansion import FUSABLE, RECIPROCAL
 from semantics.formats import DOUBLE, Format, Type
 from semantics.fused import NoInstruction, Pending
 from semantics.interpreter import Chooser, Interpreter, Option, Site, State
@@ -178,7 +179,8 @@ def _random_bits(type_: Type, rng: random.Random) -> int:
 def regrouped_targets(case: Case) -> Iterator[Case]:
     """The case with one of the target's (a + b) + c turned into a + (b + c), where its `reassoc` allows that."""
     def flagged(term: Term, op: str) -> bool:
-        return "reassoc" in term.flags and (term.op == op or (op == "fadd" and term.op == "fma"))
+        hides_a_value = any(not arg.flags.isdisjoint((FUSABLE, RECIPROCAL)) for arg in term.args)
+        return "reassoc" in term.flags and not hides_a_value and (term.op == op or (op == "fadd" and term.op == "fma"))
 
     for outer in case.target_order:
         for side, inner in enumerate(outer.args if outer.op in ("fadd", "fmul") else ()):

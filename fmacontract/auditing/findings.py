@@ -73,7 +73,7 @@ class Finding(Result):
 
     def to_json(self) -> dict[str, Any]:
         return {"function": self.function, "site": self.site, "file": self.file, "line": self.line,
-                "source": self.source and self.source._asdict(), "severity": self.severity, "kind": self.kind,
+                "location": self.source and self.source._asdict(), "severity": self.severity, "kind": self.kind,
                 "message": self.message, "remedy": self.remedy, "witness": self.witness and self.witness.to_json(),
                 "cpus": self.cpus, "fingerprint": self.fingerprint, "in_baseline": self.in_baseline}
 

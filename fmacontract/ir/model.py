@@ -132,9 +132,6 @@ class Instruction(Value):
         return self.block.function.module.text[self.start:self.end]
 
 
-LANE_MOVES = frozenset({"extractelement", "insertelement", "shufflevector"})
-
-
 @dataclass(eq=False, slots=True)
 class Block:
     spelling: str  # As an operand: `%entry`.

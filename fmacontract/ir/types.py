@@ -8,8 +8,8 @@ from fmacontract.ir.syntax import Malformed
 from semantics.formats import BFLOAT, FORMATS, Format, Integer, Type
 
 MAX_LANES = 4096
-MAX_INTEGER_BITS = 128  # Wider integers are opaque.
 
+# Integers wider than 128 bits are opaque.
 _SCALAR = r"(?:half|bfloat|float|double|i(?:12[0-8]|1[01]\d|[1-9]\d?))(?![\w.])"
 TYPE = rf"(?:{_SCALAR}|<\s*(?:vscale\s+x\s+)?\d+\s+x\s+{_SCALAR}\s*>)(?!\s*(?:\*|addrspace\b))"
 

@@ -251,6 +251,11 @@ def test_the_timeout_holds_for_the_normal_form_too():
     assert (verdict.kind, verdict.reason[-11:]) == ("unknown", "out of time")
 
 
+def test_regrouping_a_target_leaves_the_halves_of_a_division_together():
+    verdict = judge(claim("mul(div(a, b), c)", "mul(div(a, b), c)", flags="arcp", target_flags="arcp reassoc"), QUICK)
+    assert not verdict.proved
+
+
 def test_the_trace_has_every_value_and_both_errors():
     question = claim(SUM, FMA)
     found = trace(question, judge(question).witness)
