@@ -15,7 +15,7 @@ from typing import Any
 import pytest
 
 # The folder that holds our three packages goes first, ahead of the project's own.
-_LAUNCH = "import sys; sys.path.insert(0, sys.argv.pop(1)); from fmacontract.cli.main import main; main()"
+_LAUNCH = "import sys; sys.path.insert(0, sys.argv.pop(1)); from fmacontract.__main__ import main; main()"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from fmacontract.backends.compilers import Compiler, module_text
@@ -14,11 +15,11 @@ from proofs.claims import Claim, Effort
 from proofs.prover import judge
 from proofs.verdicts import Verdict, Wrong
 from semantics.environment import IEEE, Environment
-from semantics.flags import FAST, NO_FLAGS, Flags, spell
+from semantics.flags import FAST, NO_FLAGS, spell
 from semantics.formats import FLOAT, Format
 from semantics.terms import Term, inputs_of, ordered, transform, variable
 
-MAX_SHRINK_TRIES = 2000
+MAX_SHRINK_TERMS = 30_000  # Over all the functions tried for one fault.
 # Sampling finds a fault at once, and a search for faults needs no proofs.
 SEARCH = Effort(timeout=1.0, brute_force=False, shrink=False)
 # Ever more licence. The first step that would excuse a fault tells its kind from others in the same code.
@@ -96,16 +97,15 @@ class Shrinker:
 
     def smallest(self, checked: Checked, start: Sequence[Expression]) -> Checked:
         """The smallest function with a fault of the same kind; `checked` itself if no start shows one."""
-        rung, candidates, tries = self._rung(checked), list(start), 0
-        while candidates and tries < MAX_SHRINK_TRIES:
-            tried, candidates = candidates[:_TRIED_TOGETHER], candidates[_TRIED_TOGETHER:]
-            tries += len(tried)
+        rung, candidates, terms = self._rung(checked), iter(start), 0
+        while terms < MAX_SHRINK_TERMS and (tried := list(islice(candidates, _TRIED_TOGETHER))):
+            terms += sum(len(ordered([expression.root])) for expression in tried)
             for expression, result in zip(tried, self._check(tried), strict=True):
                 # A fault that no flag permits hides any other in the same code, so the search may pass to one.
                 hidden = result.leaf.mode == checked.leaf.mode and self._is_unpermitted(result)
                 if hidden or self._is_at(result, rung):
                     rung = len(_LADDER) - 1 if hidden else rung
-                    checked, candidates = result, [simpler.renamed() for simpler in _simpler(expression)]
+                    checked, candidates = result, map(Expression.renamed, _simpler(expression))
                     break
         # A witness that fails under the most licence shows this fault, and not a lesser one beside it.
         return replace(checked, claim=_with_licence(checked, rung), verdict=self._under(checked, rung))
@@ -148,22 +148,28 @@ def starting_points(checked: Checked) -> list[Expression]:
 
 
 def _simpler(expression: Expression) -> Iterator[Expression]:
-    """The larger reductions come first."""
-    root = expression.root
-    operations = [term for term in reversed(ordered([root])) if term.args]
-    roots = [term for term in operations[1:] if isinstance(term.type, Format)]
-    roots += [_replaced(root, term, variable("?", term.type)) for term in operations[1:]]
-    roots += [_replaced(root, term, arg) for term in operations[1:] for arg in term.args if arg.type == term.type]
-    roots += [_replaced(root, term, variable("?", term.type)) for term in ordered([root]) if term.op == "constant"]
-    roots += _with_a_use_apart(root, operations)
-    flags: Flags = NO_FLAGS.union(*(term.flags for term in operations))
-    roots += [reflagged((root,), keep=FAST - {flag})[0] for flag in sorted(flags)]
-    roots += [_replaced(root, term, term.rebuilt(term.args, term.flags - {flag}))
-              for term in operations for flag in sorted(term.flags)]
     if expression.lanes:
         yield replace(expression, lanes=None)
-    yield from (replace(expression, root=simpler) for simpler in roots if inputs_of([simpler]))
+    yield from (replace(expression, root=root) for root in _simpler_roots(expression.root) if inputs_of([root]))
     yield from _in_simpler_modes(expression)
+
+
+def _simpler_roots(root: Term) -> Iterator[Term]:
+    """The larger reductions come first."""
+    terms = ordered([root])
+    operations = [term for term in terms if term.args]
+    inner = operations[:-1]
+    for from_inputs, from_result in zip(inner, reversed(inner), strict=True):
+        yield _replaced(root, from_result, variable("?", from_result.type))
+        if isinstance(from_inputs.type, Format):
+            yield from_inputs
+    yield from (_replaced(root, term, arg) for term in reversed(inner) for arg in term.args if arg.type == term.type)
+    yield from (_replaced(root, term, variable("?", term.type)) for term in terms if term.op == "constant")
+    yield from _with_a_use_apart(root, operations)
+    for flag in sorted(NO_FLAGS.union(*(term.flags for term in operations))):
+        yield reflagged((root,), keep=FAST - {flag})[0]
+    for term in reversed(operations):
+        yield from (_replaced(root, term, term.rebuilt(term.args, term.flags - {flag})) for flag in sorted(term.flags))
 
 
 def _replaced(root: Term, old: Term, new: Term) -> Term:

@@ -2,7 +2,7 @@ from typing import Any, cast
 
 import click
 
-from fmacontract.cli.options import mode_options_with_cpus
+from fmacontract.cli.options import PATH, mode_options_with_cpus
 from fmacontract.cli.output import finish, format_option
 from fmacontract.cli.sharing import sharing_options
 from fmacontract.hunting.api import DEFAULT_BUDGET, hunt
@@ -11,13 +11,13 @@ from fmacontract.parallel.tasks import Sharing
 from fmacontract.report.judgements import RENDERERS
 
 
-@click.command("hunt")
+@click.command("hunt", short_help="Search LLVM's back ends for miscompiled multiply-adds.")
 @click.option("--budget", type=float, default=DEFAULT_BUDGET, show_default=True, metavar="SECONDS",
               help="Stop after this long.")
 @click.option("--limit", type=click.IntRange(1), metavar="N",
               help="Stop after the first N expressions, over all shards. Unlike a budget, this repeats exactly.")
 @click.option("--seed", type=int, default=0, show_default=True, help="Orders the expressions and draws mixed flags.")
-@click.option("--llc-path", metavar="PATH", help="Test this llc instead of the embedded LLVM 22.")
+@click.option("--llc-path", metavar="PATH", type=PATH, help="Test this llc instead of the embedded LLVM 22.")
 @sharing_options
 @mode_options_with_cpus
 @format_option("junit")

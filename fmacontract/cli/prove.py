@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from fmacontract.cli.options import mode_options
+from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
 from fmacontract.cli.sharing import sharing_options
 from fmacontract.proving.api import list_rules, prove
@@ -10,8 +10,8 @@ from fmacontract.proving.driver import DEFAULT_TIMEOUT
 from fmacontract.report.judgements import RENDERERS
 
 
-@click.command("prove")
-@click.argument("sources", metavar="[RULES]...", nargs=-1, type=click.Path(allow_dash=True))
+@click.command("prove", short_help="Prove rewrite rules: your own, or the built-in ones.")
+@click.argument("sources", metavar="[RULES]...", nargs=-1, type=PATH)
 @click.option("--refuted", is_flag=True, help="Take only the rules that are expected to be refuted.")
 @click.option("--only", multiple=True, metavar="NAME", help="Take only this rule; * matches any text. Repeatable.")
 @click.option("--list", "listing", is_flag=True, help="Print the rules instead of proving them.")

@@ -11,7 +11,7 @@ from fmacontract.backends.judging import require_lifter
 from fmacontract.backends.validation import CompilerJudgement
 from fmacontract.errors import InputError
 from fmacontract.hunting.causes import Cause, Harvest, examine
-from fmacontract.hunting.space import Batch, plan
+from fmacontract.hunting.space import Batch, bundled, plan
 from fmacontract.modes import ModeOptions, Modes
 from fmacontract.parallel.tasks import Sharing, run_within
 from fmacontract.parallel.worker import Lost
@@ -49,29 +49,30 @@ def hunt(cpus: Sequence[str], options: ModeOptions, sharing: Sharing, *, budget:
     for mode in modes:
         require_lifter(mode)
     varies = not (options.get("denormal_fp_math") or options.get("denormal_fp_math_f32"))
-    batches = sharing.own_part(plan(modes, varies, seed, limit))
+    bundles = sharing.own_part(bundled(plan(modes, varies, seed, limit)))
     compiler = Compiler(llc_path)
-    finished = run_within(examine, [(batch, compiler) for batch in batches], sharing, BATCH_TIMEOUT, "hunting", budget)
-    faults, verdicts = _merged([(batches[index], finished[index]) for index in sorted(finished)])
-    if batches and not finished:
+    tasks = [(batches, compiler) for batches in bundles]
+    finished = run_within(examine, tasks, sharing, BATCH_TIMEOUT, "hunting", budget)
+    faults, verdicts = _merged([(bundles[index], finished[index]) for index in sorted(finished)])
+    if bundles and not finished:
         raise InputError(f"nothing was checked within {budget:g} s; raise --budget")
     tally = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
     summary = f"tried {verdicts.total():,} expressions: {tally or 'none in this shard'}"
     return Report(faults, [*(note for each in settled for note in each.notes), summary])
 
 
-def _merged(harvests: list[tuple[Batch, Harvest | Lost]]) -> tuple[list[Fault], Counter[str]]:
+def _merged(harvests: list[tuple[list[Batch], Harvest | Lost]]) -> tuple[list[Fault], Counter[str]]:
     verdicts: Counter[str] = Counter()
     hits: Counter[tuple[str, str]] = Counter()
     causes: dict[tuple[str, str], Cause] = {}
-    for batch, harvest in harvests:
+    for batches, harvest in harvests:
         if isinstance(harvest, Lost):
-            count, name = batch.stop - batch.start, harvest.reason
+            count, name = sum(map(len, batches)), harvest.reason
             harvest = Harvest(Counter(unknown=count), {name: Cause(name, CompilerJudgement(name, "unknown"), 0)},
                               Counter({name: count}))
         verdicts += harvest.verdicts
         for name, cause in harvest.causes.items():
-            key = str(batch.mode.target), name
+            key = str(batches[0].mode.target), name
             hits[key] += harvest.hits[name]
             causes[key] = min(causes.get(key, cause), cause, key=lambda found: found.size)
     ranked = sorted(causes, key=lambda key: (key[0], causes[key].size, key[1]))

@@ -41,9 +41,9 @@ def _shrinker(compiler: Compiler) -> Shrinker:
     return Shrinker(compiler)
 
 
-def examine(task: tuple[Batch, Compiler]) -> Harvest:
-    batch, compiler = task
-    return sort_out(batch.expressions(), compiler)
+def examine(task: tuple[list[Batch], Compiler]) -> Harvest:
+    batches, compiler = task
+    return sort_out([expression for batch in batches for expression in batch.expressions()], compiler)
 
 
 @paused_gc()

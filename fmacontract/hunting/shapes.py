@@ -13,7 +13,7 @@ CONSTANTS = ("1", "-1", "2", "0")
 _ARITY = {"fneg": 1, "fpext": 1, "fptrunc": 1, "fadd": 2, "fsub": 2, "fmul": 2, "fma": 3}
 _COMMUTATIVE = ("fadd", "fmul", "fma")
 
-Conversions = tuple[int, int]  # How many fpext and how many fptrunc.
+Conversions = tuple[int, int, int]  # How many fpext, how many fptrunc, and how many of both are of a bare input.
 
 
 class Shape(NamedTuple):
@@ -49,13 +49,22 @@ def shapes(operations: int, conversions: Conversions, twist: Twist) -> tuple[Sha
     if twist is not Twist.PLAIN:
         plain = shapes(operations, conversions, Twist.PLAIN)
         return tuple(dict.fromkeys(twisted for shape in plain for twisted in _twisted(shape, twist)))
-    found = []
+    return tuple(_plain_shapes(operations).get(conversions, ()))
+
+
+@cache
+def _plain_shapes(operations: int) -> dict[Conversions, dict[Shape, None]]:
+    found: dict[Conversions, dict[Shape, None]] = {}
     for shape in (*_trees(operations, narrow=False), *_trees(operations, narrow=True)):
         used = Counter(part.op for part in shape.parts())
-        converts = (used["fpext"], used["fptrunc"]) == conversions
-        if converts and used["fmul"] + used["fma"] and used[INPUT.op] <= MAX_INPUTS:
-            found.append(shape)
-    return tuple(dict.fromkeys(found))
+        bare = sum(part.op in ("fpext", "fptrunc") and part.args == (INPUT,) for part in shape.parts())
+        if used["fmul"] + used["fma"] and used[INPUT.op] <= MAX_INPUTS:
+            found.setdefault((used["fpext"], used["fptrunc"], bare), {})[shape] = None
+    return found
+
+
+def conversion_counts(operations: int) -> list[Conversions]:
+    return sorted(_plain_shapes(operations))
 
 
 def is_narrow(shape: Shape) -> bool:

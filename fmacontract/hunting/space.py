@@ -11,7 +11,18 @@ from functools import lru_cache
 from itertools import product
 
 from fmacontract.backends.expressions import Expression
-from fmacontract.hunting.shapes import AGAIN, INPUT, MAX_OPERATIONS, Conversions, Shape, Twist, is_narrow, shapes
+from fmacontract.combine.targets import Target
+from fmacontract.hunting.shapes import (
+    AGAIN,
+    INPUT,
+    MAX_OPERATIONS,
+    Conversions,
+    Shape,
+    Twist,
+    conversion_counts,
+    is_narrow,
+    shapes,
+)
 from fmacontract.modes import Mode
 from semantics.environment import FLUSH, IEEE, Environment
 from semantics.flags import NO_FLAGS, Flags
@@ -20,13 +31,14 @@ from semantics.literals import parse_number
 from semantics.terms import Term, constant, variable
 
 BATCH_SIZE = 200
-MAX_BATCHES = 20_000  # Hours of work; queueing more would only cost time.
+MAX_EXPRESSIONS = 2_000_000  # Hours of work; queueing more would only cost time.
 MIXED = None  # In place of flags: each operation draws its own.
 
 # Each choice with its rarity, by which a family's size is multiplied to give its place in the order.
 _FLAGS: dict[Flags | None, int] = {
     NO_FLAGS: 1, frozenset({"contract"}): 1, MIXED: 64, frozenset({"contract", "reassoc"}): 128,
-    **{frozenset({flag, *more}): 6 for flag in ("nsz", "ninf", "nnan") for more in ((), ("contract",))}}
+    **{frozenset({flag, *more}): 4 for flag in ("nsz", "ninf", "nnan") for more in ((), ("contract",))}}
+_CONVERTED_INPUT_RARITY = 4
 _DRAWN = ("contract", "nsz", "ninf", "nnan")
 # The wide format, the narrow one, and the number of lanes.
 _TYPES: dict[tuple[Format, Format | None, int | None], int] = {
@@ -50,6 +62,9 @@ class Batch:
     seed: int
     start: int = 0
     stop: int = 0
+
+    def __len__(self) -> int:
+        return self.stop - self.start
 
     def shapes(self) -> Sequence[Shape]:
         return _shuffled(self.operations, self.conversions, self.twist, self.seed)
@@ -92,15 +107,16 @@ def plan(modes: Sequence[Mode], vary_denormals: bool, seed: int, limit: int | No
         if any(conversions) == bool(types[1]) and (not vary_denormals or _tells_apart(environment, types[:2])):
             size = len(shapes(operations, conversions, twist))
             rarity = _FLAGS[flags] * _TYPES[types] * environments[environment]
+            rarity *= _CONVERTED_INPUT_RARITY ** conversions[2]
             unusual = rarity > 1 or twist is not Twist.PLAIN
             weight = size * rarity * (max(operations, 2) ** 3 / 8 if unusual else 1)  # Try those on small shapes first.
             family = Batch(modes[0], operations, conversions, twist, flags, *types, seed)
             families.append((weight, size, environment, family))
     batches: list[Batch] = []
-    left = limit if limit is not None else MAX_BATCHES * BATCH_SIZE
+    left = MAX_EXPRESSIONS if limit is None else limit
     for _, size, environment, family in sorted(families, key=lambda entry: entry[0]):
         for start, mode in product(range(0, size, BATCH_SIZE), modes):
-            if left <= 0 or len(batches) == MAX_BATCHES:
+            if left <= 0:
                 return batches
             stop = min(start + BATCH_SIZE, size, start + left)
             batches.append(replace(family, mode=replace(mode, environment=environment), start=start, stop=stop))
@@ -108,10 +124,23 @@ def plan(modes: Sequence[Mode], vary_denormals: bool, seed: int, limit: int | No
     return batches
 
 
+def bundled(batches: Sequence[Batch]) -> list[list[Batch]]:
+    """Small batches for one target travel together, since each call of a compiler has a cost of its own."""
+    bundles: list[list[Batch]] = []
+    latest: dict[Target, list[Batch]] = {}
+    for batch in batches:
+        bundle = latest.get(batch.mode.target)
+        if bundle is None or sum(map(len, bundle)) + len(batch) > BATCH_SIZE:
+            bundle = latest[batch.mode.target] = []
+            bundles.append(bundle)
+        bundle.append(batch)
+    return bundles
+
+
 def _kinds() -> list[tuple[int, Conversions, Twist]]:
     """The largest shapes come only plain: there are too many of them to twist."""
-    return [(operations, (widenings, narrowings), twist) for operations in range(1, MAX_OPERATIONS + 1)
-            for widenings, narrowings in product(range(operations), repeat=2) for twist in Twist
+    return [(operations, conversions, twist) for operations in range(1, MAX_OPERATIONS + 1)
+            for conversions in conversion_counts(operations) for twist in Twist
             if operations < MAX_OPERATIONS or twist is Twist.PLAIN]
 
 

@@ -46,7 +46,7 @@ def test_llvm_22_s_faults_lie_early_in_the_search(first_batches, target, mode, f
     batches = [replace(b, mode=replace(Modes(mcpu=target).default(), environment=b.mode.environment))
                for b in first_batches if b.narrow in (None, HALF)
                and (b.operations, b.twist, b.flags, b.wide, b.lanes, b.mode.environment.mode(FLOAT)) == family
-               and b.conversions == (wanted.count("fpext"), wanted.count("fptrunc"))]
+               and b.conversions == (wanted.count("fpext"), wanted.count("fptrunc"), 0)]
     expressions = [expression for batch in batches for expression in batch.expressions()
                    if [term.op for term in ordered([expression.root]) if term.args] == wanted]
     assert any(name.startswith(cause) for name in causes.sort_out(expressions, Compiler()).causes)
