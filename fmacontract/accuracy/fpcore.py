@@ -33,7 +33,7 @@ _CONSTANTS = {"PI": math.pi, "PI_2": math.pi / 2, "PI_4": math.pi / 4, "M_1_PI":
               "LOG2E": math.log2(math.e), "LOG10E": math.log10(math.e), "SQRT2": math.sqrt(2),
               "SQRT1_2": math.sqrt(0.5), "INFINITY": math.inf, "NAN": math.nan}
 _RATIONAL = re.compile(r"([+-]?[0-9]{1,400})/(0*[1-9][0-9]{0,400})")
-_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|;.*)*+[(\[]")
+_START = re.compile(rb"(?:\xef\xbb\xbf)?(?>\s|;[^\r\n]*)*+[(\[]")
 MAX_COMPARED = 64
 
 

@@ -7,7 +7,8 @@ from fmacontract.errors import InputError
 
 MAX_NESTING = 200
 
-_TOKEN = re.compile(r'\s+|;.*|(?P<open>[(\[])|(?P<close>[)\]])|(?P<atom>"(?:[^"\\]|\\.)*"|[^\s()\[\];"]+)|(?P<quote>")')
+_TOKEN = re.compile(r'\s+|;[^\r\n]*|(?P<open>[(\[])|(?P<close>[)\]])'
+                    r'|(?P<atom>"(?:[^"\\]|\\.)*"|[^\s()\[\];"]+)|(?P<quote>")')
 
 
 @dataclass

@@ -33,13 +33,13 @@ from fmacontract.ir.syntax import (
 from fmacontract.ir.types import parse_type
 
 # Most of a large numerical module is these lines. Anything else, or anything unusual in them, takes the general path.
-_POINTER = r"ptr(?:\ addrspace\(\d++\))?+"
+_POINTER = r"ptr(?>\ addrspace\(\d++\))?+"
 _COMMON = re.compile(rf"""\s*+((?:
       (%{WORD})\ =\ (?: (f(?:add|sub|mul))({FLAGS})\ (float|double|half)\ (%{WORD}),\ (%{WORD})
-                      | load\ (float|double|half),\ {_POINTER}\ (%{WORD})(?:,\ align\ \d++)?+ )
-    | store\ (?:volatile\ )?+\w++\ (%{WORD}),\ {_POINTER}\ (%{WORD})(?:,\ align\ \d++)?+
+                      | load\ (float|double|half),\ {_POINTER}\ (%{WORD})(?>,\ align\ \d++)?+ )
+    | store\ (?>volatile\ )?+\w++\ (%{WORD}),\ {_POINTER}\ (%{WORD})(?>,\ align\ \d++)?+
     | ret\ void
-    )(?:,\ ![a-z.]++\ !\d++)*+)(?=\r?\n\s*+[^\s,;])""", re.VERBOSE | re.ASCII)
+    )(?>,\ ![a-z.]++\ !\d++)*+)(?=\r?\n\s*+[^\s,;])""", re.VERBOSE | re.ASCII)
 _HEAD = re.compile(rf"""{GAP}(?P<statement>
       (?P<label>{NAME}):
     | (?P<record>\#dbg_\w+|uselistorder\b)

@@ -26,12 +26,12 @@ INTRINSICS = {"mad": "llvm.amdgcn.fmad.ftz", "ftrunc": "llvm.trunc"} | {op: f"ll
     "fma", "fmuladd", "sqrt", "fabs", "copysign", "minnum", "maxnum", "minimum", "maximum", "floor", "ceil", "round",
     "roundeven", "canonicalize")}
 ROUNDING_BY_MODE = ("llvm.rint", "llvm.nearbyint")  # `roundeven`, in the default rounding mode.
-FLAGS = rf"(?:\s*(?:{'|'.join(FLAG_NAMES)}|fast){WORD_END})*+"
+FLAGS = rf"(?>\s*(?:{'|'.join(FLAG_NAMES)}|fast){WORD_END})*+"
 
 _OPERATION_OF = {name: op for op, name in INTRINSICS.items()} | dict.fromkeys(ROUNDING_BY_MODE, "roundeven")
 _INTRINSIC = re.compile(r"(llvm\.[a-z.]+?)(?:\.(?:(?:nx)?v\d+)?b?f\d+)?")
 _FLAGS = re.compile(FLAGS)
-_ATTRIBUTES = r"(?:(?:noundef|immarg|inreg|returned|nofpclass\s*\([^)]*\))\s*)*+"
+_ATTRIBUTES = r"(?>(?:noundef|immarg|inreg|returned|nofpclass\s*\([^)]*\))\s*)*+"
 _TYPED = re.compile(rf"({TYPE})\s*{_ATTRIBUTES}(.*)", re.DOTALL)
 _CAST = re.compile(rf"(.*\S)\s*\bto\s*({TYPE})", re.DOTALL)
 _PREDICATE = re.compile(r"([a-z]+)\b\s*(.*)", re.DOTALL)

@@ -4,10 +4,11 @@ import re
 
 MAX_NESTING = 256
 
+# Repeat a group possessively as `(?>...)*+`, never `(?:...)*+`: before Python 3.11.5 that keeps a failed last try.
 STRING = r'"[^"]*+"'
 WORD = r"[-\w.$]++"
 NAME = rf"(?:{WORD}|{STRING})"
-GAP = r"\s*+(?:;[^\r\n]*+\s*+)*+"
+GAP = r"\s*+(?>;[^\r\n]*+\s*+)*+"
 WORD_END = r"(?![-\w.$])"
 
 TERMINATORS = frozenset({"ret", "br", "switch", "indirectbr", "invoke", "callbr", "resume", "catchswitch", "catchret",
@@ -25,19 +26,20 @@ KEYWORDS = (rf"(?:define|declare|attributes|source_filename|uselistorder(?:_bb)?
             rf"|target\s+(?:triple|datalayout)){WORD_END}")
 
 # An opcode that goes on to a parenthesis is a constant expression, not a new statement.
-_EXPRESSION = r"(?:\s+(?:inbounds|inrange|nuw|nusw|nsw|exact|true|false|ord|uno|[osu]?(?:eq|ne|[gl][te])))*+\s*+\("
+_EXPRESSION = r"(?>\s+(?:inbounds|inrange|nuw|nusw|nsw|exact|true|false|ord|uno|[osu]?(?:eq|ne|[gl][te])))*+\s*+\("
 _OPENER = rf"(?:(?:{'|'.join(sorted(OPCODES))}|(?:must|no)?tail){WORD_END}(?!{_EXPRESSION})|{KEYWORDS})"
-_TOKENS = re.compile(rf"""(?:{GAP}(?:
+_TOKENS = re.compile(rf"""(?>{GAP}(?:
       [,*]
     | [%@$!^]{NAME}(?!\s*+=)
     | (?!{_OPENER}|\$)[-\w.$+]++(?!:)
-    | \((?:[^()";]++|{STRING})*+\) | \[[^\[\]";]*+\] | <[^<>";]*+>
+    | \((?>[^()";]++|{STRING})*+\) | \[[^\[\]";]*+\] | <[^<>";]*+>
     | {STRING}(?!:) | \#\d++ | !(?=\{{) | =
     ))*+""", re.VERBOSE | re.ASCII)
 _OPENING = re.compile(rf"{GAP}[(\[<{{]")
 _BRACKET = re.compile(rf'[()\[\]<>{{}}]|{STRING}|;[^\r\n]*+|"')
 _COMMA_OR_BRACKET = re.compile(rf"[,()\[\]<>{{}}]|{STRING}")
 _STRING_OR_COMMENT = re.compile(rf"({STRING})|;[^\r\n]*+")
+_UNUSUAL = re.compile(rf"{STRING}|;[^\r\n]*+|([^ -~\t\r\n])")
 _LOCAL = re.compile(rf"blockaddress\s*\([^)]*\)|(%{NAME})|{STRING}", re.ASCII)
 _PLAIN = re.compile(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
 _ESCAPE = re.compile(rb"\\(\\|[0-9a-fA-F]{2})")
@@ -134,6 +136,11 @@ def spelled(sigil: str, name: str) -> str:
     if _PLAIN.fullmatch(name) or (name.isascii() and name.isdigit()):
         return sigil + name
     return sigil + '"' + name.replace("\\", "\\5C").replace('"', "\\22").replace("\n", "\\0A") + '"'
+
+
+def first_invisible(text: str) -> int | None:
+    """The offset of a no-break space, a colour code or the like, outside strings and comments."""
+    return next((match.start() for match in _UNUSUAL.finditer(text) if match[1] and not match[1].isprintable()), None)
 
 
 def excerpt(text: str) -> str:
