@@ -6,11 +6,14 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from fmacontract.errors import InputError
 
 MAX_FILE_BYTES = 256 << 20
+_PIECE_BYTES = 1 << 20
 STANDARD_STREAM = "-"
+SOURCE_CODE_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".hip", ".cl", ".rs")
 
 # The API takes a path, or the text itself where a string holds a line break.
 Source = str | os.PathLike[str]
@@ -42,15 +45,29 @@ def read(source: Source) -> Document:
     name = "<stdin>" if source == STANDARD_STREAM else os.fspath(source)
     try:
         if source == STANDARD_STREAM:
-            data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+            data = _bytes_of(sys.stdin.buffer, name)
         else:
             with open(source, "rb") as file:
-                data = file.read(MAX_FILE_BYTES + 1)
+                data = _bytes_of(file, name)
+    except IsADirectoryError:
+        raise InputError("this is a folder, and one file is needed here", name) from None
     except OSError as error:
         raise InputError(f"cannot read: {error.strerror}", name) from None
-    if len(data) > MAX_FILE_BYTES:
-        raise InputError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB; split it", name)
     return Document(name, data)
+
+
+def _bytes_of(file: BinaryIO, name: str) -> bytes:
+    """In pieces, because one read up to the limit would reserve that much memory for the smallest file."""
+    pieces: list[bytes] = []
+    size = 0
+    while piece := file.read(_PIECE_BYTES):
+        size += len(piece)
+        if size > MAX_FILE_BYTES:
+            raise InputError(f"larger than the limit of {MAX_FILE_BYTES >> 20} MiB; split it", name)
+        pieces.append(piece)
+        if len(piece) < _PIECE_BYTES:  # A terminal would wait for a second Ctrl-D.
+            break
+    return b"".join(pieces)
 
 
 def expand(sources: Source | Iterable[Source], *suffixes: str) -> list[Source]:
@@ -69,11 +86,10 @@ def expand(sources: Source | Iterable[Source], *suffixes: str) -> list[Source]:
 
 def write(path: str | os.PathLike[str], content: str | bytes) -> None:
     """Write the whole file or leave it as it was. `-` is standard output."""
-    data = content.encode() if isinstance(content, str) else content
+    # A report may quote a file name that is not UTF-8.
+    data = content.encode(errors="surrogateescape") if isinstance(content, str) else content
     if path == STANDARD_STREAM:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
+        _print(data)
         return
     try:
         if os.path.exists(path) and not os.path.isfile(path):
@@ -82,6 +98,14 @@ def write(path: str | os.PathLike[str], content: str | bytes) -> None:
             _replace(Path(path).resolve(), data)
     except OSError as error:
         raise InputError(f"cannot write: {error.strerror}", os.fspath(path)) from None
+
+
+def _print(data: bytes) -> None:
+    sys.stdout.flush()
+    rest = memoryview(data)
+    while rest:  # Under PYTHONUNBUFFERED a write may take only a part, and the failure comes with the next.
+        rest = rest[sys.stdout.buffer.write(rest):]
+    sys.stdout.buffer.flush()
 
 
 def _replace(path: Path, data: bytes) -> None:

@@ -6,6 +6,8 @@ They load on first use: the lifter shares this package's table and machine, and 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from fmacontract.shadowing import refuse_if_hidden
+
 if TYPE_CHECKING:
     from fmacontract.amdgpu.assembler import asm as asm
     from fmacontract.amdgpu.assembler import disasm as disasm
@@ -22,4 +24,5 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    refuse_if_hidden()
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

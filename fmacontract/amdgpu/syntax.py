@@ -2,12 +2,14 @@
 
 import math
 import re
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from fmacontract.amdgpu.registers import Register, parse_register
 from fmacontract.errors import InputError
+from fmacontract.files import SOURCE_CODE_SUFFIXES
 
 _COMMENT_OR_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"|/\*.*?(?:\*/|\Z)|(?:;|//)[^\n]*|^[ \t]*#[^\n]*', re.S | re.M)
 _LABEL = re.compile(r'\s*([\w.$]+|"[^"]*"):(?!:)')
@@ -86,6 +88,9 @@ def split_lines(text: str, file: str | None = None) -> Iterator[Line]:
             raise InputError("this comment is never closed", file, text.count("\n", 0, match.start()) + 1, column)
         return found if found[0] == '"' else re.sub(r"[^\n]", " ", found) if found.startswith("/*") else ""
 
+    if file and file.endswith(SOURCE_CODE_SUFFIXES):
+        raise InputError("this is source code, not assembly; compile it first: clang -O2 -S "
+                         f"--target=amdgcn-amd-amdhsa -mcpu=CPU -nogpulib {shlex.quote(file)}", file)
     check_line_endings(text, file)
     closing, opened = None, 0
     for number, line in enumerate(_COMMENT_OR_STRING.sub(blank, text).split("\n"), 1):

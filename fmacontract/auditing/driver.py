@@ -137,6 +137,6 @@ def _advice(module: Module, all_modes: list[Modes], any_cpu: bool, rated: set[In
     if spared := len(licensed - rated):
         advice.append(f"{module.name}: not fused on this target: {counted(spared, 'licensed site')}; --any-cpu rates "
                       "those too")
-    if not licensed and not rated and all_modes[0].options.get("fp_contract") != "fast":
+    if module.functions and not licensed and not rated and all_modes[0].options.get("fp_contract") != "fast":
         advice.append(f"{module.name} licenses no fusion; pass --fp-contract=fast if your back end runs with it")
     return advice

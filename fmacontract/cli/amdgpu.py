@@ -4,11 +4,11 @@ import click
 
 from fmacontract import amdgpu, files
 from fmacontract.amdgpu.reports import Rewrite
-from fmacontract.cli.options import mode_options
+from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
 from fmacontract.results import Report, Status
 
-_source = click.argument("source", metavar="FILE", type=click.Path(allow_dash=True))
+_source = click.argument("source", metavar="FILE", type=PATH)
 _output = click.option("-o", "--output", metavar="OUT", type=click.Path(dir_okay=False, allow_dash=True),
                        help="Write the changed text here instead of to standard output.")
 
@@ -33,7 +33,7 @@ def _finish_rewrite(report: Rewrite[Any], output_format: str, output: str | None
     finish(report, output_format, {"text": _lines if to_file or report.text is None else text})
 
 
-@click.group("amdgpu")
+@click.group("amdgpu", short_help="Assemble, run, check and legalize AMDGPU machine code.")
 def command() -> None:
     """The AMDGPU machine level: assembly, execution, descriptors, hazards and legalization.
 
@@ -43,7 +43,7 @@ def command() -> None:
     """
 
 
-@command.command("asm")
+@command.command("asm", short_help="Encode vector instructions.")
 @_source
 @mode_options
 @format_option()
@@ -57,7 +57,7 @@ def _asm(source: str, output_format: str, **options: Any) -> None:
     finish(amdgpu.asm(source, **options), output_format, {"text": _lines})
 
 
-@command.command("disasm")
+@command.command("disasm", short_help="Decode machine code.")
 @_source
 @click.option("--binary", is_flag=True, help="FILE holds the bytes themselves, not a list of them in hexadecimal.")
 @mode_options
@@ -80,7 +80,7 @@ def _registers(context: click.Context, parameter: click.Parameter, values: tuple
     return registers
 
 
-@command.command("run")
+@command.command("run", short_help="Execute a snippet on one lane, bit for bit.")
 @_source
 @click.option("--set", "registers", multiple=True, metavar="REGISTER=VALUE", callback=_registers,
               help="A register's bits (3, 0x3c00) or number (1.5): a float in v0, a half in v0.l or v0.h, a double "
@@ -99,7 +99,7 @@ def _run(source: str, output_format: str, **options: Any) -> None:
     finish(amdgpu.run(source, **options), output_format, {"text": _lines})
 
 
-@command.command("describe")
+@command.command("describe", short_help="Print an instruction's descriptor, and whether it commutes.")
 @click.argument("names", metavar="NAME...", nargs=-1, required=True)
 @click.option("--folds", is_flag=True, help="Also prove when neg, abs, omod or a selector may be folded in.")
 @mode_options
@@ -114,8 +114,8 @@ def _describe(names: tuple[str, ...], output_format: str, **options: Any) -> Non
     finish(amdgpu.describe(names, **options), output_format, {"text": _lines})
 
 
-@command.command("hazards")
-@click.argument("sources", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True))
+@command.command("hazards", short_help="Find and fix TRANS-use hazards in gfx11 code.")
+@click.argument("sources", metavar="FILE...", nargs=-1, required=True, type=PATH)
 @click.option("--fix", is_flag=True, help="Print the text with the waits inserted.")
 @_output
 @mode_options
@@ -132,7 +132,7 @@ def _hazards(sources: tuple[str, ...], fix: bool, output: str | None, output_for
     _finish_rewrite(amdgpu.hazards(list(sources), fix=fix, **options), output_format, output)
 
 
-@command.command("legalize")
+@command.command("legalize", short_help="Lower cos, sin and G_FMAD as the back end does.")
 @_source
 @click.option("--range", metavar="LO:HI", help="Also measure the error that each lowering adds over these inputs.")
 @_output

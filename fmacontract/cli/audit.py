@@ -3,18 +3,19 @@ from typing import Any
 
 import click
 
-from fmacontract.cli.options import mode_options_with_cpus
+from fmacontract.cli.options import PATH, mode_options_with_cpus
 from fmacontract.cli.output import finish, format_option
 
 
 @click.command("audit", short_help="List the sites where fusing can do harm.")
-@click.argument("sources", metavar="FILE...", nargs=-1, required=True)
+@click.argument("sources", metavar="FILE...", nargs=-1, required=True, type=PATH)
 @click.option("--all", "show_all", is_flag=True, help="List low sites and those in the baseline too.")
 @click.option("--any-cpu", is_flag=True, help="Rate every site that the flags license, whatever the target fuses.")
 @click.option("--fail-on", type=click.Choice(["high", "medium", "low", "never"]), default="medium", show_default=True,
               help="The least severity that makes the exit status 1.")
-@click.option("--baseline", metavar="FILE", help="Accepted findings, which are hidden and do not fail.")
-@click.option("--write-baseline", metavar="FILE", help="Accept every current finding, and record them in FILE.")
+@click.option("--baseline", metavar="FILE", type=PATH, help="Accepted findings, which are hidden and do not fail.")
+@click.option("--write-baseline", metavar="FILE", type=PATH,
+              help="Accept every current finding, and record them in FILE.")
 @format_option("sarif")
 @mode_options_with_cpus
 def command(sources: tuple[str, ...], show_all: bool, output_format: str, **options: Any) -> None:

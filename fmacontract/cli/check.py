@@ -3,17 +3,17 @@ from typing import Any
 import click
 
 from fmacontract.checking.driver import check
-from fmacontract.cli.options import mode_options
+from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
 from fmacontract.report.judgements import RENDERERS
 from proofs.claims import Effort
 
 
-@click.command("check")
-@click.argument("paths", metavar="FILE [TARGET]", nargs=-1, required=True, type=click.Path(allow_dash=True))
+@click.command("check", short_help="Judge whether one function may replace another.")
+@click.argument("paths", metavar="FILE [TARGET]", nargs=-1, required=True, type=PATH)
 @click.option("--each", is_flag=True, help="Take two paths as two sources, not as source and target.")
 @click.option("--llc", is_flag=True, help="Compile with the embedded LLVM, and judge the machine code.")
-@click.option("--llc-path", metavar="PROGRAM", help="The same, with your own build of llc.")
+@click.option("--llc-path", metavar="PROGRAM", type=PATH, help="The same, with your own build of llc.")
 @mode_options
 @click.option("--timeout", type=float, default=Effort.timeout, show_default=True, metavar="SECONDS",
               help="Time for each function.")

@@ -2,16 +2,16 @@ from typing import Unpack
 
 import click
 
-from fmacontract.cli.options import mode_options
+from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
 from fmacontract.evaluation.driver import as_text, evaluate
 from fmacontract.modes import ModeOptions
 from semantics.environment import Rounding, Tininess
 
 
-@click.command("eval")
-@click.argument("file", type=click.Path(allow_dash=True))
-@click.option("--inputs", required=True, type=click.Path(allow_dash=True), metavar="ROWS.csv",
+@click.command("eval", short_help="Compute a function's results as written, bit for bit.")
+@click.argument("file", type=PATH)
+@click.option("--inputs", required=True, type=PATH, metavar="ROWS.csv",
               help="The header names parameters; cells are 0x bit patterns or decimal numbers.")
 @click.option("--function", metavar="NAME", help="The function to run, where the file has several.")
 @click.option("--rounding", type=click.Choice([mode.value for mode in Rounding]), default="rn", show_default=True,

@@ -6,16 +6,16 @@ import click
 
 from fmacontract import files
 from fmacontract.cli.combiner_options import combiner_options
-from fmacontract.cli.options import mode_options_with_cpus
+from fmacontract.cli.options import PATH, mode_options_with_cpus
 from fmacontract.cli.output import finish, format_option, print_notes
 
 
 @click.command("explain", short_help="Say what becomes of each a*b+c, and why.")
-@click.argument("sources", metavar="FILE...", nargs=-1, required=True)
+@click.argument("sources", metavar="FILE...", nargs=-1, required=True, type=PATH)
 @click.option("--matrix", is_flag=True, help="A table of the sites across modes, or across several --mcpu.")
 @click.option("--dot", is_flag=True, help="The graph before and after, for Graphviz.")
 @click.option("--llc", is_flag=True, help="Add what LLVM's back end really does, and flag any disagreement.")
-@click.option("--llc-path", metavar="PROGRAM", help="As --llc, with your own build of llc.")
+@click.option("--llc-path", metavar="PROGRAM", type=PATH, help="As --llc, with your own build of llc.")
 @combiner_options
 @format_option()
 @mode_options_with_cpus

@@ -1,8 +1,9 @@
-"""The entry point: finds the command, and turns every expected failure into a message and an exit status."""
+"""Finds the command, and turns every expected failure into a message and an exit status."""
 
 import os
-import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 
 import click
@@ -13,7 +14,6 @@ from fmacontract.version import __version__
 
 # Each is a module of this package with a `command`, imported only when it runs.
 COMMANDS = ("opt", "explain", "check", "prove", "eval", "audit", "error", "hunt", "amdgpu")
-INTERRUPTED = 128 + signal.SIGINT
 PIPE_CLOSED = 141
 
 
@@ -27,26 +27,44 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"fmacontract.cli.{cmd_name}").command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _failures_reported():  # --help and --version print here.
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
-        # Caught here because click would report both as status 1, which means a fault was found.
-        try:
+        with _failures_reported():
             super().invoke(ctx)
-            sys.stdout.flush()
-        except KeyboardInterrupt:
-            ctx.exit(INTERRUPTED)
-        except BrokenPipeError:
+
+
+@contextmanager
+def _failures_reported() -> Iterator[None]:
+    """Click or Python would end each of these with status 1, which means that a fault was found."""
+    try:
+        yield
+    except BrokenPipeError:
+        _discard_output()
+        sys.exit(PIPE_CLOSED)
+    except (InputError, OSError, MemoryError) as error:
+        try:
+            click.echo(f"error: {_cause(error)}", err=True)
+        except OSError:
             _discard_output()
-            ctx.exit(PIPE_CLOSED)
-        except (InputError, OSError, MemoryError) as error:
-            click.echo(f"error: {error or 'out of memory'}", err=True)
-            if isinstance(error, OSError):
-                _discard_output()
-            ctx.exit(Status.BAD_INPUT)
+        if isinstance(error, OSError):
+            _discard_output()
+        sys.exit(Status.BAD_INPUT)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return "out of memory" if isinstance(error, MemoryError) else str(error)
 
 
 def _discard_output() -> None:
     """Keep Python's flush at exit from failing a second time."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for stream in sys.stdout, sys.stderr:
+        with suppress(OSError):  # A stream that a caller has replaced may have no descriptor.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -63,4 +81,5 @@ def cli() -> None:
 
 
 def main() -> None:
-    cli(prog_name="fmacontract")
+    with _failures_reported():  # Click prints usage errors itself.
+        cli(prog_name="fmacontract")

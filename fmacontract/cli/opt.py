@@ -7,15 +7,15 @@ import click
 
 from fmacontract import files
 from fmacontract.cli.combiner_options import combiner_options
-from fmacontract.cli.options import mode_options
+from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import json_text, print_notes
 
 
-@click.command("opt", short_help="Rewrite IR with fma, mad or a multiply and an add, each rewrite proved.")
-@click.argument("file")
-@click.option("-o", "--output", default=files.STANDARD_STREAM, metavar="FILE",
+@click.command("opt", short_help="Rewrite each a*b+c as a target would, with a proof.")
+@click.argument("file", type=PATH)
+@click.option("-o", "--output", default=files.STANDARD_STREAM, metavar="FILE", type=PATH,
               help="Write here, whole or not at all, in place of standard output.")
-@click.option("--report", metavar="FILE", help="Write each rewrite and its verdict as JSON.")
+@click.option("--report", metavar="FILE", type=PATH, help="Write each rewrite and its verdict as JSON.")
 @click.option("--format", "output_format", type=click.Choice(["text", "json"]), default="text",
               help="json prints the report in place of the IR, which -o still receives.")
 @click.option("--diff", is_flag=True, help="Print a unified diff in place of the IR, which -o still receives.")

@@ -7,11 +7,21 @@ import click
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Only so that the shell completes file names: `files` says what is wrong with a path.
+PATH = click.Path(allow_dash=True, readable=False)
+
 _MODES = "ieee, preserve-sign, positive-zero or dynamic"
 
 
 def _option(name: str, metavar: str, text: str, **settings: Any) -> Callable[[F], F]:
     return click.option(f"--{name}", f"-{name}", name.replace("-", "_"), metavar=metavar, help=text, **settings)
+
+
+def _complete_cpu(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from fmacontract.combine.targets import known_cpus
+
+    earlier, comma, last = typed.rpartition(",")
+    return [earlier + comma + cpu for cpu in known_cpus() if cpu.startswith(last)]
 
 
 def _with_modes(command: F, cpu_option: Callable[[F], F]) -> F:
@@ -31,11 +41,13 @@ def _with_modes(command: F, cpu_option: Callable[[F], F]) -> F:
 
 def mode_options(command: F) -> F:
     """The command receives the keywords of `fmacontract.modes.ModeOptions`."""
-    return _with_modes(command, _option("mcpu", "CPU", "Target CPU, such as gfx900, sm_90 or haswell."))
+    return _with_modes(command, _option("mcpu", "CPU", "Target CPU, such as gfx900, sm_90 or haswell.",
+                                        shell_complete=_complete_cpu))
 
 
 def mode_options_with_cpus(command: F) -> F:
     """As `mode_options`, but `mcpu` is a tuple."""
     return _with_modes(command, _option(
         "mcpu", "CPU[,CPU...]", "Target CPUs, such as gfx900, sm_90 or haswell.", multiple=True,
+        shell_complete=_complete_cpu,
         callback=lambda context, parameter, values: tuple(cpu for value in values for cpu in value.split(",") if cpu)))

@@ -30,5 +30,6 @@ def print_notes(notes: Iterable[str]) -> None:
 def finish(report: AnyReport, output_format: str, renderers: Mapping[str, Callable[[AnyReport], str]]) -> NoReturn:
     """`renderers` has one entry for each format but JSON."""
     print_notes(report.notes)
-    files.write(files.STANDARD_STREAM, json_text(report) if output_format == "json" else renderers[output_format](report))
+    render = json_text if output_format == "json" else renderers[output_format]
+    files.write(files.STANDARD_STREAM, render(report))
     raise click.exceptions.Exit(report.status)

@@ -5,12 +5,12 @@ from fmacontract.backends import embedded
 from fmacontract.errors import InputError
 from fmacontract.ir.model import Module
 from fmacontract.ir.modules import ModuleReader, compile_first
+from fmacontract.ir.syntax import first_invisible
 from fmacontract.ir.verification import Verification
 from semantics.terms import paused_gc as paused_gc
 
 IR_SUFFIXES = (".ll", ".bc")
 
-_SOURCE_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".hip", ".cl", ".rs")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
@@ -29,7 +29,7 @@ def read_module(source: files.Source) -> Module:
 def module_of(document: files.Document) -> Module:
     """Read a file, and have LLVM verify it. A snippet is not a module to LLVM, so it gets our checks alone."""
     name = document.name
-    if name.endswith(_SOURCE_SUFFIXES):
+    if name.endswith(files.SOURCE_CODE_SUFFIXES):
         raise InputError(compile_first(name), name)
     if document.data.startswith(_BITCODE_MAGIC):
         return _read_bitcode(document)
@@ -38,6 +38,9 @@ def module_of(document: files.Document) -> Module:
     try:
         module = parse_module(text, name)
     except InputError as error:
+        if (offset := first_invisible(text)) is not None:
+            raise InputError(f"an invisible character, {text[offset]!a}; delete it or type a plain space", name,
+                             text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)) from None
         # Stray text joins the statement before it, so where LLVM stops later, its place is the truer one.
         later = verification and verification.syntax_error()
         raise (later if later and (later.line or 0) > (error.line or 0) else error) from None

@@ -162,3 +162,10 @@ def test_dot_shows_both_graphs_and_keeps_names_as_text():
     before, after = text.split("cluster_after0")
     assert "fmul contract" in before and "fma contract" in after and "fmul" not in after
     assert "evil" in text and "evil" not in re.sub(r'"(?:[^"\\]|\\.)*"', "", text)
+
+
+def test_safe_splits_an_fmuladd_of_two_constants():
+    text = ("%t = call double @llvm.fmuladd.f64(double 0x3FF000000000004D, double 0x3FF000000000004D, double %d)\n"
+            "%r = call double @llvm.floor.f64(double %t)\n")
+    assert "%t = fadd double" in optimize(text, mcpu="sm_90", policy="safe").text
+    assert "@llvm.fma.f64" in optimize(text, mcpu="sm_90").text
