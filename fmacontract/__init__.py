@@ -43,6 +43,9 @@ __all__ = sorted([*_HOMES, "amdgpu"])
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'fmacontract' has no attribute '{name}'")
+    from fmacontract.shadowing import refuse_if_hidden
+
+    refuse_if_hidden()
     module = import_module(f"fmacontract.{_HOMES.get(name, name)}")
     return getattr(module, name) if name in _HOMES else module
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from semantics.environment import Environment, Tininess
+from semantics.flags import Licence
 from semantics.formats import Type
 from semantics.terms import Flat, Term, flatten, inputs_of, unflatten
 
@@ -60,6 +61,7 @@ class Effort:
     solver: bool = False  # Put the claim to Z3 also where the normal form decides it.
     emit_smt2: Path | None = None  # A folder that receives every solver query.
     seed: int = 0
+    granted: frozenset[Licence] = frozenset()  # Will be reported anyway, so no query asks whether they are needed.
 
 
 DEFAULT_EFFORT = Effort()

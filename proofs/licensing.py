@@ -19,17 +19,17 @@ def available(case: Case) -> list[Licence]:
             *(licence for licence in _FLAGS if licence in flags), *[Licence.FLUSH] * case.has_modes]
 
 
-def needed(case: Case, budget: Budget) -> frozenset[Licence]:
+def needed(case: Case, budget: Budget, granted: frozenset[Licence] = frozenset()) -> frozenset[Licence]:
     """For a proved case: the source's licences, less each that the target's written result plainly does without."""
     licences = available(case)
     if not fits_abstraction(case):
         return frozenset(licences)
     written = replace(case, target=without_flags(case.target))
     withheld: frozenset[Licence] = frozenset()
-    for licence in licences if len(licences) > 1 else ():
+    for licence in [x for x in licences if x not in granted] if len(licences) > 1 else ():
         trial = withheld | {licence}
         weaker = replace(written, source=_without(case.source, POISONING & trial))
-        if proved_abstractly(weaker, budget.share(0.5), trial, naming=True):
+        if proved_abstractly(weaker, budget.share(3.0), trial, naming=True):
             withheld = trial
     return frozenset(licences) - withheld
 

@@ -41,7 +41,12 @@ def judge(claim: Claim, effort: Effort = DEFAULT_EFFORT) -> Verdict:
     for case, _ in differing if effort.witnesses else ():
         if witness := _difference(claim, case, effort, budget):
             break
-    if not witness and all(_same_as_written(case, proof, effort, budget) for case, proof in differing):
+    # A caller that grants licences has an input where the bits differ, in some other case.
+    if not differing or (
+        not witness
+        and not effort.granted
+        and all(_same_as_written(case, proof, effort, budget) for case, proof in differing)
+    ):
         return Exact(method)
     used = {licence for _, proof in differing for licence in proof.licences or ()}
     bound = ""
@@ -89,7 +94,7 @@ def _completed(case: Case, proof: Proof, effort: Effort, budget: Budget) -> Proo
     if proof.licences is None:
         from proofs.licensing import needed
 
-        return replace(proof, licences=needed(case, budget))
+        return replace(proof, licences=needed(case, budget, effort.granted))
     if effort.solver and proof.method == Method.NORMAL_FORM:
         from proofs.solving import confirmed
 

@@ -42,7 +42,11 @@ class Clock:
         effort = self.effort(share)
         if not effort.timeout:
             return Unknown(reason=f"not tried: the limit of {self._effort.timeout:g} s was spent")
-        return judge(claim, replace(effort, witnesses=witnesses, brute_force=brute_force and effort.brute_force))
+        verdict = judge(claim, replace(effort, witnesses=witnesses, brute_force=brute_force and effort.brute_force))
+        if isinstance(verdict, Allowed) and (verdict.witness or self._effort.granted):
+            # The rule's report names these whatever its other cases need.
+            self._effort = replace(self._effort, granted=self._effort.granted.union(verdict.licences))
+        return verdict
 
 
 def prove_rule(rule: Rule, coverage: Coverage | None = None, effort: Effort | None = None) -> RuleJudgement:
