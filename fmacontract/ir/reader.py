@@ -11,6 +11,7 @@ from semantics.terms import paused_gc as paused_gc
 
 IR_SUFFIXES = (".ll", ".bc")
 
+_OBJECT_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
@@ -31,6 +32,8 @@ def module_of(document: files.Document) -> Module:
     name = document.name
     if name.endswith(files.SOURCE_CODE_SUFFIXES):
         raise InputError(compile_first(name), name)
+    if document.data.startswith(_OBJECT_MAGIC):
+        raise InputError("this is machine code, not LLVM IR; compile with clang -O2 -g -S -emit-llvm", name)
     if document.data.startswith(_BITCODE_MAGIC):
         return _read_bitcode(document)
     text = document.text()

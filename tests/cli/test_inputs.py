@@ -16,6 +16,11 @@ def test_source_code_gets_the_clang_command(command):
     assert result.exit_code == 2 and "compile it first: clang -O2" in result.stderr
 
 
+def test_an_object_file_gets_the_missing_flag():
+    result = invoke("opt", "-", stdin=b"\x7fELF\x02\x01\x01\x00\xff")
+    assert result.exit_code == 2 and "-emit-llvm" in result.stderr
+
+
 def test_a_folder_where_one_file_is_needed():
     result = invoke("opt", EXAMPLES)
     assert result.exit_code == 2 and "this is a folder" in result.stderr
