@@ -58,6 +58,8 @@ def test_the_oracle_catches_each_kind_of_false_verdict():
 
 @pytest.mark.parametrize("stage", [Decision.normal_form, Decision.abstraction, Decision.sweep])
 def test_a_stage_alone_proves_only_what_holds(stage):
+    if stage == "sweep":
+        pytest.importorskip("llvmlite")
     trials = [trial for trial in map(Trial, range(2000, 2030)) if len(trial.mode.cases()) == 1]
     proved = [trial for trial in trials if trial.proved_by(stage)]
     assert len(trials) // 3 < len(proved) < len(trials)
@@ -114,6 +116,7 @@ def environments(rng):
 @pytest.mark.parametrize(("fmt", "other"), [(HALF, FLOAT), (FLOAT, DOUBLE), (Format(3, 3), Format(4, 5))], ids=str)
 def test_the_compiled_sweep_agrees_with_the_exact_evaluator(fmt, other):
     """A counter selects one of several inputs, and the sweep compares each result with the evaluator's."""
+    pytest.importorskip("llvmlite")
     rng, index = random.Random(3), variable("index", Integer(4))
 
     def table(type_, values):
@@ -136,12 +139,14 @@ def test_the_compiled_sweep_agrees_with_the_exact_evaluator(fmt, other):
 
 
 def test_a_sweep_finds_the_one_input_that_fails():
+    pytest.importorskip("llvmlite")
     outcome = decision(claim("select(oeq(mul(h, 3), 3003), i, h)", "h")).sweep()
     assert isinstance(outcome, Refutation)
     assert outcome.fault.inputs["h"] == 0x63D2
 
 
 def test_a_sweep_proves_a_double_rounding_harmless_or_not():
+    pytest.importorskip("llvmlite")
     assert proved_by_force("fadd", Format(4, 4), Format(5, 9))
     assert not proved_by_force("fadd", Format(4, 4), Format(5, 8))
 
