@@ -58,7 +58,7 @@ def test_the_oracle_catches_each_kind_of_false_verdict():
 
 @pytest.mark.parametrize("stage", [Decision.normal_form, Decision.abstraction, Decision.sweep])
 def test_a_stage_alone_proves_only_what_holds(stage):
-    if stage == "sweep":
+    if stage is Decision.sweep:
         pytest.importorskip("llvmlite")
     trials = [trial for trial in map(Trial, range(2000, 2030)) if len(trial.mode.cases()) == 1]
     proved = [trial for trial in trials if trial.proved_by(stage)]
