@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 class Rewrite(Result):
     """`line` is in the IR, and `location` in the source that it was compiled from. `verdict` is exact or allowed."""
 
+    file: str
     function: str
     line: int
     location: Location | None
@@ -40,7 +41,8 @@ class Rewrite(Result):
 
     def to_json(self) -> dict[str, Any]:
         trace = self.trace and self.trace.to_json()
-        return {"function": self.function, "line": self.line, "location": self.location and self.location._asdict(),
+        return {"file": self.file, "function": self.function, "line": self.line,
+                "location": self.location and self.location._asdict(),
                 "value": self.value, "rule": self.rule, "operation": self.operation, "before": self.before,
                 "after": self.after, "verdict": self.verdict, "licences": list(self.licences), "method": self.method,
                 "bound": self.bound or None, "witness": self.witness and self.witness.to_json(), "trace": trace}
@@ -48,9 +50,9 @@ class Rewrite(Result):
 
 def rewrite_of(step: Step) -> Rewrite:
     root, verdict = step.root, step.verdict
-    return Rewrite(root.function.name, root.line, location(root), root.name, step.rule.name, step.operation,
-                   *rewrite_formulas(step.shape, step.values), verdict.kind, tuple(map(str, verdict.licences)),
-                   str(verdict.method), verdict.bound)
+    return Rewrite(root.function.module.name, root.function.name, root.line, location(root), root.name, step.rule.name,
+                   step.operation, *rewrite_formulas(step.shape, step.values), verdict.kind,
+                   tuple(map(str, verdict.licences)), str(verdict.method), verdict.bound)
 
 
 def witnessed_rewrite(step: Step, mode: Mode, traced: bool) -> Rewrite:

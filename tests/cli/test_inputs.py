@@ -22,7 +22,7 @@ def test_an_object_file_gets_the_missing_flag():
 
 
 def test_a_folder_where_one_file_is_needed():
-    result = invoke("opt", EXAMPLES)
+    result = invoke("eval", EXAMPLES, "--inputs", EXAMPLES / "rows.csv")
     assert result.exit_code == 2 and "this is a folder" in result.stderr
 
 

@@ -20,6 +20,27 @@ def test_opt_prints_ir_and_a_summary():
     assert done.stderr == "<stdin>: 1 rewrite in 1 function (1 fma), all proved (1 allowed)\n"
 
 
+def test_several_files_and_folders_go_into_a_folder_or_none_does(tmp_path):
+    (tmp_path / "in/deep").mkdir(parents=True)
+    (tmp_path / "in/deep/one.ll").write_text(SNIPPET)
+    arguments = "opt", tmp_path / "in", KERNEL, "--mcpu=haswell"
+    assert invoke(*arguments).exit_code == 2
+    assert "would both be written" in invoke(*arguments, tmp_path / "kernel.bc", "-o", tmp_path / "out").stderr
+    assert invoke(*arguments, tmp_path / "missing.ll", "-o", tmp_path / "out").exit_code == 2
+    assert not (tmp_path / "out").exists()
+    done = invoke(*arguments, "-o", tmp_path / "out", "--format", "json")
+    assert {result["file"] for result in json.loads(done.stdout)["results"]} == {
+        str(tmp_path / "in/deep/one.ll"), str(KERNEL)}
+    assert [counts((tmp_path / "out" / name).read_text())[0] for name in ("deep/one.ll", "kernel.ll")] == [1, 2]
+
+
+def test_a_constant_with_an_undef_lane_gets_no_second_use():
+    text = ("%s = fadd reassoc contract <2 x float> %x, splat (float 1.0)\n"
+            "%r = fmul reassoc contract <2 x float> %s, <float 3.0, float LANE>\n")
+    rewrites = [len(optimize(text.replace("LANE", lane), mcpu="haswell", policy="fewest")) for lane in ("2.0", "undef")]
+    assert rewrites == [1, 0]
+
+
 def test_untouched_code_stays_byte_for_byte():
     text = "; é\r\n" + function("%p = fmul T %a, %b;  %r = fadd T %p, %c")
     assert optimize(text, mcpu="haswell").text == text

@@ -1,0 +1,21 @@
+"""Where `opt` writes each of several inputs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fmacontract import files
+from fmacontract.errors import InputError
+from fmacontract.ir.reader import IR_SUFFIXES
+
+
+def destinations(sources: Sequence[str], folder: str) -> dict[Path, Path]:
+    """Each input file and its place under `folder`. A folder's layout is kept, and bitcode becomes text."""
+    if files.STANDARD_STREAM in sources:
+        raise InputError("standard input has no name to write under; give it alone")
+    taken: dict[Path, Path] = {}
+    for source in map(Path, sources):
+        for path in map(Path, files.expand(source, *IR_SUFFIXES)):
+            place = Path(folder, path.relative_to(source) if source.is_dir() else path.name).with_suffix(".ll")
+            if taken.setdefault(place, path) != path:
+                raise InputError(f"{taken[place]} and {path} would both be written to {place}")
+    return {path: place for place, path in taken.items()}
