@@ -25,6 +25,7 @@ SEARCH = Effort(timeout=1.0, brute_force=False, shrink=False)
 # Ever more licence. The first step that would excuse a fault tells its kind from others in the same code.
 _LADDER = tuple(frozenset(flags.split()) for flags in (
     "", "nsz", "contract", "contract nsz", "contract nsz nnan ninf", "contract nsz nnan ninf arcp reassoc"))
+_REASSOC = len(_LADDER) - 1  # Slow to judge, so it only names a cause: shrinking stops one step below.
 _SIMPLEST_WITNESS = Effort(timeout=2.0, brute_force=False)
 _TRIED_TOGETHER = 8
 
@@ -88,12 +89,10 @@ class Shrinker:
     def missing_licence(self, checked: Checked) -> str:
         """The flags that would have permitted a wrong function's code; empty where none is proved to."""
         rung = self._rung(checked)
-        if rung + 1 == len(_LADDER):
-            return ""
-        if "reassoc" not in _LADDER[rung + 1]:
+        if rung + 1 < _REASSOC:
             return spell(_LADDER[rung + 1])
         # Under reassoc, little can be refuted, so only a proof says anything.
-        return "reassoc" if self._under(checked, rung + 1).proved else ""
+        return "reassoc" if self._under(checked, _REASSOC).proved else ""
 
     def smallest(self, checked: Checked, start: Sequence[Expression]) -> Checked:
         """The smallest function with a fault of the same kind; `checked` itself if no start shows one."""
@@ -101,10 +100,10 @@ class Shrinker:
         while terms < MAX_SHRINK_TERMS and (tried := list(islice(candidates, _TRIED_TOGETHER))):
             terms += sum(len(ordered([expression.root])) for expression in tried)
             for expression, result in zip(tried, self._check(tried), strict=True):
-                # A fault that no flag permits hides any other in the same code, so the search may pass to one.
-                hidden = result.leaf.mode == checked.leaf.mode and self._is_unpermitted(result)
+                # A fault on the top step hides any other in the same code, so the search may pass to one.
+                hidden = result.leaf.mode == checked.leaf.mode and self._is_on_top(result)
                 if hidden or self._is_at(result, rung):
-                    rung = len(_LADDER) - 1 if hidden else rung
+                    rung = _REASSOC - 1 if hidden else rung
                     checked, candidates = result, map(Expression.renamed, _simpler(expression))
                     break
         # A witness that fails under the most licence shows this fault, and not a lesser one beside it.
@@ -112,18 +111,17 @@ class Shrinker:
 
     def _rung(self, checked: Checked) -> int:
         """The last step of the ladder under which the code is still wrong."""
-        excusing = (step for step in range(1, len(_LADDER)) if not isinstance(self._under(checked, step), Wrong))
-        return next(excusing, len(_LADDER)) - 1
+        excusing = (step for step in range(1, _REASSOC) if not isinstance(self._under(checked, step), Wrong))
+        return next(excusing, _REASSOC) - 1
 
-    def _is_unpermitted(self, checked: Checked) -> bool:
-        return isinstance(checked.verdict, Wrong) and self._rung(checked) == len(_LADDER) - 1
+    def _is_on_top(self, checked: Checked) -> bool:
+        return isinstance(checked.verdict, Wrong) and self._rung(checked) == _REASSOC - 1
 
     def _is_at(self, checked: Checked, rung: int) -> bool:
         """Wrong at this step and not at the next, or shrinking would drift from one fault into another."""
         if not isinstance(self._under(checked, rung), Wrong):
             return False
-        slow_to_tell = rung + 2 >= len(_LADDER)  # The next step is reassoc, or there is none.
-        return slow_to_tell or not isinstance(self._under(checked, rung + 1), Wrong)
+        return rung + 1 == _REASSOC or not isinstance(self._under(checked, rung + 1), Wrong)
 
     def _under(self, checked: Checked, rung: int) -> Verdict:
         if not rung or checked.claim is None or not isinstance(checked.verdict, Wrong):

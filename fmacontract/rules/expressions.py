@@ -111,8 +111,8 @@ class NodeBuilder:
     def _literal(self, token: Token) -> Node:
         try:
             literal_bits(token, DOUBLE)
-        except ValueError:
-            raise error_at(token, f"'{token[:40]}' is not a number") from None
+        except ValueError as error:
+            raise error_at(token, str(error)) from None
         return self._add(Node(LITERAL, "", detail=str(token)), token)
 
     def _name(self, token: Token) -> str:
