@@ -17,9 +17,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full
 
 
 def shell(script, folder):
-    """`$F` is the command."""
+    """`$F` is the command. It writes no bytecode: a limit on file size would truncate it for every later test."""
     done = subprocess.run(["bash", "-c", script.replace("$F", shlex.join(COMMAND))], cwd=folder, capture_output=True,
-                          text=True, errors="replace")
+                          text=True, errors="replace", env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
     assert "Traceback" not in done.stderr and "Exception ignored" not in done.stderr, done.stderr
     return done
 
