@@ -1,5 +1,6 @@
 """The process's entry point. It imports next to nothing before Ctrl-C is provided for."""
 
+import gc
 import os
 import signal
 import sys
@@ -16,6 +17,7 @@ def main() -> None:
         # Whatever arrives here: an extension module that is being imported turns the interruption into another error.
         if sys.unraisablehook is _leave:
             _leave()
+        gc.freeze()  # The process is ending, and collecting a large graph first would take a tenth of the run.
 
 
 def _run() -> None:

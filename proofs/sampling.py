@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from semantics.array_rounding import Floats, from_bits, round_array, to_bits
+from semantics.array_rounding import from_bits, round_array, to_bits
 from semantics.arrays import ArrayKernel
 from semantics.environment import Environment
+from semantics.error_free import Floats
 from semantics.expansion import expand
 from semantics.formats import Format, Integer, Type
 from semantics.interpreter import Interpreter, State

@@ -48,7 +48,7 @@ def ask_z3(query: str, budget: Budget, kind: str) -> str:
     answers: dict[str, str] = _local.__dict__.setdefault("answers", {})
     answer = answers.get(query, "unknown")
     if answer == "unknown" and budget.left > 0:
-        answer = _run_z3(query, budget.left)
+        answer = run_z3(query, budget.left)
         if len(answers) >= _MAX_REMEMBERED:
             answers.clear()
         answers[query] = answer
@@ -56,7 +56,7 @@ def ask_z3(query: str, budget: Budget, kind: str) -> str:
     return answer
 
 
-def _run_z3(query: str, seconds: float) -> str:
+def run_z3(query: str, seconds: float) -> str:
     import z3
 
     if not hasattr(_local, "context"):

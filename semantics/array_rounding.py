@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semantics.environment import Rounding
+from semantics.error_free import Floats, dekker_product, two_sum
 from semantics.formats import DOUBLE, FLOAT, Format
 
-Floats = NDArray[np.float64]
 Words = NDArray[np.uint64]
 
-_SPLITTER = 2.0 ** 27 + 1
 _FAR = 200  # An addend this many binades from the product only decides the direction of rounding.
 
 
@@ -20,18 +19,13 @@ def is_narrow(fmt: Format) -> bool:
     return fmt.exponent_bits <= 9 and fmt.precision <= 24
 
 
-def two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    total = a + b
-    from_b = total - a
-    return total, (a - (total - from_b)) + (b - from_b)
-
-
 def odd_sum(a: Floats, b: Floats) -> Floats:
     """a + b rounded to odd: a later rounding to at most 51 bits is then the rounding of the exact sum."""
     total, error = two_sum(a, b)
-    inexact = np.abs(error) > 0  # False for the NaN that an infinite sum leaves.
+    below, above = error < 0, error > 0  # Neither, for the NaN that an infinite sum leaves.
+    inexact = below | above
     bits = total.view(np.int64)
-    bits -= inexact & (np.signbit(error) != np.signbit(total))
+    bits -= inexact & (below != (total < 0))
     bits |= inexact
     return total
 
@@ -69,20 +63,12 @@ def round_array(fmt: Format, values: Any, rounding: Rounding = Rounding.NEAREST_
         return np.where(np.isinf(x), x, np.where(result > largest, high, np.where(result < -largest, low, result)))
 
 
-def _halves(x: Floats) -> tuple[Floats, Floats]:
-    scaled = x * _SPLITTER
-    high = scaled - (scaled - x)
-    return high, x - high
-
-
 def double_fma(a: Floats, b: Floats, c: Floats) -> Floats:
     """Round-to-nearest fma in double, from Dekker's product of the scaled factors."""
     (x, x_scale), (y, y_scale), (z, z_scale) = np.frexp(a), np.frexp(b), np.frexp(c)
     scale = x_scale + y_scale
     gap = z_scale - scale
-    (x_high, x_low), (y_high, y_low) = _halves(x), _halves(y)
-    product = x * y
-    product_error = ((x_high * y_high - product) + x_high * y_low + x_low * y_high) + x_low * y_low
+    product, product_error = dekker_product(x, y)
     total, total_error = two_sum(np.ldexp(z, np.minimum(np.maximum(gap, -_FAR), _FAR)), product)
     scaled, lost = two_sum(total, odd_sum(total_error, product_error))
     result = np.ldexp(scaled, scale)

@@ -1,16 +1,18 @@
 """The array evaluator. Floating-point values are float64, whatever their format; integers are uint64."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from semantics import integers
-from semantics.array_rounding import Floats, Words, double_fma, integral, is_narrow, odd_sum, to_precision
+from semantics.array_rounding import Words, double_fma, integral, is_narrow, odd_sum, to_precision
 from semantics.array_rounding import from_bits as from_bits
 from semantics.array_rounding import round_array as round_array
 from semantics.array_rounding import to_bits as to_bits
 from semantics.environment import Environment, Rounding, Tininess
+from semantics.error_free import Floats
 from semantics.exact import ExactKernel, decode, encode
 from semantics.expansion import expand
 from semantics.formats import DOUBLE, Format, Integer, Type
@@ -29,14 +31,15 @@ def fits_arrays(type_: Type) -> bool:
 
 def evaluate_arrays(roots: Sequence[Term], inputs: Mapping[str, Any], environment: Environment) -> list[Any]:
     """The results as written, ignoring poison. Inputs broadcast, and must be values of their formats."""
-    shape = np.broadcast_shapes(*(np.shape(array) for array in inputs.values()))
-    flat = {name: np.broadcast_to(array, shape).reshape(-1) for name, array in inputs.items()}
+    arrays = np.broadcast_arrays(*inputs.values())
+    shape = arrays[0].shape if arrays else ()
+    flat = {name: array.reshape(-1) for name, array in zip(inputs, arrays, strict=True)}
     expanded = expand(roots, reciprocals=False)
     if too_wide := [term.type for term in ordered(expanded) if not fits_arrays(term.type)]:
         raise ValueError(f"arrays cannot hold {too_wide[0]}: the widest types are double and i64")
     with np.errstate(all="ignore"):
         states = Interpreter(ArrayKernel(environment, flat), environment).run(expanded)
-    count = int(np.prod(shape))
+    count = math.prod(shape)
     return [(state.value if len(state.value) == count else np.repeat(state.value, count)).reshape(shape)
             for state in states]
 

@@ -12,6 +12,8 @@ from typing import Any
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import BOOL, Format, Type
 
+_LARGE_GRAPH = 200_000  # In objects.
+
 
 class Term:
     """`op` is `input`, `constant` or a key of `semantics.operations.OPERATIONS`.
@@ -99,6 +101,10 @@ def paused_gc() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            if gc.get_count()[0] > _LARGE_GRAPH and not gc.get_freeze_count():
+                # Moves everything to the oldest generation, without the two walks that it takes to get there.
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()
 
 

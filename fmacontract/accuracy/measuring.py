@@ -10,13 +10,13 @@ from fmacontract.accuracy.subjects import Subject
 from fmacontract.errors import InputError
 from fmacontract.judgement import Value
 from fmacontract.libm import first_case
-from proofs.bounds.error_free import Floats
 from proofs.bounds.grid import Boxes
 from proofs.bounds.subdivision import ErrorBound, bound_error
 from proofs.bounds.tape import Unbounded
 from proofs.bounds.worst import worst_inputs
 from semantics.arrays import evaluate_arrays, round_array, to_bits
 from semantics.environment import Environment
+from semantics.error_free import Floats
 from semantics.evaluation import evaluate
 from semantics.exact import Undecidable, decode
 from semantics.flags import NO_FLAGS

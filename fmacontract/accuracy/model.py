@@ -10,7 +10,7 @@ from fmacontract.accuracy.ranges import Range
 from fmacontract.accuracy.subjects import Subject
 from fmacontract.judgement import Value
 from fmacontract.results import Report, Result, Status
-from proofs.bounds.error_free import Floats
+from semantics.error_free import Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

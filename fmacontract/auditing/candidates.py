@@ -6,7 +6,7 @@ from itertools import islice, permutations
 
 import numpy as np
 
-from proofs.bounds.error_free import Floats
+from semantics.error_free import Floats
 from semantics.formats import Format
 
 EVERYDAY = (0.3, 0.7, 0.1, 1.1, 0.9, 3.2, 1.7, 0.6, 2.3, 8.8, 0.2, 5.3)

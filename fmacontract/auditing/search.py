@@ -11,10 +11,10 @@ from fmacontract.auditing.consumers import Effect
 from fmacontract.auditing.regions import Row, both_forms, input_name
 from fmacontract.auditing.sites import fused
 from fmacontract.libm import evaluate_columns
-from proofs.bounds.error_free import Floats
 from proofs.bounds.grid import spacing_exponent
 from semantics.arrays import round_array, to_bits
 from semantics.environment import Environment
+from semantics.error_free import Floats
 from semantics.expansion import expand
 from semantics.formats import Format, Type
 from semantics.terms import Term, apply, inputs_of, ordered

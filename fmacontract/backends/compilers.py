@@ -4,6 +4,7 @@ import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from multiprocessing.pool import ThreadPool
 
 from fmacontract.backends import embedded
@@ -14,7 +15,7 @@ from fmacontract.backends.listings import find_listing, read_listings
 from fmacontract.errors import InputError
 from fmacontract.modes import Mode
 
-BATCH = 200
+FIRST_BATCH, BATCH = 30, 200
 SECONDS_PER_FUNCTION = 0.05  # Added to the time limit, which is for one function.
 
 
@@ -50,7 +51,7 @@ class Compiler:
         by_target: dict[tuple[str, ...], list[Leaf]] = {}
         for leaf in leaves:
             by_target.setdefault(_options(leaf.mode), []).append(leaf)
-        batches = [group[start:start + BATCH] for group in by_target.values() for start in range(0, len(group), BATCH)]
+        batches = [batch for group in by_target.values() for batch in _batches(group)]
         if len(batches) <= 1:
             yield from (pair for batch in batches for pair in zip(batch, self._compile_together(batch), strict=True))
             return
@@ -76,6 +77,12 @@ class Compiler:
 def module_text(leaves: Sequence[Leaf], names: Sequence[str]) -> str:
     declarations = sorted(set().union(*(leaf.declarations() for leaf in leaves)))
     return "".join([*map(Leaf.definition, leaves, names), *(f"{line}\n" for line in declarations)])
+
+
+def _batches(leaves: list[Leaf]) -> list[list[Leaf]]:
+    """The first of several is small, because nothing can be judged until it is compiled."""
+    starts = [0, *range(FIRST_BATCH, len(leaves), BATCH)] if len(leaves) > BATCH else [0]
+    return [leaves[start:end] for start, end in pairwise([*starts, len(leaves)])]
 
 
 def _options(mode: Mode) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """`fmacontract opt`."""
 
-import gc
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -39,7 +38,6 @@ def command(sources: tuple[str, ...], output: str, report: str | None, output_fo
     """
     from fmacontract.combine.destinations import destinations
     from fmacontract.combine.optimizer import optimize
-    from semantics.terms import paused_gc
 
     as_json = output_format == "json" or report == files.STANDARD_STREAM
     if diff and as_json:
@@ -49,9 +47,7 @@ def command(sources: tuple[str, ...], output: str, report: str | None, output_fo
     if several and writes_ir and output == files.STANDARD_STREAM:
         raise click.UsageError("several files need -o FOLDER, --diff or --format json")
     places: Mapping[Any, Any] = destinations(sources, output) if several else {sources[0]: output}
-    with paused_gc():
-        modules = [optimize(source, witnesses=as_json or bool(report), **options) for source in places]
-        gc.freeze()  # The graph lives until the process ends, and collecting it would take a tenth of the run.
+    modules = [optimize(source, witnesses=as_json or bool(report), **options) for source in places]
     notes = Report([], (note for module in modules for note in module.notes)).notes
     print_notes(notes)
     text = json_text(Report((x for module in modules for x in module), notes)) if as_json or report else ""

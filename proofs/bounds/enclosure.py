@@ -14,11 +14,11 @@ from enum import StrEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from proofs.bounds.error_free import Floats
 from proofs.bounds.grid import Boxes, largest_finite, snap, spacing_exponent
 from proofs.bounds.intervals import Interval, add_up, div_up, mul_up, point
 from proofs.bounds.tape import Step, Tape
 from semantics.environment import Rounding
+from semantics.error_free import Floats
 
 NO_FAULT = -1
 _SMALLEST_DOUBLE = 5e-324

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from proofs.bounds.error_free import Floats
+from semantics.error_free import Floats
 from semantics.formats import Format
 
 Ranges = Mapping[str, tuple[float, float]]

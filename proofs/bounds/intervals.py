@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from proofs.bounds.error_free import Floats, two_product, two_sum
+from semantics.error_free import Floats, two_product, two_sum
 
 
 @dataclass(frozen=True)

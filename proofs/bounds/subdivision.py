@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proofs.bounds.enclosure import NO_FAULT, Enclosure, FaultKind, enclose, fault_kind
-from proofs.bounds.error_free import Floats
 from proofs.bounds.grid import Boxes, Ranges
 from proofs.bounds.tape import Step, Tape, record
 from semantics.environment import Environment
+from semantics.error_free import Floats
 from semantics.terms import Term
 
 ROUNDS = 60

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from proofs.bounds.enclosure import to_integral
-from proofs.bounds.error_free import Floats, two_product, two_sum
 from proofs.bounds.grid import Boxes, Ranges
 from proofs.bounds.tape import Step, Tape, record
 from semantics.arrays import evaluate_arrays, to_bits
 from semantics.environment import Environment
+from semantics.error_free import Floats, two_product, two_sum
 from semantics.terms import Term
 
 GENERATIONS = 14
