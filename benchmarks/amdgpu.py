@@ -1,8 +1,9 @@
 """The hazard search: its growth with the number of diamonds, on code where every backward search is long."""
 
 from collections.abc import Iterable
+from functools import partial
 
-from benchmarks.figures import Figure, best_time
+from benchmarks.figures import Figure, best_times
 from fmacontract import amdgpu
 
 SMALL, LARGE = 1000, 16000
@@ -14,12 +15,8 @@ def _diamonds(count: int) -> str:
     return "v_sqrt_f32_e32 v1, v0\n" + "".join(arms)
 
 
-def _seconds_each(count: int) -> float:
-    text = _diamonds(count)
-    return best_time(lambda: amdgpu.hazards(text, fix=True, mcpu="gfx1100")) / count
-
-
 def measure() -> Iterable[Figure]:
-    small, large = _seconds_each(SMALL), _seconds_each(LARGE)
+    times = best_times(*(partial(amdgpu.hazards, _diamonds(n), fix=True, mcpu="gfx1100") for n in (SMALL, LARGE)))
+    small, large = times[0] / SMALL, times[1] / LARGE
     yield Figure(f"`amdgpu hazards`: time per diamond at {LARGE:,} diamonds, over that at {SMALL:,}", large / small, 2,
                  detail=f"{large * 1e6:.0f} µs per diamond")

@@ -6,23 +6,20 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from benchmarks.figures import Figure, best_time
+from benchmarks.figures import Figure, best_times
 from benchmarks.scale import CPU, module
 
 
-def seconds(command: str, path: Path) -> float:
-    def run() -> None:
-        done = subprocess.run([sys.executable, "-m", "fmacontract", command, path, CPU], capture_output=True)
-        if done.returncode > 1:
-            raise subprocess.CalledProcessError(done.returncode, done.args, stderr=done.stderr)
-
-    return best_time(run, 2)
+def run(command: str, path: Path) -> None:
+    done = subprocess.run([sys.executable, "-m", "fmacontract", command, path, CPU], capture_output=True)
+    if done.returncode > 1:
+        raise subprocess.CalledProcessError(done.returncode, done.args, stderr=done.stderr)
 
 
 def measure() -> Iterable[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "module.ll")
         path.write_text(module(100_000))
-        audit, opt = seconds("audit", path), seconds("opt", path)
+        audit, opt = best_times(lambda: run("audit", path), lambda: run("opt", path))
     yield Figure("`audit` on 100,000 instructions, against `opt`", audit / opt, 3,
                  detail=f"{audit:.1f} s against {opt:.1f} s")

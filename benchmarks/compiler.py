@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.figures import Figure, best_time
+from benchmarks.figures import Figure, best_times
 
 FUNCTIONS = 1000
 TARGETS = {"gfx900": "amdgcn-amd-amdhsa", "haswell": "x86_64"}
@@ -48,9 +48,8 @@ def measure() -> Iterable[Figure]:
                                 "--format=json"], stdout=output, stderr=subprocess.DEVNULL, env=cached, check=False)
 
         for cpu, triple in TARGETS.items():
-            theirs = best_time(partial(subprocess.run, [llc, f"-mtriple={triple}", f"-mcpu={cpu}", module, "-o",
-                                                        Path(folder, "out.s")], check=True))
-            ours = best_time(partial(check, cpu), repeats=4)
+            command = [llc, f"-mtriple={triple}", f"-mcpu={cpu}", module, "-o", Path(folder, "out.s")]
+            ours, theirs = best_times(partial(check, cpu), partial(subprocess.run, command, check=True), repeats=6)
             proved = sum(result["verdict"] in ("exact", "allowed")
                          for result in json.loads(report.read_text())["results"])
             yield Figure(f"`check --llc` on {FUNCTIONS:,} small functions for {cpu}, over llc's time", ours / theirs, 5,

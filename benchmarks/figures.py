@@ -1,5 +1,6 @@
 """What a benchmark reports, and how it takes a time."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,11 +24,12 @@ class Figure:
         return f"| {self.what} | {value} | {goal} | {self.detail} |"
 
 
-def best_time(action: Callable[[], object], repeats: int = 3) -> float:
-    """The least wall-clock time of several runs, in seconds."""
-    times = []
+def best_times(*actions: Callable[[], object], repeats: int = 3) -> list[float]:
+    """Each action's least wall-clock time, in seconds. They take turns, so that a busy spell slows them all."""
+    best = [math.inf] * len(actions)
     for _ in range(repeats):
-        started = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - started)
-    return min(times)
+        for index, action in enumerate(actions):
+            started = time.perf_counter()
+            action()
+            best[index] = min(best[index], time.perf_counter() - started)
+    return best

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import gmpy2
 
-from benchmarks.figures import Figure, best_time
+from benchmarks.figures import Figure, best_times
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
 from proofs.prover import judge
@@ -43,15 +43,14 @@ int main(void) {
 
 
 def dot_products() -> Figure:
-    small, large = (best_time(partial(judge, Claim(dot_product(size, False), dot_product(size, True)),
-                                      Effort(witnesses=False)), 5) for size in (256, 4096))
+    claims = [Claim(dot_product(size, False), dot_product(size, True)) for size in (256, 4096)]
+    small, large = best_times(*(partial(judge, each, Effort(witnesses=False)) for each in claims), repeats=5)
     return Figure("A 4,096-term dot product against a 256-term one, time", large / small, 20,
                   detail=f"{large * 1000:.0f} ms and {small * 1000:.0f} ms")
 
 
 def sweep() -> Figure:
     (case,) = cases_of(claim("add(add(a, a), 3)", "fma(a, 2, 3)"))
-    ours = best_time(lambda: failing_block(case, Tininess.AFTER_ROUNDING, Budget(time.monotonic() + 600)))
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, "sweep")
         subprocess.run(
@@ -60,7 +59,8 @@ def sweep() -> Figure:
             text=True,
             check=True,
         )
-        theirs = best_time(lambda: subprocess.run([program], check=True))
+        ours, theirs = best_times(lambda: failing_block(case, Tininess.AFTER_ROUNDING, Budget(time.monotonic() + 600)),
+                                  lambda: subprocess.run([program], check=True))
     return Figure("A 2^32 sweep at float against a C loop with hardware FMA, time", ours / theirs, 1.5,
                   detail=f"{ours:.2f} s with compiling, and {theirs:.2f} s; both on {os.cpu_count()} cores")
 
@@ -69,10 +69,10 @@ def array_fma() -> Figure:
     roots = terms("fma(a, b, c)")
     arrays = directed_inputs(roots, 16384)
     count = len(arrays["a"])
-    ours = best_time(lambda: evaluate_arrays(roots, arrays, Environment()), 50)
     with gmpy2.context(gmpy2.ieee(32)):
         columns = [list(map(gmpy2.mpfr, x.tolist())) for x in arrays.values()]
-        theirs = best_time(lambda: list(map(gmpy2.fma, *columns)), 10)
+        ours, theirs = best_times(lambda: evaluate_arrays(roots, arrays, Environment()),
+                                  lambda: list(map(gmpy2.fma, *columns)), repeats=200)
     return Figure("Float fma on arrays against gmpy2, rate", theirs / ours, 25, False,
                   f"{count / ours / 1e6:.0f} and {count / theirs / 1e6:.1f} million a second; conversions not counted")
 

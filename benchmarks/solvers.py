@@ -8,7 +8,7 @@ from functools import partial
 import bitwuzla
 import z3
 
-from benchmarks.figures import Figure, best_time
+from benchmarks.figures import Figure, best_times
 from proofs.bit_blasting import BitKernel
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
@@ -75,7 +75,7 @@ def faster_solver(question: Claim) -> float | None:
 def measure() -> Iterator[Figure]:
     effort = Effort(shrink=False)  # The solvers do not simplify their witnesses either.
     questions = list(pairs())
-    ours = [(judge(q, effort).kind != "unknown", best_time(partial(judge, q, effort))) for q in questions]
+    ours = [(judge(q, effort).kind != "unknown", best_times(partial(judge, q, effort))[0]) for q in questions]
     both = [(decided, seconds, theirs) for (decided, seconds), theirs
             in zip(ours, map(faster_solver, questions), strict=True) if theirs]
     yield Figure("Pairs that Z3 or Bitwuzla decides and we do not", sum(not decided for decided, _, _ in both), 0,

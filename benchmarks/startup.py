@@ -5,24 +5,24 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
-from benchmarks.figures import Figure, best_time
+from benchmarks.figures import Figure, best_times
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
 
-def _python(*arguments: str) -> float:
-    """Both sides run from cached bytecode, as installed packages do, even where the environment forbids writing it."""
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
-        command = [sys.executable, *arguments]
-        return best_time(lambda: subprocess.run(command, env=environment, capture_output=True, check=True), repeats=6)
-
-
 def measure() -> Iterable[Figure]:
-    imports = _python("-c", "import numpy, z3")
-    for what, name in (("a snippet", "multiply_add.ll"), ("a function, verified by LLVM", "dot.ll")):
-        ours = _python("-m", "fmacontract", "opt", str(EXAMPLES / name), "--mcpu=gfx900")
-        yield Figure(f"`opt` on {what}, over `import numpy, z3`", ours / imports, 3,
-                     detail=f"{ours:.2f} s and {imports:.2f} s")
+    with tempfile.TemporaryDirectory() as cache:
+        # Both sides run from cached bytecode, as installed packages do, even where the environment forbids writing it.
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+
+        def python(*arguments: str | Path) -> None:
+            subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, check=True)
+
+        for what, name in (("a snippet", "multiply_add.ll"), ("a function, verified by LLVM", "dot.ll")):
+            ours, imports = best_times(partial(python, "-m", "fmacontract", "opt", EXAMPLES / name, "--mcpu=gfx900"),
+                                       partial(python, "-c", "import numpy, z3"), repeats=6)
+            yield Figure(f"`opt` on {what}, over `import numpy, z3`", ours / imports, 3,
+                         detail=f"{ours:.2f} s and {imports:.2f} s")
