@@ -1,4 +1,4 @@
-"""What each CPU can fuse. The table, targets.json, is measured from llc by scripts/probe_targets.py."""
+"""What each CPU can fuse. The table, targets.json, is measured from llc by tests/probe_targets.py."""
 
 import json
 import re

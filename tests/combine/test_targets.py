@@ -1,12 +1,11 @@
-import importlib.util
-
 import pytest
 
 from fmacontract.combine.targets import GENERIC, _table, known_cpus, resolve_target, unknown_features
 from proofs.claims import EVERY_TININESS, RECORDED_TININESS
 from semantics.environment import FLUSH, Environment
 from semantics.formats import DOUBLE, FLOAT, HALF
-from tests.support import ROOT, needs
+from tests import probe_targets as probe
+from tests.support import needs
 
 IEEE = Environment()
 
@@ -58,9 +57,6 @@ def test_unknown_features():
     ("amdgcn", ["verde", "gfx900", "gfx90a", "gfx1200"]), ("nvptx", ["sm_70"]), ("x86", ["bdver1", "haswell"]),
     ("aarch64", ["apple-m1", "generic"]), ("riscv", ["sifive-x280", "rocket-rv64"])])
 def test_the_table_is_what_llc_does(arch, cpus):
-    spec = importlib.util.spec_from_file_location("probe_targets", ROOT / "scripts/probe_targets.py")
-    probe = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(probe)
     family = probe.FAMILIES[arch]
     assert probe.listed("llc-22", family.triples[0])[0] == known_cpus(family.triples[0])
     assert probe.measure_cpus("llc-22", family, cpus) == {cpu: _table()[arch]["cpus"][cpu] for cpu in cpus}

@@ -1,6 +1,6 @@
 """Measure fmacontract/combine/targets.json by compiling small functions with llc.
 
-    python scripts/probe_targets.py [LLC] > fmacontract/combine/targets.json
+    python -m tests.probe_targets [LLC] > fmacontract/combine/targets.json
 
 A trait is something that a CPU can do and that changes what is fused. Each is read off the assembly of one probe.
 """
