@@ -24,6 +24,8 @@ def _run() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # Closed by the shell, as with `>&-`.
             setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
+    # We use no BLAS, whose idle threads spin on the cores that the compiler and the solvers need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from fmacontract.shadowing import put_ours_first
 
     put_ours_first()

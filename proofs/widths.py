@@ -1,5 +1,6 @@
 """How many bits a value can need, which shows when rounding or flushing it changes nothing."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from semantics.exact import Number
@@ -22,11 +23,13 @@ class Width(NamedTuple):
     def is_normal(self, fmt: Format) -> bool:
         return self.low >= fmt.min_exponent
 
+    @lru_cache(1024)  # noqa: B019 (a width is a value)
     def times(self, other: "Width") -> "Width":
         power_of_two = 1 in (self.precision, other.precision)
         return _capped(self.precision + other.precision - power_of_two, self.quantum + other.quantum,
                        self.low + other.low, self.high + other.high - power_of_two)
 
+    @lru_cache(1024)  # noqa: B019 (a width is a value)
     def plus(self, other: "Width") -> "Width":
         if NOTHING in (self, other):
             return other if self == NOTHING else self

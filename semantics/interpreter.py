@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from semantics.environment import Denormal, Environment
 from semantics.expansion import FUSABLE, RECIPROCAL, is_unit, literal_bits
-from semantics.flags import Licence
+from semantics.flags import POISONING, Licence
 from semantics.formats import BOOL, Format
 from semantics.kernel import Kernel, Zero
 from semantics.operations import OPERATIONS, Kind, Operation
@@ -122,8 +122,9 @@ class Interpreter:
     def _results(self, term: Term, operation: Operation, exact: Any, operands: Sequence[State]) -> list[Option]:
         k, fmt = self.kernel, term.format
         zeros = self._zeros(fmt, operation, output=True)
-        options: list[Option] = [(Licence.FLUSH if i else None, k.round(exact, fmt, zero))
-                                 for i, zero in enumerate(zeros)]
+        options: list[Option] = [(None, k.round(exact, fmt, zeros[0]))]
+        for zero in zeros[1:]:
+            options.append((Licence.FLUSH, k.round(exact, fmt, zero)))
         if self.chooser is None or operation.always_flushes or not self.environment.optional_flush:
             return options
         if zeros[0] is not None:
@@ -138,6 +139,8 @@ class Interpreter:
                 value: Any) -> Any:
         k = self.kernel
         causes = [operand.poison for operand in operands if operand.poison is not None]
+        if not causes and not operation.undefined and POISONING.isdisjoint(term.flags):
+            return None
         checked = zip((term, *term.args), (value, *read), strict=True)
         if term.op == "select":
             # The arm not taken does no harm, whether it is poison or fails a flag.

@@ -66,17 +66,19 @@ def ordered(roots: Iterable[Term]) -> list[Term]:
     """Every term under `roots`, operands first. Iterative: chains can be very deep."""
     order: list[Term] = []
     seen: set[Term] = set()
-    stack = [(root, False) for root in reversed(list(roots))]
+    stack = list(roots)[::-1]
     while stack:
-        term, ready = stack.pop()
-        if ready:
-            order.append(term)
-        elif term not in seen:
-            seen.add(term)
-            stack.append((term, True))
-            for arg in reversed(term.args):
+        term = stack[-1]
+        if term not in seen:
+            for arg in term.args:
                 if arg not in seen:
-                    stack.append((arg, False))
+                    stack.append(arg)
+                    break
+            else:
+                seen.add(term)
+                order.append(stack.pop())
+        else:
+            stack.pop()
     return order
 
 

@@ -5,6 +5,7 @@ logic on a sign bit comes back as fneg, fabs or copysign. Only what is left beco
 """
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -55,10 +56,12 @@ class Bits:
                    for term in terms)
 
     @classmethod
+    @lru_cache(256)
     def number(cls, value: int, width: int) -> "Bits":
         return cls([Run(None, value & _ones(width), width)])
 
     @classmethod
+    @lru_cache(256)
     def undefined(cls, place: str, width: int) -> "Bits":
         return cls.of(variable(UNDEFINED + place, Integer(width)))
 
@@ -126,12 +129,13 @@ class Bits:
 
     def read(self, type_: Type) -> Term:
         """The lowest bits as a value of this type."""
+        whole = self.runs[0].term
+        if whole is not None and whole.type == type_ and self.runs[0] == (whole, 0, type_.width, False):
+            return whole
         runs = self.cut(0, type_.width).runs
         first = runs[0]
         if len(runs) == 1 and first.term is None:
             return constant(type_, first.start)
-        if len(runs) == 1 and first.term is not None and first.term.type == type_ and not first.inverted:
-            return first.term
         if len(runs) == 1 and (arms := _arms(first)):
             return _select(arms[0], arms[1].read(type_), arms[2].read(type_))
         if isinstance(type_, Integer):

@@ -4,6 +4,7 @@ import atexit
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -29,6 +30,13 @@ class LLVMError(Exception):
 
 def available() -> bool:
     return find_spec("llvmlite") is not None
+
+
+def warm_up() -> None:
+    """Loading LLVM takes a tenth of a second, which the caller can spend on its own start."""
+    if available():
+        with suppress(OSError):  # The first call will meet the same fault, and report it.
+            _crew(os.getpid()).prepare("llvmlite.binding")
 
 
 def verify(text: str) -> None:

@@ -43,6 +43,8 @@ class TermBuilder:
         """The value's type must be arithmetic."""
         if isinstance(value, Constant):
             return self._constant(value)
+        if value in self._built:
+            return self._built[value]
         built, entered, stack = self._built, set(), [value]
         while stack:
             top = stack[-1]

@@ -50,6 +50,12 @@ class Crew:
         self._busy: set[Worker] = set()
         self._dismissed = False
 
+    def prepare(self, module: str) -> None:
+        """Have an idle worker, which if it is new imports `module` while the caller goes on."""
+        with self._lock:
+            if not (self._idle or self._dismissed):
+                self._idle.append(Worker(module))
+
     def call(self, function: Callable[[T], R], task: T, timeout: float) -> R | Lost:
         with self._lock:
             if self._dismissed:

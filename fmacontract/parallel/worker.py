@@ -31,10 +31,10 @@ class Lost:
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, preload: str = __name__) -> None:
         self._messages = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the process)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", f"import {preload}; from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._messages, start_new_session=True,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))})
         self.killed = False
