@@ -1,19 +1,23 @@
 import pkgutil
 import sys
-from importlib import import_module
+from concurrent.futures import ProcessPoolExecutor
 
 import benchmarks
+from benchmarks.figures import figures_of
 
 
 def main() -> int:
-    names = sys.argv[1:] or [m.name for m in pkgutil.iter_modules(benchmarks.__path__) if m.name != "__main__"]
+    topics = [m.name for m in pkgutil.iter_modules(benchmarks.__path__) if m.name not in ("__main__", "figures")]
+    if unknown := set(sys.argv[1:]) - set(topics):
+        sys.exit(f"no topic named {min(unknown)}; there are {', '.join(topics)}")
     print("| Measure | Result | Goal | Detail |\n|---|---|---|---|")
     missed = False
-    for name in names:
-        topic = import_module(f"benchmarks.{name}")
-        for figure in topic.measure() if hasattr(topic, "measure") else ():
-            print(figure.row(), flush=True)
-            missed |= not figure.met
+    # A process for each topic: caches would carry over, and a child's peak memory starts at its parent's.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for name in sys.argv[1:] or topics:
+            for figure in pool.submit(figures_of, name).result():
+                print(figure.row(), flush=True)
+                missed |= not figure.met
     return int(missed)
 
 

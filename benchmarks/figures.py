@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,10 @@ class Figure:
         goal = f"{'≤' if self.at_most else '≥'} {self.goal:g}{'' if self.met else ' (missed)'}"
         value = f"{self.value:,.0f}" if self.value >= 100 else f"{self.value:.3g}"
         return f"| {self.what} | {value} | {goal} | {self.detail} |"
+
+
+def figures_of(topic: str) -> list[Figure]:
+    return list(import_module(f"benchmarks.{topic}").measure())
 
 
 def best_times(*actions: Callable[[], object], repeats: int = 3) -> list[float]:

@@ -67,14 +67,15 @@ def sweep() -> Figure:
 
 def array_fma() -> Figure:
     roots = terms("fma(a, b, c)")
-    arrays = directed_inputs(roots, 16384)
+    arrays = directed_inputs(roots, 1 << 18)
     count = len(arrays["a"])
     with gmpy2.context(gmpy2.ieee(32)):
         columns = [list(map(gmpy2.mpfr, x.tolist())) for x in arrays.values()]
         ours, theirs = best_times(lambda: evaluate_arrays(roots, arrays, Environment()),
-                                  lambda: list(map(gmpy2.fma, *columns)), repeats=200)
+                                  lambda: list(map(gmpy2.fma, *columns)), repeats=20)
     return Figure("Float fma on arrays against gmpy2, rate", theirs / ours, 25, False,
-                  f"{count / ours / 1e6:.0f} and {count / theirs / 1e6:.1f} million a second; conversions not counted")
+                  f"{count / ours / 1e6:.0f} and {count / theirs / 1e6:.1f} million a second, on {count:,} values; "
+                  "conversions not counted")
 
 
 def measure() -> Iterator[Figure]:

@@ -66,22 +66,21 @@ def usage(*command: str | Path) -> Usage:
 
 def measure() -> Iterable[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        def saved(text: str) -> Path:
-            path = Path(folder, "module.ll")
+        def saved(name: str, text: str) -> Path:
+            path = Path(folder, name)
             path.write_text(text)
             return path
 
-        path = saved(module(100_000))
-        large = min(usage(*OPT, path, CPU) for _ in range(2))
-        llc = usage("llc-22", "-O2", "--mtriple=amdgcn", CPU, path)
+        mixed, one_chain = saved("mixed.ll", module(100_000)), saved("chain.ll", chain(100_000))
+        commands = [(*OPT, mixed, CPU), ("llc-22", "-O2", "--mtriple=amdgcn", CPU, mixed), (*OPT, one_chain, CPU)]
+        turns = [[usage(*command) for command in commands] for _ in range(3)]
+        large, llc, deep = map(min, zip(*turns, strict=True))
         yield Figure("`opt` on 100,000 instructions, against llc", large.seconds / llc.seconds, 0.33,
                      detail=f"{large.seconds:.1f} s against {llc.seconds:.1f} s")
         yield Figure("`opt` on 100,000 instructions, peak MB", large.megabytes, 500)
-
-        huge = usage(*OPT, saved(module(1_000_000)), CPU)
-        yield Figure("`opt` on a million instructions, against 100,000", huge.seconds / large.seconds, 12,
-                     detail=f"{huge.seconds:.1f} s, {huge.megabytes:,.0f} MB")
-
-        deep = usage(*OPT, saved(chain(100_000)), CPU)
         yield Figure("`opt` on one chain 100,000 deep, against llc on the mixed module", deep.seconds / llc.seconds,
                      0.33, detail=f"{deep.seconds:.1f} s")
+
+        huge = usage(*OPT, saved("huge.ll", module(1_000_000)), CPU)
+        yield Figure("`opt` on a million instructions, against 100,000", huge.seconds / large.seconds, 12,
+                     detail=f"{huge.seconds:.1f} s, {huge.megabytes:,.0f} MB")

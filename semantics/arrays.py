@@ -21,6 +21,8 @@ from semantics.interpreter import Interpreter
 from semantics.kernel import Zero
 from semantics.terms import Term, ordered
 
+BLOCK = 16_000  # An operation's temporaries then stay in the cache, and below the size that malloc maps afresh.
+
 _NATIVE: dict[str, Callable[..., Any]] = {"add": np.add, "mul": np.multiply, "div": np.divide, "sqrt": np.sqrt,
                                           "fma": double_fma}
 
@@ -63,6 +65,16 @@ class ArrayKernel(FusingKernel):
         op, operands = pending
         if op == "integer":
             return self._from_integer(operands[0], operands[1], operands[2], fmt, zero)
+        count = max(map(len, operands))
+        if count <= BLOCK:
+            return self._block(op, operands, fmt, zero)
+        result = np.empty(count)
+        for start in range(0, count, BLOCK):
+            part = slice(start, start + BLOCK)
+            result[part] = self._block(op, [x if len(x) == 1 else x[part] for x in operands], fmt, zero)
+        return result
+
+    def _block(self, op: str, operands: Sequence[Floats], fmt: Format, zero: Zero | None) -> Floats:
         if is_narrow(fmt):
             if op == "fma":
                 op, operands = "add", (operands[0] * operands[1], operands[2])

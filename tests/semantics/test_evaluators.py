@@ -9,7 +9,8 @@ import mpmath
 import numpy as np
 import pytest
 
-from semantics.arrays import evaluate_arrays, from_bits, to_bits
+from proofs.sampling import directed_inputs
+from semantics.arrays import BLOCK, evaluate_arrays, from_bits, to_bits
 from semantics.environment import DYNAMIC, FLUSH, DenormalMode, Environment, Rounding, Tininess
 from semantics.evaluation import Undecidable, evaluate, permitted
 from semantics.exact import decode, flush_threshold, from_fraction, rounded
@@ -138,3 +139,13 @@ def test_true_values_and_ulps():
     assert ulp_error(FLOAT, 0x3EAAAAAB, true) == pytest.approx(1 / 3)
     assert true_value(root, {"a": 0x7F800000}) is None
     assert round_real(HALF, mpmath.mpf("-1e-400")) == 0x8000
+
+
+@pytest.mark.parametrize("fmt", [FLOAT, DOUBLE])
+def test_a_long_array_gives_what_its_pieces_give(fmt):
+    roots, environment = terms("fma(a, 3, mul(b, c))", fmt), Environment(FLUSH)
+    inputs = directed_inputs(roots, 2 * BLOCK + 500)
+    pieces = [evaluate_arrays(roots, {name: x[start:start + 1000] for name, x in inputs.items()}, environment)[0]
+              for start in range(0, len(inputs["a"]), 1000)]
+    (whole,) = evaluate_arrays(roots, inputs, environment)
+    assert len(whole) > 2 * BLOCK and np.array_equal(to_bits(fmt, whole), to_bits(fmt, np.concatenate(pieces)))
