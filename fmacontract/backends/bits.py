@@ -85,15 +85,20 @@ class Bits:
             raise ValueError(f"bits {start} to {start + width - 1} of a {self.width}-bit value")
         if width == self.width:
             return self
-        if not start and width == self.runs[0].width:  # A scalar in a wide register: by far the commonest case.
-            return Bits(self.runs[:1])
-        runs, at = [], 0
+        runs, at, end = [], 0, start + width
         for run in self.runs:
-            low, high = max(start, at), min(start + width, at + run.width)
-            if low < high:
-                runs.append(run.cut(low - at, high - low))
-            at += run.width
-        return Bits(runs)
+            if at >= end:
+                break
+            top = at + run.width
+            if start <= at and top <= end:
+                runs.append(run)
+            elif start < top and width:
+                low = max(start, at)
+                runs.append(run.cut(low - at, min(end, top) - low))
+            at = top
+        part = Bits.__new__(Bits)  # Runs that could not be merged before cannot be now.
+        part.runs, part.width = tuple(runs), width
+        return part
 
     def split(self, width: int) -> list["Bits"]:
         return [self.cut(start, width) for start in range(0, self.width, width)]
