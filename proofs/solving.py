@@ -4,6 +4,7 @@ from proofs.abstraction import AbstractKernel
 from proofs.bit_blasting import BitKernel
 from proofs.cases import Case
 from proofs.obligations import Obligation
+from proofs.replay import Replay
 from proofs.smt import Script, real
 from proofs.solvers import Budget, ask_in_child, ask_z3
 from proofs.verdicts import Method
@@ -64,6 +65,12 @@ def confirmed(case: Case, regrouped: bool, budget: Budget) -> Method | None:
     if regrouped:
         return Method.REALS if equal_over_reals(case, budget) else None
     return Method.ABSTRACTION if proved_abstractly(case, budget.share(budget.left / 2)) else None
+
+
+def refuted_by_z3(case: Case, budget: Budget) -> bool:
+    """Has Z3 find, bit by bit, an input of its own that replays as a fault. Raises NoInstruction."""
+    answer, inputs = blasted(case, "z3", budget)
+    return answer == "sat" and any(Replay(case).fault(inputs, output) for output in range(len(case.source)))
 
 
 def equal_over_reals(case: Case, budget: Budget) -> bool:

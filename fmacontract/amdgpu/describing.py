@@ -1,5 +1,6 @@
 """`amdgpu describe`: descriptors, with their commutability and their foldable modifiers proved."""
 
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -14,7 +15,10 @@ from fmacontract.errors import InputError
 from fmacontract.judgement import Judgement, judgement_of
 from fmacontract.modes import ModeOptions
 from fmacontract.results import Report, Result, Status
+from proofs.cases import cases_of
 from proofs.claims import Effort
+from proofs.solvers import Budget
+from proofs.verdicts import Method
 from semantics.environment import DYNAMIC, Environment
 
 
@@ -122,7 +126,16 @@ def _descriptor(layout: Layout) -> Descriptor:
 
 @cache
 def _commutation(row: Row, form: str, environment: Environment) -> tuple[Judgement, tuple[str, ...]]:
-    return _judged(lemmas.commutation(row, form, environment))
+    from proofs.solving import refuted_by_z3
+
+    lemma = lemmas.commutation(row, form, environment)
+    judgement, caveats = _judged(lemma)
+    # These two look commutative, so the refutation is worth a second opinion.
+    if row.meaning in lemmas.LEGACY_EXTREMES and judgement.verdict == "wrong":
+        budget = Budget(time.monotonic() + Effort.timeout)
+        if any(refuted_by_z3(case, budget) for case in cases_of(lemma.claim)):
+            judgement = replace(judgement, method=f"{judgement.method}+{Method.Z3}")
+    return judgement, caveats
 
 
 def _judged(lemma: lemmas.Lemma) -> tuple[Judgement, tuple[str, ...]]:

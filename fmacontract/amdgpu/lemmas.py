@@ -18,6 +18,7 @@ from semantics.formats import BOOL, FLOAT, HALF, Integer
 from semantics.terms import Term, apply, comparison, constant, transform, variable
 
 MULTIPLY_ADDS = ("mad", "fma", "mad_to_half", "fma_to_half")
+LEGACY_EXTREMES = ("min_legacy", "max_legacy")
 _NAMES = "abc"
 _PLAIN, _FLUSHING = Environment(), Environment(FLUSH)
 
@@ -123,7 +124,7 @@ def commutation(row: Row, form: str, environment: Environment) -> Lemma:
     source = [term for copy in copies for term in bench.outputs(copy, mode)]
     target = [term for copy in copies for term in bench.outputs(_swapped(copy), mode)]
     lemma = bench.lemma(f"{row.name} a, b is {row.commuted or row.name} b, a", source, target, environment)
-    if row.meaning not in ("min_legacy", "max_legacy"):
+    if row.meaning not in LEGACY_EXTREMES:
         return lemma
     # Which zero wins a tie is not verified, so the witness is kept away from ties; a NaN shows the fault for certain.
     no_tie = comparison("fcmp", "une", bench.input(0), bench.input(1))

@@ -34,7 +34,7 @@ def test_every_swap_that_the_table_allows_is_proved():
 def test_z3_proves_sub_against_subrev_and_refutes_the_legacy_minimum():
     sub, legacy = amdgpu.describe(["V_SUB_F32_sdwa", "v_min_legacy_f32_sdwa"])
     assert (sub.commuted, sub.commutation.verdict, "z3" in sub.commutation.method) == ("v_subrev_f32", "exact", True)
-    assert legacy.commutation.verdict == "wrong"
+    assert legacy.commutation.verdict == "wrong" and "z3" in legacy.commutation.method
     assert "0x7fc00000" in legacy.to_json()["commutation"]["witness"]["inputs"].values()
 
 
