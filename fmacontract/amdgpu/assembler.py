@@ -92,15 +92,16 @@ def cut_literals(instruction: Instruction, line: Line) -> Iterator[str]:
                 yield f"line {line.number}: a literal holds only a double's upper word, so {source.number} is {kept}"
 
 
-def disasm(source: files.Source | bytes, **options: Unpack[ModeOptions]) -> Report[Assembled]:
-    """Disassemble machine code: bytes themselves, or a text that lists them in memory order, in hexadecimal."""
+def disasm(source: files.Source | bytes, *, binary: bool = False, **options: Unpack[ModeOptions]) -> Report[Assembled]:
+    """Disassemble machine code: bytes, a `binary` file, or a text that lists bytes in memory order, in hexadecimal."""
     settings = Settings(**options)
     cpu = settings.cpu()
-    if isinstance(source, bytes):
-        name, data, places = "<bytes>", source, [(1, offset + 1) for offset in range(len(source))]
+    document = files.Document("<bytes>", source) if isinstance(source, bytes) else files.read(source)
+    name, data = document.name, document.data
+    if binary or isinstance(source, bytes):
+        places = [(1, offset + 1) for offset in range(len(data))]
     else:
-        document = files.read(source)
-        name, (data, places) = document.name, _listed_bytes(document)
+        data, places = _listed_bytes(document)
     results, offset = [], 0
     while offset < len(data):
         line, column = places[offset]

@@ -1,6 +1,6 @@
-"""The report of a command that also prints a changed copy of its input."""
+"""Reports on several files, and those that carry a changed copy of their input."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fmacontract.results import R, Report
@@ -15,6 +15,14 @@ class Rewrite(Report[R]):
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | ({} if self.text is None else {"text": self.text})
+
+
+def joined(reports: Mapping[Any, Report[R]]) -> Report[R]:
+    """One report from those of several files. A note that does not hold for all of them names its file."""
+    shared = set.intersection(*(set(report.notes) for report in reports.values())) if reports else set()
+    return Report((result for report in reports.values() for result in report),
+                  (note if note in shared or str(file) in note else f"{file}: {note}"
+                   for file, report in reports.items() for note in report.notes))
 
 
 def byte_order_mark(data: bytes) -> str:

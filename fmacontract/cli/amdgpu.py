@@ -1,15 +1,18 @@
+import os
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import click
 
 from fmacontract import amdgpu, files
-from fmacontract.amdgpu.reports import Rewrite
+from fmacontract.amdgpu.reports import Rewrite, joined
+from fmacontract.cli.destinations import are_several, destinations
 from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
 from fmacontract.results import Report, Status
 
-_source = click.argument("source", metavar="FILE", type=PATH)
-_output = click.option("-o", "--output", metavar="OUT", type=click.Path(dir_okay=False, allow_dash=True),
+_sources = click.argument("sources", metavar="FILE...", nargs=-1, required=True, type=PATH)
+_output = click.option("-o", "--output", metavar="OUT", type=click.Path(allow_dash=True),
                        help="Write the changed text here instead of to standard output.")
 
 
@@ -19,6 +22,14 @@ def _lines(report: Report[Any]) -> str:
         if result.status is Status.BAD_INPUT:
             click.echo(result.describe(), err=True)
     return "".join(f"{result.describe()}\n" for result in report if result.status is not Status.BAD_INPUT)
+
+
+def _finish_listings(reports: Mapping[files.Source, Report[Any]], output_format: str) -> NoReturn:
+    """Among several files, each starts with its name as a comment."""
+    def text(_: Report[Any]) -> str:
+        return "".join(f"; {os.fspath(path)!r}\n" * (len(reports) > 1) + _lines(each) for path, each in reports.items())
+
+    finish(joined(reports), output_format, {"text": text})
 
 
 def _finish_rewrite(report: Rewrite[Any], output_format: str, output: str | None) -> NoReturn:
@@ -44,32 +55,33 @@ def command() -> None:
 
 
 @command.command("asm", short_help="Encode vector instructions.")
-@_source
+@_sources
 @mode_options
 @format_option()
-def _asm(source: str, output_format: str, **options: Any) -> None:
+def _asm(sources: tuple[str, ...], output_format: str, **options: Any) -> None:
     """Encode vector instructions, and print them as llvm-mc -show-encoding does.
 
     \b
     Example:
       echo 'v_add_f32 v1, -|v2|, v3 src0_sel:WORD_1' | fmacontract amdgpu asm - --mcpu=gfx900
     """
-    finish(amdgpu.asm(source, **options), output_format, {"text": _lines})
+    _finish_listings({path: amdgpu.asm(path, **options) for path in files.expand(sources, ".s")}, output_format)
 
 
 @command.command("disasm", short_help="Decode machine code.")
-@_source
+@_sources
 @click.option("--binary", is_flag=True, help="FILE holds the bytes themselves, not a list of them in hexadecimal.")
 @mode_options
 @format_option()
-def _disasm(source: str, binary: bool, output_format: str, **options: Any) -> None:
+def _disasm(sources: tuple[str, ...], binary: bool, output_format: str, **options: Any) -> None:
     """Decode bytes listed in memory order: 0xf9,0x06,... or f906..., or the output of asm.
 
     \b
     Example:
       echo f906020202293502 | fmacontract amdgpu disasm - --mcpu=gfx900
     """
-    finish(amdgpu.disasm(files.read(source).data if binary else source, **options), output_format, {"text": _lines})
+    paths = files.expand(sources, *([".bin"] if binary else [".hex", ".txt"]))
+    _finish_listings({path: amdgpu.disasm(path, binary=binary, **options) for path in paths}, output_format)
 
 
 def _registers(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
@@ -81,7 +93,7 @@ def _registers(context: click.Context, parameter: click.Parameter, values: tuple
 
 
 @command.command("run", short_help="Execute a snippet on one lane, bit for bit.")
-@_source
+@click.argument("source", metavar="FILE", type=PATH)
 @click.option("--set", "registers", multiple=True, metavar="REGISTER=VALUE", callback=_registers,
               help="A register's bits (3, 0x3c00) or number (1.5): a float in v0, a half in v0.l or v0.h, a double "
                    "in v[0:1]. Repeatable, or separated by commas.")
@@ -115,7 +127,7 @@ def _describe(names: tuple[str, ...], output_format: str, **options: Any) -> Non
 
 
 @command.command("hazards", short_help="Find and fix TRANS-use hazards in gfx11 code.")
-@click.argument("sources", metavar="FILE...", nargs=-1, required=True, type=PATH)
+@_sources
 @click.option("--fix", is_flag=True, help="Print the text with the waits inserted.")
 @_output
 @mode_options
@@ -133,16 +145,25 @@ def _hazards(sources: tuple[str, ...], fix: bool, output: str | None, output_for
 
 
 @command.command("legalize", short_help="Lower cos, sin and G_FMAD as the back end does.")
-@_source
+@_sources
 @click.option("--range", metavar="LO:HI", help="Also measure the error that each lowering adds over these inputs.")
 @_output
 @mode_options
 @format_option()
-def _legalize(source: str, output: str | None, output_format: str, **options: Any) -> None:
-    """Lower cos and sin in GlobalISel MIR or in IR, and G_FMAD by denormal mode.
+def _legalize(sources: tuple[str, ...], output: str | None, output_format: str, **options: Any) -> None:
+    """Lower cos and sin in GlobalISel MIR or in IR, and G_FMAD by denormal mode. Several files need -o FOLDER.
 
     \b
     Example:
       fmacontract amdgpu legalize trig.ll --mcpu=fiji --range 0:1e6
     """
-    _finish_rewrite(amdgpu.legalize(source, **options), output_format, output)
+    if not are_several(sources):
+        _finish_rewrite(amdgpu.legalize(sources[0], **options), output_format, output)
+    if output in (None, files.STANDARD_STREAM):
+        raise click.UsageError("several files need -o FOLDER")
+    places = destinations(sources, str(output), ".ll", ".bc", ".mir")
+    reports = {path: amdgpu.legalize(path, **options) for path in places}
+    for path, place in places.items():
+        place.parent.mkdir(parents=True, exist_ok=True)
+        files.write(place, reports[path].text or "")
+    finish(joined(reports), output_format, {"text": _lines})

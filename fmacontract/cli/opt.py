@@ -1,6 +1,5 @@
 """`fmacontract opt`."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +7,7 @@ import click
 
 from fmacontract import files
 from fmacontract.cli.combiner_options import combiner_options
+from fmacontract.cli.destinations import are_several, destinations
 from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import json_text, print_notes
 from fmacontract.results import Report
@@ -36,17 +36,17 @@ def command(sources: tuple[str, ...], output: str, report: str | None, output_fo
       fmacontract opt kernel.ll --mcpu=gfx900 --denormal-fp-math-f32=preserve-sign
       fmacontract opt kernel.ll --mcpu=haswell --pin -o pinned.ll --report rewrites.json
     """
-    from fmacontract.combine.destinations import destinations
     from fmacontract.combine.optimizer import optimize
+    from fmacontract.ir.reader import IR_SUFFIXES
 
     as_json = output_format == "json" or report == files.STANDARD_STREAM
     if diff and as_json:
         raise click.UsageError("--diff and the JSON report cannot both go to standard output")
-    several = len(sources) > 1 or os.path.isdir(sources[0])
+    several = are_several(sources)
     writes_ir = output != files.STANDARD_STREAM or not (diff or as_json)
     if several and writes_ir and output == files.STANDARD_STREAM:
         raise click.UsageError("several files need -o FOLDER, --diff or --format json")
-    places: Mapping[Any, Any] = destinations(sources, output) if several else {sources[0]: output}
+    places: Mapping[Any, Any] = destinations(sources, output, *IR_SUFFIXES) if several else {sources[0]: output}
     modules = [optimize(source, witnesses=as_json or bool(report), **options) for source in places]
     notes = Report([], (note for module in modules for note in module.notes)).notes
     print_notes(notes)
