@@ -187,9 +187,8 @@ class Decision:
     def _replayed(self, candidates: Iterator[dict[str, int]], method: Method) -> Refutation | None:
         replay = Replay(self.case)
         for inputs in candidates:
-            for output in range(len(self.case.source)):
-                if fault := replay.fault(inputs, output):
-                    return Refutation(method, fault, self.case)
+            if fault := replay.first_fault(inputs):
+                return Refutation(method, fault, self.case)
         self.tried.append(f"{method} (its input is permitted, or fails under only some tininess models)")
         return None
 

@@ -40,6 +40,9 @@ class Replay:
         return all(state.value and not state.poison for environment in environments
                    for state in Interpreter(ExactKernel(environment, inputs), environment).run(self.case.assumptions))
 
+    def first_fault(self, inputs: dict[str, int]) -> Fault | None:
+        return next(filter(None, (self.fault(inputs, output) for output in range(len(self.case.source)))), None)
+
     def fault(self, inputs: dict[str, int], output: int) -> Fault | None:
         """A fault must show under every tininess model, since any of them may be the hardware's."""
         try:

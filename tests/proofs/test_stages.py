@@ -16,7 +16,7 @@ from proofs.lemmas import identity_query, prove_lemmas
 from proofs.prover import judge
 from proofs.smt import equal
 from proofs.solvers import Budget, ask_in_child, ask_z3
-from proofs.solving import proved_abstractly
+from proofs.solving import proved_abstractly, refuted_by_z3
 from proofs.sweep import failing_block
 from proofs.verdicts import Method
 from proofs.widths import Width
@@ -196,6 +196,13 @@ def test_bit_blasting_proves_and_refutes(fmt, method):
     pytest.importorskip(method.partition("-")[0])
     assert decision(claim("add(a, a)", "mul(a, 2)", fmt, "preserve-sign")).bit_blasting() == Proof(method, None)
     assert decision(claim("add(a, 0)", "a", fmt)).bit_blasting().fault.inputs == {"a": fmt.sign_bit}
+
+
+def test_z3_refutes_only_with_an_input_that_replays(monkeypatch):
+    (false,), (true,) = cases_of(claim("add(a, 0)", "a", HALF)), cases_of(claim("add(a, a)", "mul(a, 2)", HALF))
+    assert refuted_by_z3(false, soon(60)) and not refuted_by_z3(true, soon(60))
+    monkeypatch.setattr("proofs.solving.blasted", lambda *_: ("sat", {"a": 0x3C00}))
+    assert not refuted_by_z3(false, soon(60))
 
 
 def test_a_hung_solver_is_killed_and_a_crashed_one_reported(monkeypatch, tmp_path):
