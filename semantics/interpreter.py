@@ -139,7 +139,8 @@ class Interpreter:
                 value: Any) -> Any:
         k = self.kernel
         causes = [operand.poison for operand in operands if operand.poison is not None]
-        if not causes and not operation.undefined and POISONING.isdisjoint(term.flags):
+        flagged = not POISONING.isdisjoint(term.flags)
+        if not (causes or operation.undefined or flagged):
             return None
         checked = zip((term, *term.args), (value, *read), strict=True)
         if term.op == "select":
@@ -151,7 +152,7 @@ class Interpreter:
             checked = zip((term,), (value,), strict=True)
         if operation.undefined:
             causes.append(operation.undefined(k, term, *read))
-        if "nnan" in term.flags or "ninf" in term.flags:
+        if flagged:
             tests = [test for flag, test in (("nnan", k.is_nan), ("ninf", k.is_infinite)) if flag in term.flags]
             causes += [test(x) for owner, x in checked if isinstance(owner.type, Format) for test in tests]
         poison = None

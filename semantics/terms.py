@@ -69,16 +69,16 @@ def ordered(roots: Iterable[Term]) -> list[Term]:
     stack = list(roots)[::-1]
     while stack:
         term = stack[-1]
-        if term not in seen:
-            for arg in term.args:
-                if arg not in seen:
-                    stack.append(arg)
-                    break
-            else:
-                seen.add(term)
-                order.append(stack.pop())
-        else:
+        if term in seen:
             stack.pop()
+            continue
+        for arg in term.args:
+            if arg not in seen:
+                stack.append(arg)
+                break
+        else:
+            seen.add(term)
+            order.append(stack.pop())
     return order
 
 

@@ -19,7 +19,7 @@ class Rewrite(Report[R]):
 
 def joined(reports: Mapping[Any, Report[R]]) -> Report[R]:
     """One report from those of several files. A note that does not hold for all of them names its file."""
-    shared = set.intersection(*(set(report.notes) for report in reports.values())) if reports else set()
+    shared = set.intersection(*(set(report.notes) for report in reports.values()))
     return Report((result for report in reports.values() for result in report),
                   (note if note in shared or str(file) in note else f"{file}: {note}"
                    for file, report in reports.items() for note in report.notes))
