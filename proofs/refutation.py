@@ -64,9 +64,8 @@ class Refuter:
                 break
             self.tried += 1
             inputs = {name: _random_bits(type_, rng) for name, type_ in self.case.inputs.items()}
-            for output in range(len(self.case.source)):
-                if fault := self.replay.fault(inputs, output):
-                    return fault
+            if fault := self.replay.first_fault(inputs):
+                return fault
         return None
 
     def _suspects(self, samples: Samples, thorough: bool) -> Iterator[tuple[int, int]]:
