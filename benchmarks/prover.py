@@ -14,9 +14,9 @@ from benchmarks.figures import Figure, best_times
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
 from proofs.prover import judge
-from proofs.sampling import directed_inputs
-from proofs.solvers import Budget
-from proofs.sweep import failing_block
+from proofs.search.sampling import directed_inputs
+from proofs.smt.solvers import Budget
+from proofs.sweep.exhaustive import failing_block
 from semantics.arrays import evaluate_arrays
 from semantics.environment import Environment, Tininess
 from tests.proofs.expressions import claim, dot_product, terms

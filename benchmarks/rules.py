@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.figures import Figure, best_times
 from fmacontract import prove
 from proofs.claims import Effort
-from proofs.solvers import run_z3
+from proofs.smt.solvers import run_z3
 
 
 def _ask(queries: list[str]) -> None:

@@ -9,11 +9,11 @@ import bitwuzla
 import z3
 
 from benchmarks.figures import Figure, best_times
-from proofs.bit_blasting import BitKernel
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
-from proofs.obligations import Obligation
 from proofs.prover import judge
+from proofs.smt.bit_blasting import BitKernel
+from proofs.smt.obligations import Obligation
 from semantics.formats import DOUBLE, FLOAT, HALF
 from tests.proofs.expressions import claim
 

@@ -6,36 +6,36 @@ Only the names in `__all__` are public. They load on first use, so that importin
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fmacontract.version import __version__ as __version__
+from fmacontract.support.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fmacontract import amdgpu as amdgpu
-    from fmacontract.accuracy.driver import error as error
-    from fmacontract.auditing.driver import audit as audit
-    from fmacontract.checking.driver import check as check
-    from fmacontract.combine.explanation import explain as explain
-    from fmacontract.combine.optimizer import optimize as optimize
-    from fmacontract.errors import InputError as InputError
-    from fmacontract.evaluation.driver import evaluate as evaluate
-    from fmacontract.expressions import fma as fma
-    from fmacontract.expressions import function as function
-    from fmacontract.expressions import mad as mad
-    from fmacontract.proving.api import prove as prove
-    from fmacontract.results import Report as Report
+    from fmacontract.commands.audit.command import audit as audit
+    from fmacontract.commands.check.command import check as check
+    from fmacontract.commands.error.command import error as error
+    from fmacontract.commands.eval.command import evaluate as evaluate
+    from fmacontract.commands.explain.command import explain as explain
+    from fmacontract.commands.opt.command import optimize as optimize
+    from fmacontract.commands.prove.command import prove as prove
+    from fmacontract.frontends.python import fma as fma
+    from fmacontract.frontends.python import function as function
+    from fmacontract.frontends.python import mad as mad
+    from fmacontract.report.results import Report as Report
+    from fmacontract.support.errors import InputError as InputError
 
 _HOMES = {
-    "InputError": "errors",
-    "Report": "results",
-    "audit": "auditing.driver",
-    "check": "checking.driver",
-    "error": "accuracy.driver",
-    "evaluate": "evaluation.driver",
-    "explain": "combine.explanation",
-    "fma": "expressions",
-    "function": "expressions",
-    "mad": "expressions",
-    "optimize": "combine.optimizer",
-    "prove": "proving.api",
+    "InputError": "support.errors",
+    "Report": "report.results",
+    "audit": "commands.audit.command",
+    "check": "commands.check.command",
+    "error": "commands.error.command",
+    "evaluate": "commands.eval.command",
+    "explain": "commands.explain.command",
+    "fma": "frontends.python",
+    "function": "frontends.python",
+    "mad": "frontends.python",
+    "optimize": "commands.opt.command",
+    "prove": "commands.prove.command",
 }
 __all__ = sorted([*_HOMES, "amdgpu"])
 
@@ -43,7 +43,7 @@ __all__ = sorted([*_HOMES, "amdgpu"])
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'fmacontract' has no attribute '{name}'")
-    from fmacontract.shadowing import refuse_if_hidden
+    from fmacontract.support.shadowing import refuse_if_hidden
 
     refuse_if_hidden()
     module = import_module(f"fmacontract.{_HOMES.get(name, name)}")

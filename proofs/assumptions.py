@@ -6,7 +6,7 @@ from proofs.cases import cases_of
 from proofs.claims import DEFAULT_EFFORT, Claim, Effort
 from proofs.decision import Refutation, Undecided
 from proofs.prover import decide
-from proofs.solvers import Budget
+from proofs.smt.solvers import Budget
 from semantics.environment import Environment
 from semantics.formats import BOOL
 from semantics.terms import Term, constant

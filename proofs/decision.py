@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING
 
 from proofs.cases import Case
 from proofs.claims import Effort
-from proofs.matching import Attempt, BridgeBuilder, Matcher
-from proofs.reassociation import regroupable, regroups_no_further
-from proofs.regrouping import regrouping_bridge
-from proofs.replay import Fault, Replay
-from proofs.solvers import Budget, OutOfTime
+from proofs.normal.matching import Attempt, BridgeBuilder, Matcher
+from proofs.normal.reassociation import regroupable, regroups_no_further
+from proofs.normal.regrouping import regrouping_bridge
+from proofs.search.replay import Fault, Replay
+from proofs.smt.solvers import Budget, OutOfTime
 from proofs.verdicts import Method
 from semantics.flags import Licence
 from semantics.fused import NoInstruction
 
 if TYPE_CHECKING:
-    from proofs.refutation import Refuter
+    from proofs.search.refutation import Refuter
 
 QUICK_SAMPLES, DIRECTED_SAMPLES, LAST_SAMPLES = 384, 4096, 65536
 ABSTRACTION_SECONDS = 4.0
@@ -55,7 +55,7 @@ class Decision:
 
     @cached_property
     def refuter(self) -> "Refuter":
-        from proofs.refutation import Refuter
+        from proofs.search.refutation import Refuter
 
         return Refuter(self.case, self.effort.seed)
 
@@ -125,7 +125,7 @@ class Decision:
     def sample_regroupings(self) -> Refutation | None:
         if not (self.effort.witnesses and self._target_regroups):
             return None
-        from proofs.refutation import Refuter, regrouped_targets
+        from proofs.search.refutation import Refuter, regrouped_targets
 
         for case in islice(regrouped_targets(self.case), 8):
             if fault := Refuter(case, self.effort.seed).search(QUICK_SAMPLES, False, self.budget):
@@ -133,7 +133,7 @@ class Decision:
         return None
 
     def abstraction(self) -> Proof | None:
-        from proofs.solving import fits_abstraction, proved_abstractly
+        from proofs.smt.solving import fits_abstraction, proved_abstractly
 
         if self._target_regroups or not fits_abstraction(self.case):
             return None
@@ -142,7 +142,7 @@ class Decision:
         return Proof(Method.ABSTRACTION, None) if proved_abstractly(self.case, self.budget.share(seconds)) else None
 
     def local_lemmas(self) -> Proof | None:
-        from proofs.local_lemmas import LocalLemmas
+        from proofs.smt.local_lemmas import LocalLemmas
 
         self._matcher.restart()
         lemmas = LocalLemmas(self._matcher, self.budget.share(self.budget.left / 2))
@@ -150,7 +150,7 @@ class Decision:
                               f"{Method.NORMAL_FORM}+{Method.ABSTRACTION}")
 
     def sweep(self) -> Outcome | None:
-        from proofs.sweep import can_sweep, failing_block
+        from proofs.sweep.exhaustive import can_sweep, failing_block
 
         if self._target_regroups or not can_sweep(self.case):
             return None
@@ -164,8 +164,8 @@ class Decision:
         return Proof(Method.SWEEP, None)
 
     def bit_blasting(self) -> Outcome | None:
-        from proofs.bit_blasting import solver_for
-        from proofs.solving import MAX_BLASTED_TERMS, blasted
+        from proofs.smt.bit_blasting import solver_for
+        from proofs.smt.solving import MAX_BLASTED_TERMS, blasted
 
         method = solver_for(self.case.formats)
         if self._target_regroups or (self.case.licensed and regroupable(self.case.source_order)):

@@ -7,9 +7,9 @@ from dataclasses import replace
 from proofs.cases import Case, cases_of
 from proofs.claims import DEFAULT_EFFORT, Claim, Effort
 from proofs.decision import DIRECTED_SAMPLES, QUICK_SAMPLES, Decision, Outcome, Proof, Refutation, Undecided
-from proofs.replay import Fault, Replay
-from proofs.shrinking import shrunk
-from proofs.solvers import Budget
+from proofs.search.replay import Fault, Replay
+from proofs.search.shrinking import shrunk
+from proofs.smt.solvers import Budget
 from proofs.verdicts import Allowed, Exact, Method, Unknown, Verdict, Witness, Wrong
 from semantics.environment import Rounding
 from semantics.evaluation import evaluate
@@ -17,7 +17,7 @@ from semantics.flags import NO_FLAGS, POISONING, Licence
 from semantics.terms import paused_gc
 
 _PROVISO = "where neither side overflows or flushes"
-# The first is a lemma of `proofs.lemmas`; the second is what rounding to nearest means.
+# The first is a lemma of `proofs.smt.lemmas`; the second is what rounding to nearest means.
 SUM_BOUND = f"each fused sum moves by at most ulp(product)/2 + ulp(result), {_PROVISO}"
 OPERAND_BOUND = f"each value read unrounded moves by at most half its ulp, {_PROVISO}"
 
@@ -92,11 +92,11 @@ def _failure(claim: Claim, outcomes: list[tuple[Case, Outcome]], effort: Effort,
 def _completed(case: Case, proof: Proof, effort: Effort, budget: Budget) -> Proof:
     """With its licences named, and confirmed by Z3 if that was asked."""
     if proof.licences is None:
-        from proofs.licensing import needed
+        from proofs.smt.licensing import needed
 
         return replace(proof, licences=needed(case, budget, effort.granted))
     if effort.solver and proof.method == Method.NORMAL_FORM:
-        from proofs.solving import confirmed
+        from proofs.smt.solving import confirmed
 
         if method := confirmed(case, Licence.REASSOC in proof.licences, budget):
             return replace(proof, method=f"{proof.method}+{method}")
@@ -137,7 +137,7 @@ def _witness(claim: Claim, case: Case, fault: Fault, effort: Effort, budget: Bud
 
 
 def _within_tolerance(claim: Claim, ulps: int, cases: list[Case], effort: Effort, budget: Budget) -> Verdict:
-    from proofs.tolerance import as_predicate, bounded
+    from proofs.bounds.tolerance import as_predicate, bounded
 
     methods, open_cases = [], []
     for case in cases:

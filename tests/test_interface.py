@@ -11,8 +11,8 @@ import pytest
 
 import fmacontract
 from fmacontract.cli.main import cli
-from fmacontract.modes import ModeOptions
-from tests.support import ROOT, invoke
+from fmacontract.ir.modes import ModeOptions
+from tests.harness import ROOT, invoke
 
 PINNED = ROOT / "tests/fixtures/interface-1.json"
 RUNS = {

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import EXAMPLES
+from tests.harness import EXAMPLES
 
 nbclient = pytest.importorskip("nbclient")
 nbformat = pytest.importorskip("nbformat")

@@ -3,7 +3,7 @@
 import ast
 import re
 
-from tests.support import ROOT
+from tests.harness import ROOT
 
 _PIECE = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|(?P<open>\((?:\?>)?)|(?P<close>\)(?:(?:[*+?]|\{[\d,]+\})\+)?)")
 

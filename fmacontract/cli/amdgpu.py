@@ -4,12 +4,13 @@ from typing import Any, NoReturn
 
 import click
 
-from fmacontract import amdgpu, files
-from fmacontract.amdgpu.reports import Rewrite, joined
+from fmacontract import amdgpu
 from fmacontract.cli.destinations import are_several, destinations
 from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
-from fmacontract.results import Report, Status
+from fmacontract.commands.amdgpu.reports import Rewrite, joined
+from fmacontract.report.results import Report, Status
+from fmacontract.support import files
 
 _sources = click.argument("sources", metavar="FILE...", nargs=-1, required=True, type=PATH)
 _output = click.option("-o", "--output", metavar="OUT", type=click.Path(allow_dash=True),

@@ -27,8 +27,8 @@ def command(sources: tuple[str, ...], show_all: bool, output_format: str, **opti
     Example:
       fmacontract audit kernel.ll --mcpu=haswell,gfx906
     """
-    from fmacontract.auditing.driver import audit
-    from fmacontract.report.findings import audit_sarif, audit_text
+    from fmacontract.commands.audit.command import audit
+    from fmacontract.commands.audit.rendering import audit_sarif, audit_text
 
     finish(audit(sources, **options), output_format,
            {"text": partial(audit_text, show_all=show_all), "sarif": partial(audit_sarif, show_all=show_all)})

@@ -2,10 +2,10 @@ from typing import Any
 
 import click
 
-from fmacontract.checking.driver import check
 from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
-from fmacontract.report.judgements import RENDERERS
+from fmacontract.commands.check.command import check
+from fmacontract.report.judgement_formats import RENDERERS
 from proofs.claims import Effort
 
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from fmacontract import files
-from fmacontract.errors import InputError
+from fmacontract.support import files
+from fmacontract.support.errors import InputError
 
 
 def are_several(sources: Sequence[str]) -> bool:

@@ -26,7 +26,7 @@ def command(sources: tuple[str, ...], ranges: tuple[str, ...], output_format: st
     Example:
       fmacontract error poly.ll --range x=-1:1 --plot errors.png
     """
-    from fmacontract.accuracy.driver import error
-    from fmacontract.report.accuracy import accuracy_text
+    from fmacontract.commands.error.command import error
+    from fmacontract.commands.error.rendering import accuracy_text
 
     finish(error(sources, ranges, **options), output_format, {"text": accuracy_text})

@@ -4,8 +4,8 @@ import click
 
 from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
-from fmacontract.evaluation.driver import as_text, evaluate
-from fmacontract.modes import ModeOptions
+from fmacontract.commands.eval.command import as_text, evaluate
+from fmacontract.ir.modes import ModeOptions
 from semantics.environment import Rounding, Tininess
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from fmacontract import files
 from fmacontract.cli.combiner_options import combiner_options
 from fmacontract.cli.options import PATH, mode_options_with_cpus
 from fmacontract.cli.output import finish, format_option, print_notes
+from fmacontract.support import files
 
 
 @click.command("explain", short_help="Say what becomes of each a*b+c, and why.")
@@ -30,10 +30,10 @@ def command(sources: tuple[str, ...], matrix: bool, dot: bool, llc: bool, llc_pa
       fmacontract explain kernel.ll --matrix --mcpu=gfx900,gfx1100,sm_90,haswell
       fmacontract explain kernel.ll --dot | dot -Tsvg > kernel.svg
     """
-    from fmacontract.combine.explanation import explain
-    from fmacontract.combine.explanation_text import explanation_text
-    from fmacontract.combine.matrix_text import matrix_text
-    from fmacontract.combine.optimizer import optimize
+    from fmacontract.commands.explain.command import explain
+    from fmacontract.commands.explain.matrix_rendering import matrix_text
+    from fmacontract.commands.explain.rendering import explanation_text
+    from fmacontract.commands.opt.command import optimize
 
     if matrix + dot + (llc or llc_path is not None) > 1:
         raise click.UsageError("choose one of --matrix, --dot and --llc")

@@ -5,10 +5,10 @@ import click
 from fmacontract.cli.options import PATH, mode_options_with_cpus
 from fmacontract.cli.output import finish, format_option
 from fmacontract.cli.sharing import sharing_options
-from fmacontract.hunting.api import DEFAULT_BUDGET, hunt
-from fmacontract.modes import ModeOptions
-from fmacontract.parallel.tasks import Sharing
-from fmacontract.report.judgements import RENDERERS
+from fmacontract.commands.hunt.command import DEFAULT_BUDGET, hunt
+from fmacontract.ir.modes import ModeOptions
+from fmacontract.report.judgement_formats import RENDERERS
+from fmacontract.support.parallel.tasks import Sharing
 
 
 @click.command("hunt", short_help="Search LLVM's back ends for miscompiled multiply-adds.")

@@ -8,9 +8,9 @@ from importlib import import_module
 
 import click
 
-from fmacontract.errors import InputError
-from fmacontract.results import Status
-from fmacontract.version import __version__
+from fmacontract.report.results import Status
+from fmacontract.support.errors import InputError
+from fmacontract.support.version import __version__
 
 # Each is a module of this package with a `command`, imported only when it runs.
 COMMANDS = ("opt", "explain", "check", "prove", "eval", "audit", "error", "hunt", "amdgpu")

@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from fmacontract import files
 from fmacontract.cli.combiner_options import combiner_options
 from fmacontract.cli.destinations import are_several, destinations
 from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import json_text, print_notes
-from fmacontract.results import Report
+from fmacontract.report.results import Report
+from fmacontract.support import files
 
 
 @click.command("opt", short_help="Rewrite each a*b+c as a target would, with a proof.")
@@ -36,8 +36,8 @@ def command(sources: tuple[str, ...], output: str, report: str | None, output_fo
       fmacontract opt kernel.ll --mcpu=gfx900 --denormal-fp-math-f32=preserve-sign
       fmacontract opt kernel.ll --mcpu=haswell --pin -o pinned.ll --report rewrites.json
     """
-    from fmacontract.combine.optimizer import optimize
-    from fmacontract.ir.reader import IR_SUFFIXES
+    from fmacontract.commands.opt.command import optimize
+    from fmacontract.frontends.llvm.reader import IR_SUFFIXES
 
     as_json = output_format == "json" or report == files.STANDARD_STREAM
     if diff and as_json:

@@ -18,7 +18,7 @@ def _option(name: str, metavar: str, text: str, **settings: Any) -> Callable[[F]
 
 
 def _complete_cpu(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from fmacontract.combine.targets import known_cpus
+    from fmacontract.targets.cpus import known_cpus
 
     earlier, comma, last = typed.rpartition(",")
     return [earlier + comma + cpu for cpu in known_cpus() if cpu.startswith(last)]
@@ -40,7 +40,7 @@ def _with_modes(command: F, cpu_option: Callable[[F], F]) -> F:
 
 
 def mode_options(command: F) -> F:
-    """The command receives the keywords of `fmacontract.modes.ModeOptions`."""
+    """The command receives the keywords of `fmacontract.ir.modes.ModeOptions`."""
     return _with_modes(command, _option("mcpu", "CPU", "Target CPU, such as gfx900, sm_90 or haswell.",
                                         shell_complete=_complete_cpu))
 

@@ -6,8 +6,8 @@ from typing import Any, NoReturn, TypeVar
 
 import click
 
-from fmacontract import files
-from fmacontract.results import Report
+from fmacontract.report.results import Report
+from fmacontract.support import files
 
 F = TypeVar("F", bound=Callable[..., Any])
 AnyReport = TypeVar("AnyReport", bound=Report[Any])

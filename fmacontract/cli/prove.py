@@ -5,9 +5,9 @@ import click
 from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
 from fmacontract.cli.sharing import sharing_options
-from fmacontract.proving.api import list_rules, prove
-from fmacontract.proving.driver import DEFAULT_TIMEOUT
-from fmacontract.report.judgements import RENDERERS
+from fmacontract.commands.prove.command import list_rules, prove
+from fmacontract.report.judgement_formats import RENDERERS
+from fmacontract.rules.soundness import DEFAULT_TIMEOUT
 
 
 @click.command("prove", short_help="Prove rewrite rules: your own, or the built-in ones.")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from fmacontract.combine.shapes import Row, Shape
+from fmacontract.combine.rewrite_keys import Row, Shape
 from fmacontract.ir.model import Constant, Instruction, Value, ValueType
 from semantics.literals import decimal
 

@@ -10,7 +10,7 @@ from fmacontract.combine.matching import Match, Outlook, Pattern, RuleIndex, for
 from fmacontract.combine.preferences import SCENE_WORDS, VALUE_WORDS, Scene, has_mad
 from fmacontract.combine.situation import Situation, Strategy
 from fmacontract.ir.model import Constant, Instruction, Value, ValueType
-from fmacontract.modes import Mode
+from fmacontract.ir.modes import Mode
 from fmacontract.rules.builtin import LIBRARY
 from fmacontract.rules.instances import condition, decide
 from fmacontract.rules.model import Guard, Promise, Rule, Setting, Test, nodes_under

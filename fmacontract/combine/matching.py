@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from fmacontract.ir.constants import UNDEF
+from fmacontract.frontends.llvm.constants import UNDEF
 from fmacontract.ir.model import Constant, Instruction, Value, ValueType
 from fmacontract.rules.instances import literal_bits
 from fmacontract.rules.model import CONSTANT, LITERAL, VALUE, Node, Role, Rule

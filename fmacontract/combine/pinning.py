@@ -3,9 +3,9 @@
 from collections import Counter
 
 from fmacontract.combine.situation import SIGN_OPERATIONS
-from fmacontract.ir.editing import Editor
+from fmacontract.frontends.llvm.editing import Editor
 from fmacontract.ir.model import Function, Instruction
-from fmacontract.modes import Mode
+from fmacontract.ir.modes import Mode
 from fmacontract.report.text import counted
 from semantics.environment import IEEE
 from semantics.flags import CONTRACT, FLAG_NAMES

@@ -6,15 +6,15 @@ from typing import NamedTuple
 from fmacontract.combine.guards import Shortlists, is_builtin
 from fmacontract.combine.matching import Match, RuleIndex
 from fmacontract.combine.ordering import as_legalised, has_tie
-from fmacontract.combine.proving import Approval, Referee
+from fmacontract.combine.referee import Approval, Referee
 from fmacontract.combine.replacement import Replacement
-from fmacontract.combine.shapes import Shape
+from fmacontract.combine.rewrite_keys import Shape
 from fmacontract.combine.situation import Situation, Strategy
-from fmacontract.ir.bodies import reachable
-from fmacontract.ir.editing import Editor
+from fmacontract.frontends.llvm.bodies import reachable
+from fmacontract.frontends.llvm.editing import Editor
+from fmacontract.frontends.llvm.types import value_type
 from fmacontract.ir.model import Constant, Function, Instruction, Value
-from fmacontract.ir.types import value_type
-from fmacontract.modes import Mode
+from fmacontract.ir.modes import Mode
 from fmacontract.rules.model import Rule
 from proofs.verdicts import Verdict
 from semantics.flags import CONTRACT, NO_FLAGS

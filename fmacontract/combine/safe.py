@@ -4,7 +4,7 @@ from fmacontract.combine.rewriter import Rewriter
 
 
 def take_precautions(rewriter: Rewriter) -> None:
-    from fmacontract.auditing.safety import precautions
+    from fmacontract.analysis.safety import precautions
 
     situation = rewriter.situation
     for site, precaution in precautions(rewriter.function, situation.mode.environment, situation.granted).items():

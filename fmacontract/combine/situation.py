@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeGuard
 
-from fmacontract.errors import InputError
 from fmacontract.ir.model import Instruction, Value
-from fmacontract.modes import Mode
+from fmacontract.ir.modes import Mode
+from fmacontract.support.errors import InputError
 from semantics.environment import FLUSH, IEEE
 from semantics.flags import Flags
 from semantics.formats import Format

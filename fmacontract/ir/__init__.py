@@ -1,1 +1,1 @@
-"""LLVM text to an SSA graph with source spans, instructions to terms, and edits back to text."""
+"""The typed program that every front end and lifter produces, and its execution."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from fmacontract.errors import InputError
-from fmacontract.ir.syntax import plain_name
+from fmacontract.frontends.llvm.syntax import plain_name
+from fmacontract.support.errors import InputError
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import Format, Type
 
@@ -16,7 +16,7 @@ Span = tuple[int, int]
 
 @dataclass(frozen=True, eq=False, slots=True)
 class ValueType:
-    """Made by `fmacontract.ir.types`, once each, so compared by identity. `scalar` is None for OTHER alone."""
+    """Made once each, so compared by identity. `scalar` is None for OTHER alone."""
 
     text: str
     scalar: Type | None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from fmacontract.ir.constants import POISON, UNDEF
+from fmacontract.frontends.llvm.constants import POISON, UNDEF
 from fmacontract.ir.model import Constant, Instruction, Value, ValueType
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import FLOAT, Format, Integer, Type

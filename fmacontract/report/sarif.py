@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
 
-from fmacontract.version import __version__
+from fmacontract.support.version import __version__
 
 
 @dataclass(frozen=True)

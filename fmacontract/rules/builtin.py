@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from fmacontract import files
-from fmacontract.errors import InputError
 from fmacontract.rules.model import Rule
+from fmacontract.support import files
+from fmacontract.support.errors import InputError
 
 _PACKAGE = Path(__file__).parent
 LIBRARY = _PACKAGE / "library"

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 
 from lark import Token, Tree
 
-from fmacontract.errors import InputError
 from fmacontract.rules.instances import literal_bits
 from fmacontract.rules.model import CONSTANT, LITERAL, VALUE, Node, Role
+from fmacontract.support.errors import InputError
 from semantics.flags import FAST, FLAG_NAMES
 from semantics.formats import DOUBLE
 from semantics.integers import INTEGER_OPERATIONS

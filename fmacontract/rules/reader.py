@@ -6,8 +6,6 @@ from itertools import product
 
 from lark import Token, Tree
 
-from fmacontract import files
-from fmacontract.errors import InputError
 from fmacontract.rules.expressions import (
     FUSED,
     RULE_OPERATIONS,
@@ -22,6 +20,8 @@ from fmacontract.rules.guards import PRODUCTS_FIT, RELATIONS, SETTING_TESTS, VAL
 from fmacontract.rules.model import CONSTANT, VALUE, Guard, Node, Promise, Role, Rule, Test, commutes, nodes_under
 from fmacontract.rules.preferences import PREFERENCES
 from fmacontract.rules.syntax import parse
+from fmacontract.support import files
+from fmacontract.support.errors import InputError
 
 LANGUAGE_VERSION = 1
 SUFFIX = ".rules"

@@ -7,7 +7,7 @@ from functools import cache
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 
-from fmacontract.errors import InputError
+from fmacontract.support.errors import InputError
 
 MAX_NESTING = 64
 

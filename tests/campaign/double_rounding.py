@@ -5,7 +5,7 @@ import time
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
 from proofs.decision import Decision, Proof
-from proofs.solvers import Budget
+from proofs.smt.solvers import Budget
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF
 from semantics.operations import OPERATIONS
 from semantics.terms import apply, variable

@@ -11,7 +11,7 @@ from proofs.cases import cases_of
 from proofs.claims import EVERY_TININESS, Claim, Effort
 from proofs.decision import Decision, Proof
 from proofs.prover import judge
-from proofs.solvers import Budget
+from proofs.smt.solvers import Budget
 from semantics.environment import DenormalMode, Environment
 from semantics.exact import decode
 from semantics.formats import DOUBLE, Format

@@ -10,7 +10,7 @@ from click.shell_completion import ShellComplete
 
 import fmacontract
 from fmacontract.cli.main import cli
-from tests.support import COMMAND, EXAMPLES, invoke
+from tests.harness import COMMAND, EXAMPLES, invoke
 
 
 def commands(command=cli, words=()):

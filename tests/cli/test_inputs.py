@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from fmacontract import files
-from fmacontract.errors import InputError
-from tests.support import EXAMPLES, invoke
+from fmacontract.support import files
+from fmacontract.support.errors import InputError
+from tests.harness import EXAMPLES, invoke
 
 
 @pytest.mark.parametrize("command", ["opt", "explain", "check", "audit", "error", "amdgpu legalize", "amdgpu asm",

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from tests.support import COMMAND, EXAMPLES, ROOT
+from tests.harness import COMMAND, EXAMPLES, ROOT
 
 SNIPPET = shlex.quote(str(EXAMPLES / "multiply_add.ll"))
 MANY_LINES = "yes 'v_add_f32 v1, v2, v3' | head -300 > many.s"

@@ -9,7 +9,7 @@ import pytest
 
 from fmacontract import check, explain, optimize
 from tests.combine.modules import counts, rendered, shared_products
-from tests.support import needs, run
+from tests.harness import needs, run
 
 PROGRAM, KERNELS = (Path(__file__).with_name(name) for name in ("program.c", "kernels.cpp"))
 AMDGCN = ("--target=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-nogpulib", "-fdenormal-fp-math=preserve-sign")

@@ -4,12 +4,12 @@ import pytest
 
 from fmacontract import check, optimize
 from fmacontract.combine import guards
-from fmacontract.combine.sites import fusions
-from fmacontract.ir.reader import parse_module
-from fmacontract.modes import Modes
+from fmacontract.combine.prediction import fusions
+from fmacontract.frontends.llvm.reader import parse_module
+from fmacontract.ir.modes import Modes
 from fmacontract.rules.builtin import builtin_rules
 from tests.combine.modules import FLUSH, counts, formulas, function, tangled_module
-from tests.support import EXAMPLES
+from tests.harness import EXAMPLES
 
 PLAIN = "%p = fmul T %a, %b; %r = fadd T %p, %c"
 LOOSE = "%p = fmul contract T %a, %b; %r = fadd contract T %p, %c"
@@ -127,7 +127,7 @@ def test_a_long_chain_sinks_its_addend():
 def test_the_prover_refuses_what_the_guards_wrongly_admit(monkeypatch):
     monkeypatch.setattr(guards, "obstacles", lambda *_: [])
     monkeypatch.setattr("fmacontract.combine.matching.Pattern.fits", lambda self, *_: self.rule.name == "fuse-add/fma")
-    monkeypatch.setattr("fmacontract.combine.driver.library_index", lambda: guards.RuleIndex(
+    monkeypatch.setattr("fmacontract.combine.combiner.library_index", lambda: guards.RuleIndex(
         [rule for rule in builtin_rules() if rule.name == "fuse-add/fma"]))
     optimized = optimize(function(PLAIN), mcpu="haswell")
     assert optimized.text == function(PLAIN) and "could not be proved" in optimized.notes[0]

@@ -4,7 +4,7 @@ import pytest
 
 from fmacontract import check, optimize
 from fmacontract.combine.preferences import SCENE_WORDS, VALUE_WORDS
-from fmacontract.ir.printing import print_function
+from fmacontract.frontends.llvm.printing import print_function
 from fmacontract.rules.builtin import builtin_rules
 from fmacontract.rules.instances import terms_of
 from fmacontract.rules.model import CONSTANT, Setting, nodes_under

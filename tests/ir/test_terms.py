@@ -1,7 +1,7 @@
 import pytest
 
-from fmacontract.ir.printing import print_function
-from fmacontract.ir.reader import parse_module, read_module
+from fmacontract.frontends.llvm.printing import print_function
+from fmacontract.frontends.llvm.reader import parse_module, read_module
 from fmacontract.ir.terms import TermBuilder
 from semantics.environment import Environment
 from semantics.evaluation import evaluate

@@ -6,18 +6,18 @@ import time
 import pytest
 import z3
 
-from proofs import bit_blasting, solvers
-from proofs.abstraction import AbstractKernel
-from proofs.bit_blasting import BitKernel, solver_for
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
 from proofs.decision import Decision, Proof, Refutation
-from proofs.lemmas import identity_query, prove_lemmas
 from proofs.prover import judge
-from proofs.smt import equal
-from proofs.solvers import Budget, ask_in_child, ask_z3
-from proofs.solving import proved_abstractly, refuted_by_z3
-from proofs.sweep import failing_block
+from proofs.smt import bit_blasting, solvers
+from proofs.smt.abstraction import AbstractKernel
+from proofs.smt.bit_blasting import BitKernel, solver_for
+from proofs.smt.lemmas import identity_query, prove_lemmas
+from proofs.smt.solvers import Budget, ask_in_child, ask_z3
+from proofs.smt.solving import proved_abstractly, refuted_by_z3
+from proofs.smt.text import equal
+from proofs.sweep.exhaustive import failing_block
 from proofs.verdicts import Method
 from proofs.widths import Width
 from semantics.environment import DYNAMIC, Environment, Tininess
@@ -201,7 +201,7 @@ def test_bit_blasting_proves_and_refutes(fmt, method):
 def test_z3_refutes_only_with_an_input_that_replays(monkeypatch):
     (false,), (true,) = cases_of(claim("add(a, 0)", "a", HALF)), cases_of(claim("add(a, a)", "mul(a, 2)", HALF))
     assert refuted_by_z3(false, soon(60)) and not refuted_by_z3(true, soon(60))
-    monkeypatch.setattr("proofs.solving.blasted", lambda *_: ("sat", {"a": 0x3C00}))
+    monkeypatch.setattr("proofs.smt.solving.blasted", lambda *_: ("sat", {"a": 0x3C00}))
     assert not refuted_by_z3(false, soon(60))
 
 

@@ -6,15 +6,15 @@ from functools import partial
 
 import pytest
 
-from fmacontract.proving.coverage import Coverage
 from fmacontract.rules.builtin import builtin_rules
+from fmacontract.rules.coverage import Coverage
 from fmacontract.rules.instances import claim_of
 from fmacontract.rules.model import nodes_under
 from proofs.cases import cases_of
 from proofs.claims import Effort
 from proofs.decision import Decision, Proof
 from proofs.prover import judge
-from proofs.solvers import Budget
+from proofs.smt.solvers import Budget
 from semantics.formats import BFLOAT, FLOAT, HALF
 
 APPLIED = [rule for rule in builtin_rules() if not rule.expect_refuted]

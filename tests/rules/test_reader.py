@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from fmacontract.errors import InputError
 from fmacontract.rules import builtin
 from fmacontract.rules.model import Promise, Role
 from fmacontract.rules.reader import load
+from fmacontract.support.errors import InputError
 from semantics.flags import FAST
-from tests.support import ROOT
+from tests.harness import ROOT
 
 FIXTURE = ROOT / "tests/fixtures/v1.rules"
 

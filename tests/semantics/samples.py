@@ -1,6 +1,6 @@
 """Edge-heavy inputs, and one small graph for each operation."""
 
-from proofs.sampling import directed_inputs
+from proofs.search.sampling import directed_inputs
 from semantics.arrays import to_bits
 from semantics.formats import BOOL, Format, Integer
 from semantics.integers import INTEGER_OPERATIONS

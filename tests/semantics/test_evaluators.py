@@ -9,7 +9,7 @@ import mpmath
 import numpy as np
 import pytest
 
-from proofs.sampling import directed_inputs
+from proofs.search.sampling import directed_inputs
 from semantics.arrays import BLOCK, evaluate_arrays, from_bits, to_bits
 from semantics.environment import DYNAMIC, FLUSH, DenormalMode, Environment, Rounding, Tininess
 from semantics.evaluation import Undecidable, evaluate, permitted

@@ -8,7 +8,7 @@ from semantics.environment import DenormalMode, Environment, Rounding, Tininess
 from semantics.evaluation import evaluate
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF
 from semantics.terms import apply, variable
-from tests.support import ROOT
+from tests.harness import ROOT
 
 RECORDINGS = sorted((ROOT / "tests/data/silicon").glob("*.csv.gz"))
 FORMATS = {"f16": HALF, "bf16": BFLOAT, "f32": FLOAT, "f64": DOUBLE}

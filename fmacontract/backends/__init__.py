@@ -1,1 +1,0 @@
-"""The embedded LLVM, and assembly lifted to terms."""

@@ -1,3 +1,0 @@
-"""Lifts x86 code in AT&T syntax: SSE, AVX, AVX-512, FMA3 and FMA4."""
-
-from fmacontract.backends.x86.calls import lift as lift

@@ -1,0 +1,1 @@
+"""`amdgpu`: assembling, running, describing and legalizing AMDGPU code, and its pipeline hazards."""

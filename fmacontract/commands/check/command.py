@@ -1,0 +1,53 @@
+"""The `check` of the Python API."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Unpack
+
+from fmacontract.ir.modes import ModeOptions, Modes
+from fmacontract.report.judgement import Judgement
+from fmacontract.report.results import Report
+from fmacontract.support import files
+from fmacontract.support.errors import InputError
+from fmacontract.support.parallel.tasks import Sharing
+from fmacontract.toolchain import embedded
+from proofs.claims import Effort
+
+ASSEMBLY_SUFFIXES = (".s", ".S", ".asm", ".ptx")
+
+
+def check(source: files.Source | Iterable[files.Source], target: files.Source | None = None, *, llc: bool = False,
+          llc_path: str | None = None, timeout: float = Effort.timeout, solver: bool = False,
+          emit_smt2: str | os.PathLike[str] | None = None, jobs: int = 1, progress: bool = False,
+          **options: Unpack[ModeOptions]) -> Report[Judgement]:
+    """Judge @tgt against @src in each source, or each function of `target` against its namesake in `source`.
+
+    With `llc` or `llc_path`, or where `target` is a file of assembly, judge that compiled code against the IR.
+    `timeout` is in seconds for each function. `jobs` 0 is one process for each core.
+    """
+    if not timeout > 0:
+        raise InputError(f"--timeout must be above 0 seconds, not {timeout:g}")
+    sharing = Sharing(jobs, progress=progress)
+    effort = Effort(timeout, solver=solver or emit_smt2 is not None, emit_smt2=_folder(emit_smt2))
+    embedded.warm_up()
+    is_assembly = target is not None and os.fspath(target).endswith(ASSEMBLY_SUFFIXES)
+    if llc or llc_path or is_assembly:
+        if target is not None and (llc or llc_path):
+            raise InputError("--llc compiles the target itself, so give only the source")
+        from fmacontract.equivalence.compiled.validation import check_compiler
+
+        return check_compiler(source, Modes(**options), llc_path=llc_path, assembly=target, effort=effort)
+    from fmacontract.commands.check.modules import check_modules
+
+    return check_modules(source, target, Modes(needs_cpu=False, **options), effort, sharing)
+
+
+def _folder(path: str | os.PathLike[str] | None) -> Path | None:
+    if path is None:
+        return None
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make this folder: {error.strerror}", os.fspath(path)) from None
+    return Path(path).absolute()

@@ -1,0 +1,1 @@
+"""`opt`: rewritten IR, with a proved verdict for each rewrite."""

@@ -1,0 +1,1 @@
+"""Whether two things that execute agree."""

@@ -1,0 +1,1 @@
+"""A compiler's code, judged against its IR."""

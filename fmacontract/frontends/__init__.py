@@ -1,0 +1,1 @@
+"""LLVM text, FPCore and Python expressions, read into the typed program."""

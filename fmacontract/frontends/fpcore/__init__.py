@@ -1,0 +1,1 @@
+"""FPCore, the language of FPBench."""

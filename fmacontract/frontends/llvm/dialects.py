@@ -1,0 +1,55 @@
+"""What differs between LLVM's versions."""
+
+import re
+
+from fmacontract.frontends.llvm.attributes import fpenv_attributes
+from fmacontract.frontends.llvm.constants import parse_float, spell_scalar
+from fmacontract.frontends.llvm.syntax import NAME, STRING, Malformed
+from semantics.formats import FORMATS
+
+# The digits of an `f0x` constant of these types, in their older spelling.
+_WIDE = {"x86_fp80": lambda digits: f"0xK{digits}", "fp128": lambda digits: f"0xL{digits[16:]}{digits[:16]}",
+         "ppc_fp128": lambda digits: f"0xM{digits[16:]}{digits[:16]}"}
+_FOREIGN = re.compile(rf"""{STRING} | ;[^\r\n]*+ | [%@!]{NAME}
+    | \b(?P<type>half|bfloat|float|double|{'|'.join(_WIDE)})\b(?!:)
+    | (?P<inrange>\binrange\s+)(?=i\d)
+    | \bdenormal_fpenv\s*\((?P<fpenv>[^()]*)\)
+    | (?P<literal>f0x[0-9a-fA-F]++ | [-+](?:inf|qnan|s?nan\(0x\w+\)) | [-+]?0x[0-9a-fA-F.]+[pP][-+]?\d+
+                 | [-+]?\d+\.\d*(?:[eE][-+]?\d+)?)(?![\w.:])
+    | [\w.$]++""", re.VERBOSE | re.ASCII)
+_SINCE_19 = ("#dbg_value(", "#dbg_declare(", " splat (", " captures(", " denormal_fpenv(", " inbounds nuw ",
+             '!"clang version 19', '!"clang version 2')
+
+
+def is_recent(text: str) -> bool:
+    """Whether only LLVM 19 or later can have written this. Those accept `splat` and gaps in the numbering."""
+    return any(sign in text for sign in _SINCE_19)
+
+
+def for_llvm22(text: str) -> str:
+    """A copy without LLVM 23's denormal attribute and literals, or LLVM 18's `inrange`. Lines stay where they are."""
+    latest_type = "double"
+
+    def respelled(match: re.Match[str]) -> str:
+        nonlocal latest_type
+        latest_type = match["type"] or latest_type
+        if match["inrange"]:
+            return re.sub(r"\S", " ", match[0])
+        try:
+            if match["fpenv"] is not None:
+                attributes = " ".join(f'"{key}"="{mode}"' for key, mode in fpenv_attributes(match["fpenv"]).items())
+                return attributes + "\n" * match[0].count("\n")
+            return _older_literal(latest_type, match["literal"]) if match["literal"] else match[0]
+        except Malformed:
+            return match[0]  # LLVM will say what is wrong with it, and where.
+
+    return _FOREIGN.sub(respelled, text)
+
+
+def _older_literal(type_name: str, literal: str) -> str:
+    if type_name in FORMATS:
+        bits = parse_float(FORMATS[type_name], literal)
+        return literal if bits is None else spell_scalar(FORMATS[type_name], bits)
+    width = 20 if type_name == "x86_fp80" else 32
+    # Nothing here computes in these types, so for a decimal any constant of the type will do.
+    return _WIDE[type_name](literal[3:].zfill(width) if literal.startswith("f0x") else "0" * width)

@@ -1,0 +1,64 @@
+"""From whatever the user has (text, bitcode, standard input or a snippet) to a module."""
+
+from fmacontract.frontends.llvm.modules import ModuleReader, compile_first
+from fmacontract.frontends.llvm.syntax import first_invisible
+from fmacontract.frontends.llvm.verification import Verification
+from fmacontract.ir.model import Module
+from fmacontract.support import files
+from fmacontract.support.errors import InputError
+from fmacontract.toolchain import embedded
+from semantics.terms import paused_gc as paused_gc
+
+IR_SUFFIXES = (".ll", ".bc")
+
+_OBJECT_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
+_BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+
+
+def parse_module(text: str, name: str = "<text>") -> Module:
+    """Read text with our own checks alone."""
+    module = Module(name, text)
+    with paused_gc():
+        ModuleReader(module).read()
+    return module
+
+
+def read_module(source: files.Source) -> Module:
+    return module_of(files.read(source))
+
+
+def module_of(document: files.Document) -> Module:
+    """Read a file, and have LLVM verify it. A snippet is not a module to LLVM, so it gets our checks alone."""
+    name = document.name
+    if name.endswith(files.SOURCE_CODE_SUFFIXES):
+        raise InputError(compile_first(name), name)
+    if document.data.startswith(_OBJECT_MAGIC):
+        raise InputError("this is machine code, not LLVM IR; compile with clang -O2 -g -S -emit-llvm", name)
+    if document.data.startswith(_BITCODE_MAGIC):
+        return _read_bitcode(document)
+    text = document.text()
+    verification = Verification(text, name) if "define" in text else None
+    try:
+        module = parse_module(text, name)
+    except InputError as error:
+        if (offset := first_invisible(text)) is not None:
+            raise InputError(f"an invisible character, {text[offset]!a}; delete it or type a plain space", name,
+                             text.count("\n", 0, offset) + 1, offset - text.rfind("\n", 0, offset)) from None
+        # Stray text joins the statement before it, so where LLVM stops later, its place is the truer one.
+        later = verification and verification.syntax_error()
+        raise (later if later and (later.line or 0) > (error.line or 0) else error) from None
+    if not module.is_snippet:
+        module.notes += (verification or Verification(text, name)).notes()
+    if not module.functions:
+        module.notes.append(f"{name} defines no function")
+    return module
+
+
+def _read_bitcode(document: files.Document) -> Module:
+    try:
+        text = embedded.disassemble(document.data)
+    except embedded.LLVMError as error:
+        raise InputError(f"cannot read this bitcode: {' '.join(str(error).split())}", document.name) from None
+    module = parse_module(text, document.name)
+    module.notes.append(f"{document.name} is bitcode: line numbers count in LLVM 22's print of it")
+    return module

@@ -1,0 +1,50 @@
+"""The types that arithmetic has: half, bfloat, float, double, integers, and vectors of them."""
+
+import re
+from functools import cache
+
+from fmacontract.frontends.llvm.syntax import Malformed
+from fmacontract.ir.model import ValueType
+from semantics.formats import BFLOAT, FORMATS, Format, Integer, Type
+
+MAX_LANES = 4096
+
+# Integers wider than 128 bits are opaque.
+_SCALAR = r"(?:half|bfloat|float|double|i(?:12[0-8]|1[01]\d|[1-9]\d?))(?![\w.])"
+TYPE = rf"(?:{_SCALAR}|<\s*(?:vscale\s+x\s+)?\d+\s+x\s+{_SCALAR}\s*>)(?!\s*(?:\*|addrspace\b))"
+
+
+def value_type(scalar: Type, lanes: int | None = None, scalable: bool = False) -> ValueType:
+    """`lanes` is None for a scalar."""
+    return _interned(scalar, lanes, scalable)
+
+
+@cache
+def _interned(scalar: Type, lanes: int | None, scalable: bool) -> ValueType:
+    if lanes is None:
+        return ValueType(str(scalar), scalar)
+    return ValueType(f"<{'vscale x ' * scalable}{lanes} x {scalar}>", scalar, lanes, True, scalable)
+
+
+def with_element(shape: ValueType, scalar: Type) -> ValueType:
+    return value_type(scalar, shape.lanes if shape.is_vector else None, shape.scalable)
+
+
+@cache
+def parse_type(text: str) -> ValueType:
+    """`text` matches TYPE."""
+    words = re.findall(r"\w+", text)
+    scalar = FORMATS.get(words[-1]) or Integer(int(words[-1][1:]))
+    if len(words) == 1:
+        return value_type(scalar)
+    if len(words[-3]) > 9 or not 1 <= int(words[-3]) <= MAX_LANES:
+        raise Malformed(f"a vector must have from 1 to {MAX_LANES} lanes")
+    return value_type(scalar, int(words[-3]), words[0] == "vscale")
+
+
+@cache
+def mangled(type_: ValueType) -> str:
+    """The type as an intrinsic's suffix: `v4f32`."""
+    element = type_.element
+    name = "bf16" if element == BFLOAT else f"{'f' if isinstance(element, Format) else 'i'}{element.width}"
+    return f"{'nx' * type_.scalable}v{type_.lanes}{name}" if type_.is_vector else name

@@ -1,0 +1,1 @@
+"""Object files and assembly, lifted into the typed program."""

@@ -1,0 +1,1 @@
+"""AMDGPU: the instruction table, encodings, meanings, pipeline hazards and the lifter."""

@@ -1,0 +1,71 @@
+"""The model of the approximate instructions: the correctly rounded value, which the hardware only comes close to."""
+
+import math
+from typing import Any
+
+from fmacontract.machine.amdgpu.caveats import Caveat
+from fmacontract.machine.amdgpu.datapath import NoModel
+from fmacontract.machine.amdgpu.steps import Step
+from semantics.environment import Denormal
+from semantics.exact import decode
+from semantics.formats import Format
+from semantics.terms import Term, constant
+
+_BEYOND_EVERY_EXPONENT = 2000
+# The results for -inf, -0, +0 and +inf.
+_EDGES = {
+    "rcp": (-0.0, -math.inf, math.inf, 0.0),
+    "rsq": (math.nan, -math.inf, math.inf, 0.0),
+    "sqrt": (math.nan, -0.0, 0.0, math.inf),
+    "exp2": (0.0, 1.0, 1.0, math.inf),
+    "log2": (math.nan, -math.inf, -math.inf, math.inf),
+    "sin": (math.nan, -0.0, 0.0, math.nan),
+    "cos": (math.nan, 1.0, 1.0, math.nan),
+}
+
+
+def approximate(step: Step, value: Term) -> Term:
+    if value.op != "constant":
+        raise NoModel("an approximate instruction, whose bits AMD does not specify")
+    if step.argument in ("sin", "cos") and step.path.cpu.generation < 9:
+        step.path.assume(Caveat.OLD_TRIG)
+    fmt = value.format
+    mode = step.path.mode.environment.mode(fmt)
+    result = _correctly_rounded(step.argument, fmt, _flushed(fmt, value.detail, mode.input))
+    return constant(fmt, _flushed(fmt, result, mode.output))
+
+
+def _flushed(fmt: Format, bits: int, mode: Denormal) -> int:
+    if mode is Denormal.IEEE or not 0 < bits & ~fmt.sign_bit < fmt.min_normal_bits:
+        return bits
+    return bits & fmt.sign_bit if mode is Denormal.PRESERVE_SIGN else 0
+
+
+def _correctly_rounded(function: str, fmt: Format, bits: int) -> int:
+    import mpmath
+
+    from semantics.literals import parse_number
+    from semantics.reals import MEASURING_BITS, round_real
+
+    x = float(decode(fmt, bits))
+    if math.isnan(x):
+        return fmt.nan_bits
+    if x == 0 or math.isinf(x):
+        edge = (1 if x == 0 else 0) if bits & fmt.sign_bit else (2 if x == 0 else 3)
+        return parse_number(fmt, repr(_EDGES[function][edge]))
+    if x < 0 and function in ("rsq", "sqrt", "log2"):
+        return fmt.nan_bits
+    with mpmath.workprec(MEASURING_BITS):
+        return round_real(fmt, _true_value(function, mpmath.mpf(x)))
+
+
+def _true_value(function: str, x: Any) -> Any:
+    import mpmath
+
+    if function in ("sin", "cos"):  # Of an angle in turns.
+        return mpmath.sinpi(2 * x) if function == "sin" else mpmath.cospi(2 * x)
+    if function == "exp2":
+        return mpmath.power(2, max(min(x, _BEYOND_EVERY_EXPONENT), -_BEYOND_EVERY_EXPONENT))
+    if function == "log2":
+        return mpmath.log(x, 2)
+    return 1 / x if function == "rcp" else mpmath.sqrt(x) if function == "sqrt" else 1 / mpmath.sqrt(x)

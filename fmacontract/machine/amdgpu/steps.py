@@ -1,0 +1,35 @@
+"""The form of a meaning: a function from a step and its operands to the result, as terms.
+
+A floating-point operand is a Term, a packed one that is read whole is a pair of them, and any other is Bits.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fmacontract.ir.bits import Bits
+from fmacontract.machine.amdgpu.datapath import Datapath
+from fmacontract.machine.amdgpu.instructions import Instruction
+from semantics.formats import Format
+from semantics.terms import Term
+
+
+@dataclass(frozen=True)
+class Step:
+    path: Datapath
+    instruction: Instruction
+    argument: str  # What follows the colon in the table's meaning.
+
+    @property
+    def format(self) -> Format:
+        """The format of the result."""
+        fmt = self.instruction.row.results[0].format
+        assert fmt is not None
+        return fmt
+
+    @property
+    def width(self) -> int:
+        return self.instruction.row.results[0].width
+
+
+Value = Term | Bits
+Meaning = Callable[..., Value | tuple[Value, ...]]

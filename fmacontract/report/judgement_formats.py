@@ -1,0 +1,46 @@
+"""The reports of `check` and `prove` as text, JUnit XML and SARIF."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from fmacontract.report.judgement import Judgement
+from fmacontract.report.results import Report, Status
+from fmacontract.report.text import VERDICT_COLOURS, coloured
+
+_COLOURS = {Status.OK: "green", Status.FAULT: "red"}
+_ALERTS = {"fault": "A rewrite is wrong, or is not what its rule claims.",
+           "undecided": "A rewrite was neither proved nor refuted."}
+
+
+def as_text(report: Report[Judgement]) -> str:
+    lines = []
+    for result in report:
+        place = f"{result.file}:{result.line}: " if result.status is not Status.OK and result.line else ""
+        lines.append(f"{place}{result.name}: {coloured(result.headline(), _COLOURS.get(result.status, 'yellow'))}")
+        lines += [f"  {line}" if line else "" for line in result.details()]
+    if len(report) > 1:
+        counts = Counter(result.verdict for result in report)
+        lines.append(", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_COLOURS if counts[verdict]))
+    return "".join(f"{line}\n" for line in lines)
+
+
+def as_junit(report: Report[Judgement]) -> str:
+    from fmacontract.report.junit import Case, junit_text
+
+    return junit_text(Case(result.file or "fmacontract", result.name, result.status, result.headline(),
+                           result.describe(), result.line) for result in report)
+
+
+def as_sarif(report: Report[Judgement]) -> str:
+    from fmacontract.report.sarif import Alert, sarif_text
+
+    alerts = []
+    for result in report:
+        if result.status is not Status.OK:
+            fault = result.status is Status.FAULT
+            alerts.append(Alert("fault" if fault else "undecided", "error" if fault else "warning", result.describe(),
+                                result.file, result.line, fingerprint=result.name, properties=result.to_json()))
+    return sarif_text(alerts, _ALERTS)
+
+
+RENDERERS: dict[str, Callable[[Report[Judgement]], str]] = {"text": as_text, "junit": as_junit, "sarif": as_sarif}

@@ -1,0 +1,1 @@
+"""Errors, files and workers: what every layer may use."""

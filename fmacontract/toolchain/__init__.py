@@ -1,0 +1,1 @@
+"""The embedded LLVM, and the user's own compilers."""

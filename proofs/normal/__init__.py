@@ -1,0 +1,1 @@
+"""The normal form: proofs by making two graphs the same."""

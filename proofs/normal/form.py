@@ -1,0 +1,386 @@
+"""A kernel that interns values, so that equal references are equal bits for every input and tininess model.
+
+A reference is a node's index, negative for its negation. `proofs.smt.lemmas` has Z3 prove each identity used here
+but those of `proofs.normal.double_rounding`.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from proofs import widths
+from proofs.normal.double_rounding import is_harmless
+from proofs.widths import ANY, Width
+from semantics import integers
+from semantics.environment import Environment, Rounding, Tininess
+from semantics.exact import ONE, ExactKernel, Number, decode, rounded
+from semantics.formats import BOOL, Format, Integer, Type
+from semantics.kernel import Kernel, Zero
+
+Node = tuple[str, tuple[int, ...], Any]  # Kind, operands, detail.
+
+ROUNDINGS = ("round", "unflushed")
+
+_ARITHMETIC = ExactKernel(Environment())
+_MIRRORED = str.maketrans("<>", "><")
+_OPPOSITE = {Rounding.UP: Rounding.DOWN, Rounding.DOWN: Rounding.UP}
+_COMMUTATIVE = ("add", "mul", "and", "or", "xor", "eq", "ne")
+_MAX_FOLDED_BITS = 1 << 14
+
+
+class NormalForm(Kernel[int]):
+    """Rounds to nearest even only: signs would not move through a directed rounding."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = [("", (), None)]
+        self._widths: list[Width] = [ANY]
+        self._index: dict[Node, int] = {}
+        self._loose: dict[int, int] = {}
+        self._origins: tuple[dict[int, int], dict[int, int]] = {}, {}
+        self.zero = self._number(Number(False, 0))
+        self.one = self._number(ONE)
+
+    def node(self, ref: int) -> Node:
+        return self.nodes[abs(ref)]
+
+    def input(self, name: str, type_: Type) -> int:
+        return self._make("input", (), (name, type_), widths.of_format(type_) if isinstance(type_, Format) else ANY)
+
+    def constant(self, type_: Type, bits: int) -> int:
+        if isinstance(type_, Format):
+            return self._number(decode(type_, bits))
+        return self._make("integer", (), bits)
+
+    def add(self, a: int, b: int) -> int:
+        if a == -self.zero or b == -self.zero:
+            return a if b == -self.zero else b
+        if a == b:
+            return self.mul(a, self._number(Number(False, 2)))
+        if (x := self._value(a)) and (y := self._value(b)):
+            return self._number(_ARITHMETIC.add(x, y))
+        return self._make("sum", (a, b) if a < b else (b, a), None, self._width(a).plus(self._width(b)))
+
+    def mul(self, a: int, b: int) -> int:
+        if (x := self._value(a)) and (y := self._value(b)):
+            return self._number(_ARITHMETIC.mul(x, y))
+        sign = -1 if (a < 0) != (b < 0) else 1
+        a, b = sorted((abs(a), abs(b)))
+        if self.one in (a, b):
+            return sign * (b if a == self.one else a)
+        kinds = self.nodes[a][0], self.nodes[b][0]
+        if "abs" in kinds and all(kind in ("abs", "number") for kind in kinds):
+            return sign * self.abs(self.mul(*(self.nodes[x][1][0] if self.nodes[x][1] else x for x in (a, b))))
+        return sign * self._make("product", (a, b), None, self._width(a).times(self._width(b)))
+
+    def div(self, a: int, b: int) -> int:
+        divisor = self._value(b)
+        return self.mul(a, self._number(_ARITHMETIC.div(ONE, divisor)) if divisor else self._odd("reciprocal", b))
+
+    def sqrt(self, a: int) -> int:
+        return self._make("sqrt", (a,), None)
+
+    def neg(self, a: int) -> int:
+        return -a
+
+    def abs(self, a: int) -> int:
+        a = abs(self.loose(a))
+        return a if self.node(a)[0] in ("abs", "number") else self._make("abs", (a,), None, self._width(a))
+
+    def copysign(self, a: int, b: int) -> int:
+        size = self.abs(a)
+        if self.node(b)[0] not in ("abs", "number"):
+            size = self._make("copysign", (size, abs(b)), None, self._width(a))
+        return size if b > 0 else -size
+
+    def minimum(self, a: int, b: int, skip_nan: bool) -> int:
+        if a == b:
+            return a
+        return self._make("minimum", (min(a, b), max(a, b)), skip_nan, self._width(a).either(self._width(b)))
+
+    def integral(self, a: int, direction: Rounding) -> int:
+        if self._width(a).quantum >= 0:
+            return a
+        direction = _OPPOSITE.get(direction, direction) if a < 0 else direction
+        return self._odd("integral", a, direction, self._width(a).integral())
+
+    def round(self, a: int, fmt: Format, zero: Zero | None) -> int:
+        width = self._width(a)
+        if width.fits(fmt):
+            return a if zero is None else self.flush(a, fmt, zero)
+        if width.is_normal(fmt):
+            zero = None
+        if number := self._value(a):
+            results = {rounded(number, fmt, zero=zero, tininess=model) for model in Tininess}
+            if len(results) == 1:
+                return self._number(results.pop())
+        kind, operands, inner = self.node(a)
+        if kind == "abs" and zero in (None, Zero.SAME_SIGN):
+            return self._outside_abs(a, lambda x: self.round(x, fmt, zero))
+        if kind == "round" and inner[1] is None:
+            op = self._operation(operands[0], fmt)
+            # A tiny sum is exact in both formats, so it flushes alike.
+            if (zero is None or op == "fadd") and is_harmless(op, fmt, inner[0]):
+                return self.round(operands[0] if a > 0 else -operands[0], fmt, zero)
+        if zero is None:
+            return self._odd("round", a, (fmt, None), width.rounded(fmt))
+        return self._odd("round", a, (fmt, zero if a > 0 else Zero(-zero)), width.rounded(fmt).flushed(fmt))
+
+    def round_unflushed(self, a: int, fmt: Format) -> int:
+        width, plain = self._width(a), self.round(a, fmt, None)
+        if width.quantum >= fmt.quantum or width.is_normal(fmt):
+            return plain
+        if self._value(a) and self.flush(plain, fmt, Zero.SAME_SIGN) == self.round(a, fmt, Zero.SAME_SIGN):
+            return plain
+        if self.node(a)[0] == "abs":
+            return self._outside_abs(a, lambda x: self.round_unflushed(x, fmt))
+        return self._odd("unflushed", a, (fmt, None), width.rounded(fmt))
+
+    def flush(self, a: int, fmt: Format, zero: Zero) -> int:
+        width = self._width(a)
+        if width.is_normal(fmt):
+            return a
+        if number := self._value(a):
+            return self._number(_ARITHMETIC.flush(number, fmt, zero))
+        kind, options, detail = self.node(a)
+        if kind == "unflushed" and detail[0] == fmt and zero is Zero.SAME_SIGN:
+            return self.round(options[0] if a > 0 else -options[0], fmt, zero)
+        if kind == "abs" and zero is Zero.SAME_SIGN:
+            return self._outside_abs(a, lambda x: self.flush(x, fmt, zero))
+        if kind == "choice" and all(self.node(option)[0] != "choice" for option in options):
+            flushed = {self.flush(option if a > 0 else -option, fmt, zero) for option in options}
+            if len(flushed) == 1:
+                return flushed.pop()
+        return self._odd("flush", a, (fmt, zero if a > 0 else Zero(-zero)), width.flushed(fmt))
+
+    def flip_zero(self, a: int) -> int:
+        if number := self._value(a):
+            return self._number(_ARITHMETIC.flip_zero(number))
+        return self._odd("flip", a, None, self._width(a))
+
+    def with_unspecified_nan(self, a: int) -> int:
+        number = self._value(a)
+        return a if number and not number.is_nan else self._odd("unspecified", a, None, self._width(a))
+
+    def choice(self, key: Hashable, options: Sequence[int]) -> int:
+        """One of `options`, the written one first. The same key picks the same position."""
+        if len(set(options)) == 1:
+            return options[0]
+        sign = -1 if options[0] < 0 else 1
+        width = widths.NOTHING
+        for option in options:
+            width = width.either(self._width(option))
+        return sign * self._make("choice", tuple([sign * option for option in options]), key, width)
+
+    def compare(self, outcomes: str, a: int, b: int) -> int:
+        if "?" in outcomes:
+            opposite = "".join(outcome for outcome in "<=>" if outcome not in outcomes)
+            return self.integer("xor", BOOL, BOOL, self.compare(opposite, a, b), self.constant(BOOL, 1))
+        a, b = self.loose(a), self.loose(b)
+        if abs(a) < abs(b):
+            a, b, outcomes = b, a, outcomes.translate(_MIRRORED)
+        if a < 0:
+            a, b, outcomes = -a, self.loose(-b), outcomes.translate(_MIRRORED)
+        return self._make("compare", (a, b), frozenset(outcomes))
+
+    def is_nan(self, a: int) -> int:
+        return self._special("is_nan", a)
+
+    def is_infinite(self, a: int) -> int:
+        return self._special("is_infinite", a)
+
+    def select(self, condition: int, a: int, b: int) -> int:
+        kind, operands, detail = self.node(condition)
+        if kind == "integer" or a == b:
+            return a if detail else b
+        true = self.constant(BOOL, 1)
+        if kind == "xor" and true in operands:
+            condition, a, b = sum(operands) - true, b, a
+        sign = -1 if a < 0 else 1
+        return sign * self._make("select", (condition, sign * a, sign * b), None,
+                                 self._width(a).either(self._width(b)))
+
+    def integer(self, op: str, result: Integer, operand: Integer, *args: int) -> int:
+        known = [self.node(arg)[2] for arg in args if self.node(arg)[0] == "integer"]
+        if len(known) == len(args):
+            return self.constant(result, integers.compute(op, result.width, operand.width, *known))
+        if op in _COMMUTATIVE:
+            args = tuple(sorted(args))
+        if known and op in ("xor", "and", "or"):
+            other = next(arg for arg in args if self.node(arg)[0] != "integer")
+            if known[0] == 0 and op != "and":
+                return other
+            if (sign_logic := self._sign_logic(op, other, known[0])) is not None:
+                return sign_logic
+        return self._make(op, args, (result, operand))
+
+    def from_integer(self, a: int, type_: Integer, signed: bool) -> int:
+        if self.node(a)[0] == "integer":
+            return self._number(_ARITHMETIC.from_integer(self.node(a)[2], type_, signed))
+        return self._make("from_integer", (a,), (type_, signed), widths.of_integer(type_.width, signed))
+
+    def to_integer(self, a: int, type_: Integer, signed: bool) -> int:
+        return self._make("to_integer", (self.loose(a),), (type_, signed))
+
+    def unconvertible(self, a: int, type_: Integer, signed: bool) -> int:
+        return self._make("unconvertible", (self.loose(a),), (type_, signed))
+
+    def to_bits(self, a: int, fmt: Format) -> int:
+        kind, operands, detail = self.node(a)
+        if kind == "from_bits" and a > 0 and detail == fmt:
+            return operands[0]
+        if number := self._value(a):
+            return self.constant(Integer(fmt.width), _ARITHMETIC.to_bits(number, fmt))
+        return self._make("to_bits", (a,), fmt)
+
+    def from_bits(self, a: int, fmt: Format) -> int:
+        kind, operands, detail = self.node(a)
+        if kind == "integer":
+            return self.constant(fmt, detail)
+        if kind == "to_bits" and detail == fmt:
+            return self._specified(operands[0])
+        return self._make("from_bits", (a,), fmt, widths.of_format(fmt))
+
+    def loose(self, ref: int) -> int:
+        """A representative of the values that differ from this one at most in the sign of a zero."""
+        stack = [abs(ref)]
+        while stack:
+            index = stack[-1]
+            if index in self._loose:
+                stack.pop()
+                continue
+            missing = [abs(x) for x in self._loose_operands(index) if abs(x) not in self._loose]
+            stack += missing
+            if not missing:
+                result = self._loose[index] = self._loosened(index)
+                self._loose.setdefault(abs(result), abs(result))
+        result = self._loose[abs(ref)]
+        return self.zero if abs(result) == self.zero else result if ref > 0 else -result
+
+    def _loose_operands(self, index: int) -> tuple[int, ...]:
+        kind, operands, _ = self.nodes[index]
+        if kind in ("sum", "product", "sqrt", "minimum", "integral", "round", "unflushed", "flush", "flip", "choice"):
+            return operands
+        return operands[1:] if kind == "select" else ()
+
+    def _loosened(self, index: int) -> int:
+        kind, operands, detail = self.nodes[index]
+        x = [self.loose(operand) for operand in self._loose_operands(index)]
+        if kind == "sum":
+            a, b = sorted(x, key=abs)
+            return b if a == self.zero else self.add(a, b) if a > 0 else -self.add(-a, -b)
+        if kind == "product":
+            return self.mul(*x)
+        if kind == "round":
+            return self.round(x[0], detail[0], None if detail[1] is None else Zero.SAME_SIGN)
+        if kind == "unflushed":
+            return self.round_unflushed(x[0], detail[0])
+        if kind == "flush":
+            return self.flush(x[0], detail[0], Zero.SAME_SIGN)
+        if kind == "choice":
+            return self.choice(detail, x)
+        if kind == "select":
+            return self.select(operands[0], *x)
+        if kind == "minimum":
+            return self.minimum(x[0], x[1], detail)
+        if kind == "integral":
+            return self.integral(x[0], detail)
+        if kind == "sqrt":
+            return self.sqrt(x[0])
+        return x[0] if kind == "flip" else index
+
+    def _special(self, test: str, a: int) -> int:
+        """Strips what cannot make a value NaN, or infinite, so that equal tests meet."""
+        if number := self._value(a):
+            return self.constant(BOOL, int(getattr(number, test)))
+        return self._make(test, (self.origin(self.loose(a), through_rounding=test == "is_nan"),), None)
+
+    def origin(self, ref: int, through_rounding: bool) -> int:
+        """A value that is infinite exactly when this one is or, `through_rounding`, NaN exactly when it is."""
+        known, start = self._origins[through_rounding], abs(ref)
+        while abs(ref) not in known:
+            kind, operands, detail = self.node(ref)
+            if kind in ("flush", "abs", "flip", "integral", "copysign") or (kind in ROUNDINGS and through_rounding):
+                ref = operands[0]
+            elif kind in ROUNDINGS:
+                plain = abs(self.round(operands[0], detail[0], None))
+                known[abs(ref)] = self.node(plain)[1][0] if self.node(plain)[0] == "abs" else plain
+            elif kind == "choice" and (shared := self._shared_origin(operands, through_rounding)):
+                ref = shared
+            else:
+                known[abs(ref)] = abs(ref)
+        return known.setdefault(start, known[abs(ref)])
+
+    def _shared_origin(self, options: Sequence[int], through_rounding: bool) -> int | None:
+        found = set()
+        for ref in options:
+            # One layer of wrappers, so that a long chain of choices is not walked by recursion.
+            while (kind := self.node(ref)[0]) in ("flush", "flip", "abs") or (kind in ROUNDINGS and through_rounding):
+                ref = self.node(ref)[1][0]
+            _, operands, detail = self.node(ref)
+            found.add(abs(self.round(operands[0], detail[0], None) if kind in ROUNDINGS else ref))
+        return found.pop() if len(found) == 1 else None
+
+    def _specified(self, ref: int) -> int:
+        """Back among floating-point values, all NaNs are equal again."""
+        kind, operands, _ = self.node(ref)
+        if kind == "abs" and self.node(operands[0])[0] == "unspecified":
+            return self._outside_abs(ref, self._specified)
+        return ref if kind != "unspecified" else operands[0] if ref > 0 else -operands[0]
+
+    def _outside_abs(self, ref: int, odd_function: Callable[[int], int]) -> int:
+        size = self.abs(odd_function(self.node(ref)[1][0]))
+        return size if ref > 0 else -size
+
+    def _operation(self, ref: int, fmt: Format) -> str | None:
+        """The one operation on values of `fmt` that has this exact result, if there is one."""
+        kind, operands, _ = self.node(ref)
+        others = [x for x in operands if not self._width(x).fits(fmt)]
+        if not others:
+            return {"sum": "fadd", "product": "fmul", "reciprocal": "fdiv", "sqrt": "sqrt"}.get(kind)
+        inner, below, _ = self.node(others[0])
+        if len(others) > 1 or not all(self._width(x).fits(fmt) for x in below):
+            return None
+        return {("sum", "product"): "fma", ("product", "reciprocal"): "fdiv"}.get((kind, inner))
+
+    def _sign_logic(self, op: str, other: int, mask: int) -> int | None:
+        kind, operands, fmt = self.node(other)
+        if kind != "to_bits" or mask != fmt.sign_bit - (op == "and"):
+            return None
+        x = operands[0]
+        return self.to_bits(-x if op == "xor" else self.abs(x) if op == "and" else -self.abs(x), fmt)
+
+    def _make(self, kind: str, operands: tuple[int, ...], detail: Any, width: Width = ANY) -> int:
+        node = kind, operands, detail
+        index = self._index.setdefault(node, len(self.nodes))
+        if index == len(self.nodes):
+            self.nodes.append(node)
+            self._widths.append(width)
+        return index
+
+    def _odd(self, kind: str, a: int, detail: Any = None, width: Width = ANY) -> int:
+        return self._make(kind, (a,), detail, width) if a > 0 else -self._make(kind, (-a,), detail, width)
+
+    def _width(self, ref: int) -> Width:
+        return self._widths[abs(ref)]
+
+    def _value(self, ref: int) -> Number | None:
+        kind, _, detail = self.nodes[abs(ref)]
+        if kind != "number":
+            return None
+        number: Number = detail if ref > 0 else detail.with_sign(True)
+        return number
+
+    def _number(self, number: Number) -> int:
+        negative, top, exponent, bottom, _ = number
+        if top and bottom:
+            common = math.gcd(top, bottom)
+            top, bottom = top // common, bottom // common
+            top_zeros, bottom_zeros = (top & -top).bit_length() - 1, (bottom & -bottom).bit_length() - 1
+            top, bottom, exponent = top >> top_zeros, bottom >> bottom_zeros, exponent + top_zeros - bottom_zeros
+        elif top or bottom:
+            top, bottom, exponent = min(top, 1), min(bottom, 1), 0
+        size = Number(False, top, exponent, bottom)
+        # A very long constant stays opaque, or a chain of unrounded constants would grow without end.
+        kind = "number" if top.bit_length() + bottom.bit_length() + abs(exponent) < _MAX_FOLDED_BITS else "long"
+        index = self._make(kind, (), size, widths.of_number(size))
+        return -index if negative else index

@@ -1,0 +1,1 @@
+"""The search for an input that shows a fault, and its replay."""

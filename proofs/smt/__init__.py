@@ -1,0 +1,1 @@
+"""Proofs by Z3 and Bitwuzla, over abstract rounding or bit by bit."""

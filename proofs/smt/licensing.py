@@ -1,0 +1,38 @@
+"""Which licences a solver's proof needs."""
+
+from dataclasses import replace
+
+from proofs.cases import Case, without_flags
+from proofs.smt.solvers import Budget
+from proofs.smt.solving import fits_abstraction, proved_abstractly
+from semantics.expansion import FUSABLE, RECIPROCAL
+from semantics.flags import POISONING, Flags, Licence
+from semantics.terms import Term, transform
+
+_MARKS = {FUSABLE: Licence.FMULADD, RECIPROCAL: Licence.ARCP}
+_FLAGS = (Licence.CONTRACT, Licence.NSZ, Licence.NNAN, Licence.NINF)
+
+
+def available(case: Case) -> list[Licence]:
+    flags = {flag for term in case.source_order for flag in term.flags}
+    return [*(licence for mark, licence in _MARKS.items() if mark in flags),
+            *(licence for licence in _FLAGS if licence in flags), *[Licence.FLUSH] * case.has_modes]
+
+
+def needed(case: Case, budget: Budget, granted: frozenset[Licence] = frozenset()) -> frozenset[Licence]:
+    """For a proved case: the source's licences, less each that the target's written result plainly does without."""
+    licences = available(case)
+    if not fits_abstraction(case):
+        return frozenset(licences)
+    written = replace(case, target=without_flags(case.target))
+    withheld: frozenset[Licence] = frozenset()
+    for licence in [x for x in licences if x not in granted] if len(licences) > 1 else ():
+        trial = withheld | {licence}
+        weaker = replace(written, source=_without(case.source, POISONING & trial))
+        if proved_abstractly(weaker, budget.share(3.0), trial, naming=True):
+            withheld = trial
+    return frozenset(licences) - withheld
+
+
+def _without(roots: tuple[Term, ...], flags: Flags) -> tuple[Term, ...]:
+    return transform(roots, lambda term, args: term.rebuilt(args, term.flags - flags) if args else term)
