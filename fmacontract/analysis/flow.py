@@ -3,8 +3,9 @@
 from collections import defaultdict
 
 from fmacontract.ir.libm import call_lanes
-from fmacontract.ir.model import OTHER, Function, Instruction, Parameter, Value
+from fmacontract.ir.model import Function, Instruction, Parameter, Value
 from fmacontract.ir.terms import Lanes, TermBuilder
+from fmacontract.ir.types import OTHER
 from semantics.terms import Term
 
 _TOUCH_MEMORY = frozenset({"call", "invoke", "callbr", "atomicrmw", "cmpxchg", "fence"})
@@ -40,7 +41,7 @@ class Flow:
 
     def _visit(self, instruction: Instruction) -> None:
         op = instruction.op
-        if instruction.modelled and op != "ret":
+        if instruction.is_arithmetic and op != "ret":
             self._record(instruction, self.lanes(instruction))
         elif op == "phi":
             self._phis += [instruction] * instruction.type.is_float

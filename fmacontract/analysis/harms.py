@@ -12,7 +12,8 @@ from fmacontract.analysis.names import source_names
 from fmacontract.analysis.regions import WHOLE_REGION, Region, Row, both_forms, cut_out, input_name
 from fmacontract.analysis.sites import Choices, MultiplyAdd, parts_of
 from fmacontract.ir.libm import CALL, evaluate, first_case
-from fmacontract.ir.model import OTHER, Function, Instruction
+from fmacontract.ir.model import Function, Instruction
+from fmacontract.ir.types import OTHER
 from fmacontract.report.judgement import Value
 from semantics.environment import Environment
 from semantics.evaluation import Outcome

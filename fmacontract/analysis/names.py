@@ -2,8 +2,9 @@
 
 import re
 
-from fmacontract.frontends.llvm.syntax import NAME, STRING, unescaped
+from fmacontract.frontends.llvm.syntax import NAME, STRING
 from fmacontract.ir.model import Function, Instruction, Value
+from fmacontract.ir.names import unescaped
 
 # A record with an expression describes only a part of the variable, or something computed from the value.
 _RECORD = re.compile(rf"(?P<value>%{NAME}),\s*(?:metadata\s+)?(?P<variable>!\d+),\s*(?:metadata\s+)?!DIExpression\(\)")

@@ -111,9 +111,9 @@ def _as_operand(value: Signed, user: Term) -> Term:
 
 
 def product_in(value: Value) -> Instruction | None:
-    while isinstance(value, Instruction) and value.modelled and value.op in _SEEN_THROUGH:
+    while isinstance(value, Instruction) and value.is_arithmetic and value.op in _SEEN_THROUGH:
         value = value.operands[0]
-    return value if isinstance(value, Instruction) and value.modelled and value.op == "fmul" else None
+    return value if isinstance(value, Instruction) and value.is_arithmetic and value.op == "fmul" else None
 
 
 def licensed_sites(function: Function, extra_flags: Flags) -> Choices:
@@ -121,7 +121,7 @@ def licensed_sites(function: Function, extra_flags: Flags) -> Choices:
     everywhere = "contract" in extra_flags
     sites: Choices = {}
     for instruction in function.instructions():
-        if not instruction.modelled:
+        if not instruction.is_arithmetic:
             continue
         if instruction.op == "fmuladd":
             sites[instruction] = (0,)

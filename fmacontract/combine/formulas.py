@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 
 from fmacontract.combine.rewrite_keys import Row, Shape
-from fmacontract.ir.model import Constant, Instruction, Value, ValueType
+from fmacontract.ir.model import Constant, Instruction, Value
+from fmacontract.ir.types import ValueType
 from semantics.literals import decimal
 
 _SUM, _PRODUCT, _ATOM = range(3)

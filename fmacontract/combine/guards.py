@@ -9,8 +9,9 @@ from typing import NamedTuple
 from fmacontract.combine.matching import Match, Outlook, Pattern, RuleIndex, format_of, outlook_of
 from fmacontract.combine.preferences import SCENE_WORDS, VALUE_WORDS, Scene, has_mad
 from fmacontract.combine.situation import Situation, Strategy
-from fmacontract.ir.model import Constant, Instruction, Value, ValueType
+from fmacontract.ir.model import Constant, Instruction, Value
 from fmacontract.ir.modes import Mode
+from fmacontract.ir.types import ValueType
 from fmacontract.rules.builtin import LIBRARY
 from fmacontract.rules.instances import condition, decide
 from fmacontract.rules.model import Guard, Promise, Rule, Setting, Test, nodes_under

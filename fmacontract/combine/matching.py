@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from fmacontract.frontends.llvm.constants import UNDEF
-from fmacontract.ir.model import Constant, Instruction, Value, ValueType
+from fmacontract.ir.model import UNDEF, Constant, Instruction, Value
+from fmacontract.ir.types import ValueType
 from fmacontract.rules.instances import literal_bits
 from fmacontract.rules.model import CONSTANT, LITERAL, VALUE, Node, Role, Rule
 from semantics.flags import FAST, Flags
@@ -63,7 +63,7 @@ class Pattern:
                     return None
                 continue
             if node.args:
-                if not (isinstance(value, Instruction) and value.op == node.op and value.modelled
+                if not (isinstance(value, Instruction) and value.op == node.op and value.is_arithmetic
                         and (not node.detail or node.detail == value.detail)):
                     return None
                 inner.append(value)
@@ -122,7 +122,7 @@ def outlook_of(instruction: Instruction) -> Outlook:
     """Enough to rule out nearly every pattern that will not match, with one look-up."""
     outlook: list[Any] = [instruction.op, instruction.flags]
     for value in instruction.operands:
-        if type(value) is Instruction and value.modelled:
+        if type(value) is Instruction and value.is_arithmetic:
             seen: list[Any] = [value.op, value.flags]
             for below in value.operands:
                 seen.append(below.op if type(below) is Instruction else CONSTANT if type(below) is Constant else VALUE)

@@ -16,11 +16,11 @@ def as_legalised(function: Function, sites: list[Instruction]) -> list[Instructi
 
     This is exact for arithmetic on arguments. Loads and calls count as inputs in the order written.
     """
-    order: list[Value] = [*function.parameters, *(opaque for opaque in function.instructions() if not opaque.modelled)]
+    order: list[Value] = [*function.parameters, *(step for step in function.instructions() if not step.is_arithmetic)]
     waiting: dict[Instruction, int] = {}
     for value in order:
         for user in sorted(value.users, key=lambda user: -user.start):
-            if user.modelled:
+            if user.is_arithmetic:
                 waiting[user] = waiting.get(user, sum(not isinstance(x, Constant) for x in user.operands)) - 1
                 if not waiting[user]:
                     order.append(user)

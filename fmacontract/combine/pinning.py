@@ -31,7 +31,7 @@ class Pinner:
             if "contract" in instruction.flags:
                 self._editor.set_flags(instruction, instruction.flags - CONTRACT)
             self._flags.update(instruction.flags)
-            if instruction.modelled and instruction.type.is_float and instruction.op not in SIGN_OPERATIONS:
+            if instruction.is_arithmetic and instruction.type.is_float and instruction.op not in SIGN_OPERATIONS:
                 self._flags.update(mode.attribute_flags - instruction.flags)
                 self._flushes |= any(case != IEEE for case in (mode.environment.denormal,
                                                                mode.environment.denormal_f32 or IEEE))

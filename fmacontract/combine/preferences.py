@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from fmacontract.combine.matching import Match, format_of
 from fmacontract.combine.situation import FUSED_OPERATIONS, Policy, Situation, is_operation
-from fmacontract.ir.model import Instruction, Value, ValueType
+from fmacontract.ir.model import Instruction, Value
+from fmacontract.ir.types import ValueType
 from fmacontract.rules.model import Rule
 from semantics.environment import FLUSH
 from semantics.formats import FLOAT, HALF

@@ -7,7 +7,8 @@ from fmacontract.combine.matching import Match, format_of
 from fmacontract.combine.preferences import SCENE_WORDS, Scene, fast_fma, has_mad
 from fmacontract.combine.rewriter import Rewriter, Step
 from fmacontract.combine.situation import Policy, Situation
-from fmacontract.ir.model import Instruction, ValueType
+from fmacontract.ir.model import Instruction
+from fmacontract.ir.types import ValueType
 from fmacontract.rules.builtin import builtin_rules
 from fmacontract.rules.model import Promise, Rule
 from semantics.environment import FLUSH

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from fmacontract.combine.matching import Match, bits_of_literal, format_of
 from fmacontract.combine.situation import SIGN_OPERATIONS, Situation, is_operation, producer
 from fmacontract.frontends.llvm.editing import Editor
-from fmacontract.frontends.llvm.types import with_element
-from fmacontract.ir.model import Constant, Instruction, Value, ValueType
+from fmacontract.ir.model import Constant, Instruction, Value
+from fmacontract.ir.types import ValueType, with_element
 from fmacontract.rules.model import LITERAL, Node, Role
 from semantics.environment import Environment
 from semantics.flags import NO_FLAGS, Flags

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from fmacontract.combine.preferences import CONVERSIONS
 from fmacontract.combine.replacement import Draft, Replacement
 from fmacontract.combine.situation import producer
-from fmacontract.ir.model import Constant, Instruction, Value, ValueType
+from fmacontract.ir.model import Constant, Instruction, Value
 from fmacontract.ir.modes import Mode
+from fmacontract.ir.types import ValueType
 from fmacontract.rules.model import VALUE, Rule, nodes_under
 from proofs.claims import Claim
 from semantics.flags import CONTRACT, NO_FLAGS, Flags
@@ -84,7 +85,8 @@ class Outline:
         row: Row = "input", value.type, (), NO_FLAGS, False
         if isinstance(value, Instruction):
             # A precondition on a value's range can only follow from the conversion that gives the value.
-            if value.op in CONVERSIONS and value.modelled and _has_precondition(self._match.rule) and self._open(value):
+            is_conversion = value.op in CONVERSIONS and value.is_arithmetic
+            if is_conversion and _has_precondition(self._match.rule) and self._open(value):
                 return self._add(value, value.flags)
             row = "input", value.type, (), NO_FLAGS, self._situation.is_contract_result(producer(value))
         # A constant that the rule does not look at is an input, so that one proof serves for all of them.

@@ -10,11 +10,11 @@ from fmacontract.combine.referee import Approval, Referee
 from fmacontract.combine.replacement import Replacement
 from fmacontract.combine.rewrite_keys import Shape
 from fmacontract.combine.situation import Situation, Strategy
-from fmacontract.frontends.llvm.bodies import reachable
 from fmacontract.frontends.llvm.editing import Editor
-from fmacontract.frontends.llvm.types import value_type
+from fmacontract.ir.control_flow import reachable
 from fmacontract.ir.model import Constant, Function, Instruction, Value
 from fmacontract.ir.modes import Mode
+from fmacontract.ir.types import value_type
 from fmacontract.rules.model import Rule
 from proofs.verdicts import Verdict
 from semantics.flags import CONTRACT, NO_FLAGS
@@ -58,7 +58,7 @@ class Rewriter:
         self.blocks = reachable(function.blocks[:1])  # Elsewhere the graph may have a cycle without a phi.
         self._roots = roots = rulebook.rules.roots
         self._sites = [i for block in function.blocks if block in self.blocks
-                       for i in block.instructions if i.op in roots and i.modelled]
+                       for i in block.instructions if i.op in roots and i.is_arithmetic]
         self._user_budget = MAX_USER_REWRITES_PER_INSTRUCTION * len(self._sites)
         self._made_by: set[tuple[Rule, Instruction]] = set()
 
@@ -103,7 +103,7 @@ class Rewriter:
             for candidate in candidates[late]:
                 if (match := shortlists.admit(situation, root, candidate)) and (touched := self.apply(match)):
                     for site in touched:
-                        if site.op in self._roots and site not in waiting and site.modelled and (
+                        if site.op in self._roots and site not in waiting and site.is_arithmetic and (
                                 site.block in self.blocks):
                             waiting.add(site)
                             work.append(site)

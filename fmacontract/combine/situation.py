@@ -62,14 +62,15 @@ class Situation:
         return "contract" in instruction.flags or "contract" in self.granted
 
     def is_contract_result(self, value: Value) -> bool:
-        return isinstance(value, Instruction) and value.modelled and value.op in ARITHMETIC and self.contracts(value)
+        return (isinstance(value, Instruction) and value.is_arithmetic and value.op in ARITHMETIC
+                and self.contracts(value))
 
     def has_contract_user(self, value: Value) -> bool:
         """Errs towards yes: a negation may pass the value on to one, and many users are not searched."""
         if len(value.users) > _FEW_USERS:
             return True
         for user in value.users:  # noqa: SIM110 (a generator costs more than the test)
-            if user.modelled and (user.op in SIGN_OPERATIONS or self.contracts(user)):
+            if user.is_arithmetic and (user.op in SIGN_OPERATIONS or self.contracts(user)):
                 return True
         return False
 
@@ -85,11 +86,11 @@ class Situation:
 
 
 def is_operation(value: Value, *ops: str) -> TypeGuard[Instruction]:
-    return isinstance(value, Instruction) and value.modelled and value.op in ops
+    return isinstance(value, Instruction) and value.is_arithmetic and value.op in ops
 
 
 def producer(value: Value) -> Value:
     """The value under any fneg and fabs, which contraction looks through."""
-    while isinstance(value, Instruction) and value.op in SIGN_OPERATIONS and value.modelled:
+    while isinstance(value, Instruction) and value.op in SIGN_OPERATIONS and value.is_arithmetic:
         value = value.operands[0]
     return value

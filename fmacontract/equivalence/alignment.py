@@ -11,7 +11,8 @@ from fmacontract.frontends.llvm.operands import atoms, attachments
 from fmacontract.frontends.llvm.printing import print_instruction
 from fmacontract.frontends.llvm.syntax import Malformed, excerpt, names_a_type
 from fmacontract.frontends.llvm.types import TYPE, parse_type
-from fmacontract.ir.model import OTHER, Block, Function, Instruction, Value, ValueType
+from fmacontract.ir.model import Block, Function, Instruction, Value
+from fmacontract.ir.types import OTHER, ValueType
 
 _HARMLESS_METADATA = {"!dbg", "!DIAssignID", "!prof", "!srcloc", "!annotation", "!unpredictable", "!nosanitize"}
 _PROMISE = re.compile(r"\b(?:noundef|noreturn|returned)\b|\bnofpclass\s*\([^)]*\)")
@@ -44,7 +45,7 @@ def align(source: Function, target: Function, surroundings: Surroundings) -> Ali
 
 
 def _is_fixed(instruction: Instruction) -> bool:
-    return not instruction.modelled or instruction.op == "ret"
+    return not instruction.is_arithmetic or instruction.op == "ret"
 
 
 def _described(instruction: Instruction | None) -> str:
@@ -62,13 +63,13 @@ class _Aligner:
             raise Mismatch(f"the control flow differs: the source has {len(source.blocks)} blocks and the target "
                            f"{len(target.blocks)}")
         pairs = [pair for blocks in zip(source.blocks, target.blocks, strict=True) for pair in self._fixed(*blocks)]
-        self.result.opaque = [old for old, _ in pairs if not old.modelled]
+        self.result.opaque = [old for old, _ in pairs if not old.is_arithmetic]
         compare_headers(source, target, pure=all(old.op == "ret" for old in self.result.opaque))
         partners.update(zip(target.blocks, source.blocks, strict=True))
         partners.update((new, old) for old, new in pairs)
         self._pair_parameters()
         for old, new in pairs:
-            if old.modelled:
+            if old.is_arithmetic:
                 self._sink(old.operands[0], new.operands[0], old)
             else:
                 self._compare(old, new)
@@ -81,7 +82,7 @@ class _Aligner:
     def _fixed(self, old_block: Block, new_block: Block) -> list[tuple[Instruction, Instruction]]:
         pairs = []
         for old, new in zip_longest(*(filter(_is_fixed, block.instructions) for block in (old_block, new_block))):
-            if not old or not new or (old.op, old.modelled) != (new.op, new.modelled):
+            if not old or not new or (old.op, old.is_arithmetic) != (new.op, new.is_arithmetic):
                 raise self._differing(old, new)
             pairs.append((old, new))
         return pairs
@@ -105,7 +106,7 @@ class _Aligner:
         """Whatever a snippet computes and does not use is a result. The last ones may have different names."""
         last = self.source.result
         for old in self.source.instructions():
-            if old.modelled and old.spelling and not old.users:
+            if old.is_arithmetic and old.spelling and not old.users:
                 new = self.target.result if old is last else None
                 named = self.target.names.get(old.spelling)
                 if isinstance(named, Instruction) and (new is None or not named.users):
@@ -156,9 +157,9 @@ class _Aligner:
 
     def _pair_promises(self, old_block: Block, new_block: Block) -> None:
         """`noundef`, `nofpclass` or `!fpmath` on the target's arithmetic must stand on an equal value in the source."""
-        candidates = (old for old in old_block.instructions if old.modelled)
+        candidates = (old for old in old_block.instructions if old.is_arithmetic)
         for new in new_block.instructions:
-            promises = _promises(new) if new.modelled else {}
+            promises = _promises(new) if new.is_arithmetic else {}
             if not promises:
                 continue
             old = next((old for old in candidates if self._keeps(old, new, promises)), None)

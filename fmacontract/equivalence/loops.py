@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import cache
 
 from fmacontract.equivalence.alignment import Alignment, Sink
-from fmacontract.frontends.llvm.bodies import reachable
+from fmacontract.ir.control_flow import reachable
 from fmacontract.ir.model import Block, Function
 from fmacontract.ir.terms import TermBuilder
 from proofs.claims import Claim

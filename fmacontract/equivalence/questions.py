@@ -9,9 +9,10 @@ from fmacontract.equivalence.surroundings import Mismatch
 from fmacontract.equivalence.visibility import excluded_classes, outside_classes, visible_users
 from fmacontract.frontends.llvm.printing import print_instruction
 from fmacontract.frontends.llvm.syntax import excerpt
-from fmacontract.ir.model import OTHER, Instruction, Parameter, Value
+from fmacontract.ir.model import Instruction, Parameter, Value
 from fmacontract.ir.modes import Mode
 from fmacontract.ir.terms import TermBuilder
+from fmacontract.ir.types import OTHER
 from fmacontract.report.judgement import Parameters
 from proofs.claims import Claim
 from proofs.context import contracting_user
@@ -97,7 +98,7 @@ def _is_undef(term: Term) -> bool:
 def _with_opaque_users(claim: Claim, sinks: list[Sink], alignment: Alignment) -> Claim:
     """An instruction without a model, such as `frem contract`, may also read its operand unrounded."""
     contracting = {ours for theirs, ours in alignment.partners.items() if isinstance(theirs, Instruction)
-                   and not theirs.modelled and theirs.op != "phi" and "contract" in theirs.flags}
+                   and not theirs.is_arithmetic and theirs.op != "phi" and "contract" in theirs.flags}
     read = [i for i, sink in enumerate(sinks) if sink.user in contracting and isinstance(claim.target[i].type, Format)]
     return replace(claim, source=(*claim.source, *(contracting_user(claim.source[i], f"at {i}") for i in read)),
                    target=(*claim.target, *(contracting_user(claim.target[i], f"at {i}") for i in read)))
@@ -164,7 +165,7 @@ class _Uncertainty:
                         "approximate")
             if self._masks[after] & ~self._sure_masks[before] & self._promised:
                 return f"at {_place(sink)} only a select keeps the source from a value that nofpclass may make poison"
-            if "reassoc" in sink.user.flags & after.flags - before.flags and not sink.user.modelled:
+            if "reassoc" in sink.user.flags & after.flags - before.flags and not sink.user.is_arithmetic:
                 return f"the target may regroup {_place(sink)} with its operand"
         if reuses_of_undef(self._claim.target) > reuses_of_undef(self._claim.source):
             return "the target uses a value made from undef more often than the source, and each use may differ"

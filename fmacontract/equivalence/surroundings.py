@@ -2,11 +2,13 @@
 
 import re
 
-from fmacontract.frontends.llvm.attributes import DENORMAL, DENORMAL_F32, read_attributes, read_groups
+from fmacontract.frontends.llvm.attributes import read_attributes, read_groups
 from fmacontract.frontends.llvm.operands import split_atoms
-from fmacontract.frontends.llvm.syntax import NAME, STRING, plain_name, without_comments
+from fmacontract.frontends.llvm.syntax import NAME, STRING, without_comments
+from fmacontract.ir.attributes import DENORMAL, DENORMAL_F32
 from fmacontract.ir.model import Function, Module
 from fmacontract.ir.modes import FLAG_ATTRIBUTES
+from fmacontract.ir.names import plain_name
 
 # The claim itself covers these, or they only guide code generation.
 _JUDGED_OR_HARMLESS = {

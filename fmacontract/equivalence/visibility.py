@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from fmacontract.equivalence.alignment import Alignment
 from fmacontract.frontends.llvm.operands import atoms
-from fmacontract.frontends.llvm.syntax import BINARY, CASTS, plain_name
+from fmacontract.frontends.llvm.syntax import BINARY, CASTS
 from fmacontract.frontends.llvm.types import TYPE, parse_type
 from fmacontract.ir.model import Instruction, Parameter, Value
+from fmacontract.ir.names import plain_name
 from semantics.formats import BOOL, Format, Integer
 from semantics.terms import Term, apply, comparison, constant
 
@@ -36,10 +37,10 @@ def visible_users(alignment: Alignment) -> set[Instruction]:
     if len(function.blocks) > 1 or not all(map(_completes, alignment.opaque)):
         return set()
     # A promise on the source's arithmetic can make it poison or undefined on the very input that differs.
-    if any(i.modelled and ("noundef" in i.text or "nofpclass" in i.text) for i in function.instructions()):
+    if any(i.is_arithmetic and ("noundef" in i.text or "nofpclass" in i.text) for i in function.instructions()):
         return set()
     visible = {i for i in function.instructions()
-               if i.modelled and (i.op == "ret" or (function.module.is_snippet and not i.users))}
+               if i.is_arithmetic and (i.op == "ret" or (function.module.is_snippet and not i.users))}
     later: dict[_Place, None] = {}
     for instruction in reversed(alignment.opaque):
         if instruction.op == "call" and not instruction.spelling:

@@ -10,10 +10,10 @@ from fmacontract.analysis.sites import every_site, with_fused
 from fmacontract.frontends.llvm.constants import spell_scalar
 from fmacontract.frontends.llvm.instructions import INTRINSICS
 from fmacontract.frontends.llvm.printing import declaration, operation_text
-from fmacontract.frontends.llvm.syntax import spelled
-from fmacontract.frontends.llvm.types import value_type
 from fmacontract.ir import libm
 from fmacontract.ir.modes import Modes
+from fmacontract.ir.names import spelled
+from fmacontract.ir.types import value_type
 from fmacontract.support.errors import InputError
 from semantics.environment import Environment, Rounding
 from semantics.expansion import expand

@@ -1,44 +1,26 @@
-"""A module as an SSA graph whose instructions remember where they stand in the user's text."""
+"""The typed program: an SSA graph of values, in blocks, functions and a module.
+
+Arithmetic is a plain `Instruction`; `fmacontract.ir.instructions` has the other kinds.
+"""
 
 import re
 from bisect import bisect_right
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
-from fmacontract.frontends.llvm.syntax import plain_name
+from fmacontract.ir.attributes import ANY_EFFECTS, NO_ATTRIBUTES, UNQUALIFIED, Effects, ValueAttributes
+from fmacontract.ir.layout import Layout, layout_of
+from fmacontract.ir.names import plain_name, spelled
+from fmacontract.ir.places import Place
+from fmacontract.ir.types import OTHER, POINTER, ValueType
 from fmacontract.support.errors import InputError
+from semantics.environment import Rounding
 from semantics.flags import NO_FLAGS, Flags
-from semantics.formats import Format, Type
 
 Span = tuple[int, int]
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class ValueType:
-    """Made once each, so compared by identity. `scalar` is None for OTHER alone."""
-
-    text: str
-    scalar: Type | None
-    lanes: int = 1  # The least number, where scalable.
-    is_vector: bool = False
-    scalable: bool = False
-
-    @property
-    def element(self) -> Type:
-        assert self.scalar is not None
-        return self.scalar
-
-    @property
-    def is_float(self) -> bool:
-        return isinstance(self.scalar, Format)
-
-    def __str__(self) -> str:
-        return self.text
-
-
-# Pointers, aggregates, void, fp128 and the like; also the result of an opaque instruction that no arithmetic reads.
-OTHER = ValueType("a type without arithmetic", None)
+UNDEF, POISON, OPAQUE = "undef", "poison", "opaque"
 
 
 class Value:
@@ -54,14 +36,18 @@ class Value:
         """The name without its `%` and quotes."""
         return plain_name(self.spelling)
 
+    def add_user(self, user: "Instruction") -> None:
+        self.users.append(user)
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.spelling}>"
 
 
 class Constant(Value):
-    """`bits` has one entry per lane: bits, or "undef", "poison" or, for a constant expression, "opaque".
+    """`bits` has one entry per lane: bits, UNDEF, POISON or, for a constant expression, OPAQUE.
 
-    `splat` is the bits that every lane has, or None. Constants do not track their users.
+    What is not a number has one entry, and 0 is a null pointer or an aggregate of zeros. `splat` is the bits that
+    every lane has, or None. Constants do not track their users.
     """
 
     __slots__ = ("bits", "splat")
@@ -73,50 +59,105 @@ class Constant(Value):
         self.bits = bits
         self.splat = bits[0] if isinstance(bits[0], int) and len(set(bits)) == 1 else None
 
+    def add_user(self, user: "Instruction") -> None:
+        pass
+
+
+class Aggregate(Constant):
+    """A constant structure or array, member by member."""
+
+    __slots__ = ("members",)
+
+    def __init__(self, type_: ValueType, members: tuple[Constant, ...], spelling: str = "") -> None:
+        super().__init__(type_, (OPAQUE,), spelling)
+        self.members = members
+
+
+class GlobalAddress(Constant):
+    """The address of `module.symbols[symbol]`, plus an offset in bytes."""
+
+    __slots__ = ("offset", "symbol")
+
+    def __init__(self, symbol: str, offset: int = 0, type_: ValueType = POINTER, spelling: str = "") -> None:
+        super().__init__(type_, (OPAQUE,), spelling or spelled("@", symbol))
+        self.symbol = symbol
+        self.offset = offset
+
+
+@dataclass(frozen=True)
+class Global:
+    """A variable, a constant table or a function."""
+
+    name: str
+    size: int | None = None  # In bytes; None for a function, or where another module decides.
+    alignment: int = 1
+    is_constant: bool = False
+    is_function: bool = False
+    # The initial contents, where they are all numbers and no other definition can take this one's place.
+    data: bytes | None = None
+    is_distinct: bool = True  # False for what may be null or another name of some other global.
+    digest: str = ""  # Equal for equal definitions, also across modules.
+
 
 class Parameter(Value):
     """A function's parameter, or a name that a snippet does not define. `text` is its type and attributes."""
 
-    __slots__ = ("text",)
+    __slots__ = ("attributes", "text")
 
-    def __init__(self, spelling: str, type_: ValueType, text: str = "") -> None:
+    def __init__(self, spelling: str, type_: ValueType, text: str = "",
+                 attributes: ValueAttributes = NO_ATTRIBUTES) -> None:
         self.spelling = spelling
         self.type = type_
         self.users = []
         self.text = text
+        self.attributes = attributes
 
 
 class Instruction(Value):
-    """A modelled instruction has a meaning here; any other is opaque, and its result is a free input.
+    """An instruction that `is_arithmetic` computes on numbers, lane by lane, and has no other effect.
 
-    Modelled: `op` is a key of `semantics.operations.OPERATIONS` (so `fma`, not `call`), `ret` with an arithmetic
-    value, or one of LANE_MOVES; `operands` are all there, constants too; `detail` is a comparison's predicate, a
-    lane's index or a shuffle's mask.
+    Its `op` is a key of `semantics.operations.OPERATIONS` (so `fma`, not `call`), or moves lanes: `extractelement`,
+    `insertelement`, `shufflevector`. `detail` is a predicate, an immediate, a lane's index or a shuffle's mask.
+    `flags` has the fast-math flags, and an integer operation's nsw, nuw, exact, disjoint, nneg and samesign.
 
-    Opaque: `op` is LLVM's opcode, which may also be a key of OPERATIONS (`fadd` on fp128, `add nsw`), so test
-    `modelled` first; `operands` are the local values that it names, in order; `detail` is a call's callee.
+    Other instructions may have the same `op`, so test `is_arithmetic` first. `start` and `end` are offsets in the
+    module's text or, for machine code, addresses.
     """
 
-    __slots__ = ("block", "detail", "end", "flags", "modelled", "op", "operands", "start")
+    __slots__ = ("block", "detail", "end", "flags", "is_arithmetic", "op", "operands", "qualifiers", "start")
+    block: "Block"
 
-    def __init__(self, spelling: str, op: str, type_: ValueType, operands: list[Value], block: "Block", start: int,
-                 end: int, flags: Flags = NO_FLAGS, detail: Any = None, modelled: bool = True) -> None:
+    def __init__(self, spelling: str, op: str, type_: ValueType, operands: list[Value], block: "Block | None" = None,
+                 start: int = 0, end: int = 0, flags: Flags = NO_FLAGS, detail: Any = None,
+                 is_arithmetic: bool = True) -> None:
         self.spelling = spelling  # Empty without a result.
         self.op = op
         self.type = type_
         self.operands = operands
         self.users = []
-        self.block = block
+        if block is not None:
+            self.block = block
         self.start = start
         self.end = end
         self.flags = flags
         self.detail = detail
-        self.modelled = modelled
+        self.is_arithmetic = is_arithmetic
+        self.qualifiers = UNQUALIFIED
+
+    def enter(self, block: "Block") -> None:
+        """Called by `Block.append`."""
+        self.block = block
+        for operand in self.operands:
+            operand.add_user(self)
 
     @property
     def callee(self) -> str | None:
-        """The function that an opaque call names, such as `expf` or `llvm.experimental.constrained.fmul.f32`."""
-        return None if self.modelled else self.detail
+        """The function that a call names, such as `expf`."""
+        return self.detail if not self.is_arithmetic and self.op in ("call", "invoke", "callbr") else None
+
+    @property
+    def rounding(self) -> Rounding | None:
+        return self.qualifiers.rounding
 
     @property
     def function(self) -> "Function":
@@ -124,12 +165,37 @@ class Instruction(Value):
 
     @property
     def line(self) -> int:
-        return bisect_right(self.block.function.module.line_starts, self.start)
+        """In the file that was read, not in the source code."""
+        return self.block.function.module.origin.line(self)
 
     @property
     def text(self) -> str:
-        """The instruction as it was read."""
-        return self.block.function.module.text[self.start:self.end]
+        """The instruction as it was read: for showing, never for deciding."""
+        return self.block.function.module.origin.text(self)
+
+    @property
+    def place(self) -> Place | None:
+        return self.block.function.module.origin.place(self)
+
+
+class Origin:
+    """What a module was read from. Only reports ask, so a front end looks each answer up when it is wanted."""
+
+    def line(self, instruction: Instruction) -> int:
+        return instruction.function.module.line_of(instruction.start)
+
+    def text(self, instruction: Instruction) -> str:
+        return instruction.function.module.text[instruction.start:instruction.end]
+
+    def place(self, instruction: Instruction) -> Place | None:
+        return None
+
+    def variable_names(self, function: "Function") -> dict[Value, str]:
+        """What the source code calls the function's values. A variable in memory names its address."""
+        return {}
+
+
+_AnyInstruction = TypeVar("_AnyInstruction", bound=Instruction)
 
 
 @dataclass(eq=False, slots=True)
@@ -143,10 +209,16 @@ class Block:
     def name(self) -> str:
         return plain_name(self.spelling)
 
+    def append(self, instruction: _AnyInstruction) -> _AnyInstruction:
+        """Also links the instruction to its operands, and a terminator's block to its successors."""
+        instruction.enter(self)
+        self.instructions.append(instruction)
+        return instruction
+
 
 @dataclass(eq=False, slots=True, repr=False)
 class Function:
-    """A definition, or the bare instructions of a snippet.
+    """A definition, or the bare instructions of a snippet. The first block is the entry.
 
     `attributes` holds those of the header and its groups, without quotes: `{"target-cpu": "gfx900", "strictfp": ""}`.
     `denormal_fpenv(...)` appears as the two string attributes that it replaced.
@@ -154,16 +226,21 @@ class Function:
 
     name: str
     module: "Module"
-    start: int
+    start: int = 0
     body: int = 0  # Where the header ends.
     end: int = 0
     prefix: str = ""  # From `define` to the name: linkage, calling convention, return attributes and type.
     suffix: str = ""  # From the parameters to the body: attributes, section, metadata.
     return_type: ValueType = OTHER
+    result_attributes: ValueAttributes = NO_ATTRIBUTES
+    convention: str = "ccc"
+    effects: Effects = ANY_EFFECTS
     parameters: list[Parameter] = field(default_factory=list)
     variadic: bool = False
     blocks: list[Block] = field(default_factory=list)
     attributes: dict[str, str] = field(default_factory=dict)
+    is_machine_code: bool = False  # Lifted: it has no poison, licences or undefined behaviour, and flushes as written.
+    caveats: tuple[str, ...] = ()  # Unverified facts about the hardware that a lifted function leans on.
     names: dict[str, Value | Block] = field(default_factory=dict)  # By spelling, in order of definition.
     records: list[Span] = field(default_factory=list)  # Debug records and `uselistorder`: not uses.
     implicit_numbers: bool = False  # Whether an instruction or a later block has a number that is not written.
@@ -177,12 +254,14 @@ class Function:
 
     @property
     def result(self) -> Value | None:
-        """The arithmetic value of the only `ret`, or the last arithmetic of a snippet without one."""
+        """The number that the only `ret` gives, or the last arithmetic of a snippet without one."""
         last = [block.instructions[-1] for block in self.blocks if block.instructions]
         returns = [instruction for instruction in last if instruction.op == "ret"]
         if not returns and self.module.is_snippet:
-            return next((i for i in reversed(self.instructions()) if i.modelled), None)
-        return returns[0].operands[0] if len(returns) == 1 and returns[0].modelled else None
+            return next((i for i in reversed(self.instructions()) if i.is_arithmetic), None)
+        if len(returns) == 1 and returns[0].operands and returns[0].operands[0].type.is_number:
+            return returns[0].operands[0]
+        return None
 
     def __repr__(self) -> str:
         return f"<Function @{self.name}>"
@@ -193,17 +272,24 @@ class Module:
     """`text` is what spans point into: the user's own, or LLVM's print of their bitcode."""
 
     name: str
-    text: str
+    text: str = ""
     functions: list[Function] = field(default_factory=list)
     triple: str | None = None
     datalayout: str = ""
     is_snippet: bool = False
+    llvm_version: int | None = None  # Of the LLVM that wrote it, at least, where the text shows that.
+    symbols: Mapping[str, Global] = field(default_factory=dict)  # By plain name.
+    origin: Origin = field(default_factory=Origin)
     declarations: dict[str, Span] = field(default_factory=dict)  # By plain name, as are globals.
     globals: dict[str, Span] = field(default_factory=dict)
     types: dict[str, Span] = field(default_factory=dict)  # By spelling. These three spans start after the `=`.
     metadata: dict[str, Span] = field(default_factory=dict)
     attribute_groups: dict[str, Span] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def layout(self) -> Layout:
+        return layout_of(self.datalayout)
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -228,7 +314,9 @@ class Module:
             raise InputError("no function is defined here", self.name)
         problem = "name one function with --function" if name is None else f"no function is named '{name}'"
         names = ", ".join(function.name for function in self.functions[:20])
-        raise InputError(f"{problem}; this file defines {names}{', ...' * (len(self.functions) > 20)}", self.name)
+        if len(self.functions) > 20:
+            names += ", ..."
+        raise InputError(f"{problem}; this file defines {names}", self.name)
 
     def __repr__(self) -> str:
         return f"<Module {self.name}>"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypedDict, Unpack
 
-from fmacontract.frontends.llvm.attributes import DENORMAL, DENORMAL_F32
+from fmacontract.ir.attributes import DENORMAL, DENORMAL_F32
 from fmacontract.ir.model import Function
 from fmacontract.support.errors import InputError
 from fmacontract.targets.cpus import Target, architecture_of, knows_cpu, resolve_target, unknown_features

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from fmacontract.frontends.llvm.constants import POISON, UNDEF
-from fmacontract.ir.model import Constant, Instruction, Value, ValueType
+from fmacontract.ir.model import POISON, UNDEF, Constant, Instruction, Value
+from fmacontract.ir.types import ValueType
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import FLOAT, Format, Integer, Type
 from semantics.terms import Term, apply, constant, variable
@@ -50,7 +50,7 @@ class TermBuilder:
             top = stack[-1]
             if top in built:
                 stack.pop()
-            elif not (isinstance(top, Instruction) and top.modelled) or (self._is_free and self._is_free(top)):
+            elif not (isinstance(top, Instruction) and top.is_arithmetic) or (self._is_free and self._is_free(top)):
                 built[top] = self.free(top)
             elif waiting := [arg for arg in top.operands if arg not in built and not isinstance(arg, Constant)]:
                 if top in entered:

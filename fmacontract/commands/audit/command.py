@@ -121,7 +121,7 @@ def _rate(module: Module, modes: Modes, any_cpu: bool) -> Ratings:
             predicted = plans(module, modes) if predicted is None else predicted
             plan = predicted[function]
         split = [call for call in function.instructions()
-                 if call.op == "fmuladd" and call.modelled and call not in plan.choices]
+                 if call.op == "fmuladd" and call.is_arithmetic and call not in plan.choices]
         ratings |= dict.fromkeys([*plan.choices, *plan.others])
         ratings |= find_hazards(function, plan.choices, mode.environment, split)
     return ratings

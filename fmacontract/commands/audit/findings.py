@@ -8,9 +8,10 @@ from typing import Any
 from fmacontract.analysis.cancellation import Shape
 from fmacontract.analysis.consumers import Effect
 from fmacontract.analysis.harms import Hazard, Witness
-from fmacontract.frontends.llvm.debug import Location, location
+from fmacontract.frontends.llvm.debug import location
 from fmacontract.ir.model import Instruction
 from fmacontract.ir.model import Value as Operand
+from fmacontract.ir.places import Location
 from fmacontract.report.judgement import Value
 from fmacontract.report.results import Result, Status
 from semantics.exact import decode
@@ -160,6 +161,6 @@ def _fingerprint(site: Instruction, kind: str) -> str:
 
 
 def _outline(value: Operand, depth: int) -> str:
-    if not isinstance(value, Instruction) or not value.modelled or not depth:
+    if not isinstance(value, Instruction) or not value.is_arithmetic or not depth:
         return "_"
     return f"{value.op}({','.join(sorted(_outline(operand, depth - 1) for operand in value.operands))})"

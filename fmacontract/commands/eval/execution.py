@@ -9,8 +9,9 @@ from fmacontract.frontends.llvm.operands import atoms
 from fmacontract.frontends.llvm.reader import parse_module
 from fmacontract.frontends.llvm.syntax import STRING, Malformed
 from fmacontract.frontends.llvm.types import TYPE, parse_type
-from fmacontract.ir.model import OTHER, Block, Constant, Function, Instruction, Module, Value, ValueType
+from fmacontract.ir.model import Block, Constant, Function, Instruction, Module, Value
 from fmacontract.ir.terms import Lanes, TermBuilder, poison
+from fmacontract.ir.types import OTHER, ValueType
 from semantics.environment import Environment
 from semantics.evaluation import Outcome, evaluate
 from semantics.formats import BOOL
@@ -94,7 +95,7 @@ class Runner:
 
     def _exit(self, block: Block) -> Lanes:
         last = block.instructions[-1]
-        if last.modelled:
+        if last.is_arithmetic:
             return self._builder.lanes(last.operands[0])
         words = atoms(last)
         if last.op not in ("br", "switch"):
@@ -110,7 +111,7 @@ class Runner:
         known, block = dict(inputs), self.function.blocks[0]
         for _ in range(MAX_BLOCKS_RUN):
             values = evaluate(self._exits[block], known, self.environment)
-            if self.function.module.is_snippet or block.instructions[-1].modelled:
+            if self.function.module.is_snippet or block.instructions[-1].is_arithmetic:
                 return values
             following = _successor(block.instructions[-1], values)
             known |= self._entering(following, block, known)

@@ -9,9 +9,10 @@ from fmacontract.combine.formulas import rewrite_formulas, site_formula
 from fmacontract.combine.reasons import site_matches, why_rewritten, why_split, why_unfused
 from fmacontract.combine.rewriter import Rewriter, Step
 from fmacontract.combine.situation import FUSED_OPERATIONS
-from fmacontract.frontends.llvm.debug import Location, location
+from fmacontract.frontends.llvm.debug import location
 from fmacontract.ir.model import Function, Instruction, Value
 from fmacontract.ir.modes import Mode
+from fmacontract.ir.places import Location
 from fmacontract.report.results import Result
 
 UNFUSED = "mul+add"
@@ -83,7 +84,7 @@ def _rewritten(rewriter: Rewriter, site: Instruction, steps: list[Step]) -> Deci
 
 
 def _left_alone(rewriter: Rewriter, site: Instruction) -> Iterator[Decision]:
-    if not site.modelled:
+    if not site.is_arithmetic:
         if reason := _opaque_site(site):
             yield Decision(site, _opaque_formula(site), UNFUSED, reason)
     elif site.block in rewriter.blocks:

@@ -93,7 +93,7 @@ class _Marker:
             f"spFlags: DISPFlagDefinition, unit: {self._unit})")
         self._edits += self._header_edits(function, mode, "" if own else f" !dbg {scope} ")
         for step in function.instructions():
-            if step.modelled and step.op in _SITES:
+            if step.is_arithmetic and step.op in _SITES:
                 line = FIRST_LINE + len(self.sites)
                 self.sites[line] = step
                 place = f", !dbg {self._node(f'!DILocation(line: {line}, scope: {scope})')}"

@@ -24,7 +24,7 @@ def before_and_after(before: str, after: str) -> str:
 
 def _arithmetic(function: Function) -> list[Instruction]:
     return [instruction for instruction in function.instructions()
-            if instruction.modelled and instruction.spelling and instruction.type.is_float]
+            if instruction.is_arithmetic and instruction.spelling and instruction.type.is_float]
 
 
 def _cluster(function: Function, key: str, title: str) -> Iterator[str]:

@@ -8,9 +8,10 @@ from fmacontract.combine.formulas import rewrite_formulas
 from fmacontract.combine.referee import TIMEOUT
 from fmacontract.combine.rewrite_keys import Shape
 from fmacontract.combine.rewriter import Step
-from fmacontract.frontends.llvm.debug import Location, location
+from fmacontract.frontends.llvm.debug import location
 from fmacontract.ir.model import Constant
 from fmacontract.ir.modes import Mode
+from fmacontract.ir.places import Location
 from fmacontract.report.results import Result
 from proofs.claims import Effort
 from proofs.verdicts import Allowed, Witness

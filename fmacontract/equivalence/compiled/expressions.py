@@ -9,10 +9,10 @@ from string import ascii_lowercase
 from fmacontract.equivalence.compiled.leaves import Leaf, spelled_attributes
 from fmacontract.frontends.llvm.printing import operand_text, operation_text
 from fmacontract.frontends.llvm.reader import parse_module
-from fmacontract.frontends.llvm.syntax import spelled
-from fmacontract.frontends.llvm.types import value_type
 from fmacontract.ir.model import Constant, Function, Instruction, Value
 from fmacontract.ir.modes import Mode
+from fmacontract.ir.names import spelled
+from fmacontract.ir.types import value_type
 from semantics.terms import Term, constant, inputs_of, ordered, transform, variable
 
 MAX_REGION_OPERATIONS = 32  # A longer chain is checked in pieces.
@@ -85,7 +85,7 @@ def regions(function: Function, mode: Mode) -> Iterator[tuple[Instruction, Expre
 
 
 def _in_region(value: Value) -> bool:
-    return (isinstance(value, Instruction) and value.modelled and value.op in REGION_OPERATIONS
+    return (isinstance(value, Instruction) and value.is_arithmetic and value.op in REGION_OPERATIONS
             and not value.type.scalable)
 
 

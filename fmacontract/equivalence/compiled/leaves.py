@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from fmacontract.frontends.llvm.attributes import DENORMAL, DENORMAL_F32
 from fmacontract.frontends.llvm.instructions import INTRINSICS
 from fmacontract.frontends.llvm.printing import declaration, operand_text, operation_text
-from fmacontract.frontends.llvm.syntax import spelled
-from fmacontract.ir.model import OTHER, Constant, Function, Instruction, Value, ValueType
+from fmacontract.ir.attributes import DENORMAL, DENORMAL_F32
+from fmacontract.ir.model import Constant, Function, Instruction, Value
 from fmacontract.ir.modes import Mode
+from fmacontract.ir.names import spelled
 from fmacontract.ir.terms import TermBuilder
+from fmacontract.ir.types import OTHER, ValueType
 from fmacontract.machine.lifting import Argument, Shape, Signature
 from fmacontract.rules.guards import VALUE_TESTS, negation
 from semantics.environment import IEEE
@@ -32,7 +33,7 @@ def is_leaf(function: Function) -> bool:
         return False
     instructions = function.blocks[0].instructions
     constants = (value for step in instructions for value in step.operands if isinstance(value, Constant))
-    return (all(step.modelled for step in instructions) and not any("opaque" in value.bits for value in constants)
+    return (all(step.is_arithmetic for step in instructions) and not any("opaque" in value.bits for value in constants)
             and all(value.type is not OTHER and not value.type.scalable
                     for value in (*function.parameters, *instructions) if value.spelling))
 

@@ -2,11 +2,11 @@
 
 import re
 
-from fmacontract.frontends.llvm.syntax import NAME, STRING, Malformed, unescaped, without_comments
+from fmacontract.frontends.llvm.syntax import NAME, STRING, Malformed, without_comments
+from fmacontract.ir.attributes import DENORMAL, DENORMAL_F32
 from fmacontract.ir.model import Module
+from fmacontract.ir.names import unescaped
 from semantics.environment import DenormalMode
-
-DENORMAL, DENORMAL_F32 = "denormal-fp-math", "denormal-fp-math-f32"
 
 _ATTRIBUTE = re.compile(rf"""[!@%]{NAME} | (?:section|gc|partition)\s*{STRING}
     | "(?P<key>[^"]*)"(?:\s*=\s*"(?P<value>[^"]*)")?

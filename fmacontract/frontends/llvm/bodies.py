@@ -22,7 +22,6 @@ from fmacontract.frontends.llvm.syntax import (
     TOKEN,
     WORD,
     Malformed,
-    canonical,
     excerpt,
     local_names,
     names_a_type,
@@ -30,7 +29,10 @@ from fmacontract.frontends.llvm.syntax import (
     without_comments,
 )
 from fmacontract.frontends.llvm.types import parse_type
-from fmacontract.ir.model import OTHER, Block, Constant, Function, Instruction, Parameter, Value, ValueType
+from fmacontract.ir.control_flow import reachable
+from fmacontract.ir.model import Block, Constant, Function, Instruction, Parameter, Value
+from fmacontract.ir.names import canonical
+from fmacontract.ir.types import OTHER, ValueType
 
 # Most of a large numerical module is these lines. Anything else, or anything unusual in them, takes the general path.
 _POINTER = r"ptr(?>\ addrspace\(\d++\))?+"
@@ -99,14 +101,15 @@ class BodyReader:
             start, end = match.span(1)
             first, second = names.get(left or stored or address), names.get(right or destination or address)
             if not (name or stored):
-                instruction = Instruction("", "ret", OTHER, [], block, start, end, modelled=False)
+                instruction = Instruction("", "ret", OTHER, [], block, start, end, is_arithmetic=False)
                 self.block = None
             elif not (isinstance(first, Value) and isinstance(second, Value)):
                 break
             elif loaded:
-                instruction = Instruction(name, "load", parse_type(loaded), [first], block, start, end, modelled=False)
+                instruction = Instruction(name, "load", parse_type(loaded), [first], block, start, end,
+                                          is_arithmetic=False)
             elif stored:
-                instruction = Instruction("", "store", OTHER, [first, second], block, start, end, modelled=False)
+                instruction = Instruction("", "store", OTHER, [first, second], block, start, end, is_arithmetic=False)
             elif first.type is second.type is parse_type(type_text):
                 instruction = Instruction(name, op, first.type, [first, second], block, start, end, parse_flags(flags))
             else:
@@ -163,7 +166,7 @@ class BodyReader:
             for type_, spelling in parsed.operands:
                 instruction.operands.append(self._operand(instruction, type_, spelling))
         else:
-            instruction = Instruction("", opcode, OTHER, [], block, self.start, end, flags, modelled=False)
+            instruction = Instruction("", opcode, OTHER, [], block, self.start, end, flags, is_arithmetic=False)
             if opcode in CALLS:
                 instruction.detail, returned = describe_call(body)
                 instruction.type, has_result = returned or OTHER, returned is not None
@@ -256,19 +259,8 @@ class BodyReader:
                     user.op, user.detail = "call", INTRINSICS[user.op]
                 elif user.op != "call":
                     user.detail = None
-                user.modelled = False
+                user.is_arithmetic = False
                 user.operands = [operand for operand in user.operands if not isinstance(operand, Constant)]
             elif value.block is user.block or self.module.is_snippet:
                 self.start = user.start
                 raise Malformed(f"{value.spelling} is used before its definition")
-
-
-def reachable(starts: list[Block], avoiding: Block | None = None) -> set[Block]:
-    seen: set[Block] = set()
-    stack = list(starts)
-    while stack:
-        block = stack.pop()
-        if block not in seen and block is not avoiding:
-            seen.add(block)
-            stack += block.successors
-    return seen

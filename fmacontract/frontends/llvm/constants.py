@@ -6,13 +6,12 @@ from functools import lru_cache
 
 from fmacontract.frontends.llvm.syntax import OPCODES, Malformed, excerpt, split_commas
 from fmacontract.frontends.llvm.types import TYPE, parse_type
-from fmacontract.ir.model import Constant, ValueType
+from fmacontract.ir.model import OPAQUE, POISON, UNDEF, Constant
+from fmacontract.ir.types import ValueType
 from semantics.exact import decode
 from semantics.formats import BFLOAT, BOOL, DOUBLE, HALF, Format, Type
 from semantics.integers import as_signed
 from semantics.literals import parse_number, round_fraction
-
-UNDEF, POISON, OPAQUE = "undef", "poison", "opaque"
 
 _PREFIXES = {HALF: "0xH", BFLOAT: "0xR"}
 _ELEMENT = re.compile(rf"({TYPE})\s*(.+)", re.DOTALL)

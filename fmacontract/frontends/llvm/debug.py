@@ -1,24 +1,16 @@
 """Where in the user's source code an instruction came from."""
 
 import re
-from typing import NamedTuple
 
-from fmacontract.frontends.llvm.syntax import STRING, unescaped
+from fmacontract.frontends.llvm.syntax import STRING
 from fmacontract.ir.model import Instruction, Module
+from fmacontract.ir.names import unescaped
+from fmacontract.ir.places import Location
 
 MAX_SCOPE_DEPTH = 1000
 
 _ATTACHMENT = re.compile(r",\s*!dbg\s+(!\d+)")
 _FIELD = re.compile(rf"\b(line|column|scope|file|filename):\s*(!?\d{{1,10}}|{STRING})|{STRING}")
-
-
-class Location(NamedTuple):
-    file: str  # As the compiler was given it.
-    line: int
-    column: int  # 0 where unknown.
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}:{self.column}" if self.column else f"{self.file}:{self.line}"
 
 
 def attachment(instruction: Instruction) -> str | None:

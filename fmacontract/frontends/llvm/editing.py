@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fmacontract.frontends.llvm.patching import Changes, patched_text
-from fmacontract.frontends.llvm.syntax import spelled
 from fmacontract.frontends.llvm.verification import Verification
-from fmacontract.ir.model import Constant, Function, Instruction, Module, Value, ValueType
+from fmacontract.ir.model import Constant, Function, Instruction, Module, Value
+from fmacontract.ir.names import spelled
+from fmacontract.ir.types import ValueType
 from fmacontract.support.errors import InputError
 from semantics.flags import NO_FLAGS, Flags
 
@@ -84,7 +85,7 @@ class Editor:
         stack = list(values)
         while stack:
             value = stack.pop()
-            if (isinstance(value, Instruction) and value.modelled and value.spelling and not value.users
+            if (isinstance(value, Instruction) and value.is_arithmetic and value.spelling and not value.users
                     and not self.is_removed(value)):
                 self.remove(value)
                 stack += value.operands

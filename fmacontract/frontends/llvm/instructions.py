@@ -4,19 +4,12 @@ import re
 from functools import cache
 from typing import Any, NamedTuple
 
-from fmacontract.frontends.llvm.constants import OPAQUE, POISON, parse_constant
-from fmacontract.frontends.llvm.syntax import (
-    NAME,
-    STRING,
-    WORD_END,
-    Malformed,
-    excerpt,
-    group_end,
-    plain_name,
-    split_commas,
-)
-from fmacontract.frontends.llvm.types import TYPE, parse_type, value_type, with_element
-from fmacontract.ir.model import OTHER, ValueType
+from fmacontract.frontends.llvm.constants import parse_constant
+from fmacontract.frontends.llvm.syntax import NAME, STRING, WORD_END, Malformed, excerpt, group_end, split_commas
+from fmacontract.frontends.llvm.types import TYPE, parse_type
+from fmacontract.ir.model import OPAQUE, POISON
+from fmacontract.ir.names import plain_name
+from fmacontract.ir.types import OTHER, ValueType, value_type, with_element
 from semantics.flags import FAST, FLAG_NAMES, Flags
 from semantics.formats import BOOL, Format, Integer
 from semantics.operations import OPERATIONS, PREDICATES

@@ -14,17 +14,16 @@ from fmacontract.frontends.llvm.syntax import (
     STRING,
     WORD_END,
     Malformed,
-    canonical,
     excerpt,
     group_end,
-    plain_name,
     split_commas,
     statement_end,
-    unescaped,
     without_comments,
 )
 from fmacontract.frontends.llvm.types import TYPE, parse_type
-from fmacontract.ir.model import OTHER, Function, Module, Parameter, ValueType
+from fmacontract.ir.model import Function, Module, Parameter
+from fmacontract.ir.names import canonical, plain_name, unescaped
+from fmacontract.ir.types import OTHER, ValueType
 from semantics.operations import OPERATIONS, Kind
 
 SNIPPET = "snippet"
@@ -79,7 +78,7 @@ class ModuleReader:
         """LLVM lets an undefined group pass, and the function silently loses its denormal mode and CPU."""
         for group in filter(_GROUP.fullmatch, function.attributes):
             problem = f"attribute group {group} of @{function.name} is not defined"
-            if any(i.modelled and i.op in _MODE_DEPENDENT for i in function.instructions()):
+            if any(i.is_arithmetic and i.op in _MODE_DEPENDENT for i in function.instructions()):
                 raise Malformed(f"{problem}; add its line, `attributes {group} = {{ ... }}`")
             self.module.notes.append(f"{problem}, but no arithmetic there depends on it")
 

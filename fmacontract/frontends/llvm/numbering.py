@@ -3,8 +3,9 @@
 import re
 from collections.abc import Container, Mapping
 
-from fmacontract.frontends.llvm.syntax import NAME, OPCODES, STRING, TOKEN, canonical, names_a_type, plain_name
+from fmacontract.frontends.llvm.syntax import NAME, OPCODES, STRING, TOKEN, names_a_type
 from fmacontract.ir.model import Function, Value
+from fmacontract.ir.names import canonical, plain_name
 
 _PLACE = re.compile(rf"""blockaddress\s*\([^)]*\) | (?P<name>%{NAME}) | (?<![-\w.$!@#])(?P<label>\d+): | {STRING}
     | ;(?!\ preds\ =)[^\r\n]*+""", re.VERBOSE | re.ASCII)

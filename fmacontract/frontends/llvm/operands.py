@@ -3,8 +3,9 @@
 import re
 
 from fmacontract.frontends.llvm.instructions import FLAGS
-from fmacontract.frontends.llvm.syntax import NAME, TOKEN, canonical, split_commas, without_comments
+from fmacontract.frontends.llvm.syntax import NAME, TOKEN, split_commas, without_comments
 from fmacontract.ir.model import Instruction
+from fmacontract.ir.names import canonical
 
 _OPENING = re.compile(rf"(?:%{NAME}\s*=\s*)?((?:(?:must|no)?tail\s+)?\w+){FLAGS}", re.ASCII)
 _ATOM = re.compile(r'<\s*[^<>"{}]*>|splat\s*\((?:[^()]|\([^()]*\))*\)|[-+]s?nan\(\w+\)|' + TOKEN.pattern, re.ASCII)

@@ -7,8 +7,10 @@ from fmacontract.frontends.llvm.dialects import is_recent
 from fmacontract.frontends.llvm.instructions import FLAGS, INTRINSICS, describe_call
 from fmacontract.frontends.llvm.numbering import closed_gaps, substituted, with_block_addresses
 from fmacontract.frontends.llvm.printing import declaration, intrinsic_name, operand_text, operation_text
-from fmacontract.frontends.llvm.syntax import GAP, NAME, STRING, spelled, without_comments
-from fmacontract.ir.model import Block, Function, Instruction, Module, Value, ValueType
+from fmacontract.frontends.llvm.syntax import GAP, NAME, STRING, without_comments
+from fmacontract.ir.model import Block, Function, Instruction, Module, Value
+from fmacontract.ir.names import spelled
+from fmacontract.ir.types import ValueType
 from semantics.flags import spell
 
 Patch = tuple[int, int, str]

@@ -6,9 +6,11 @@ from typing import Any
 
 from fmacontract.frontends.llvm.constants import spell_constant, spell_scalar
 from fmacontract.frontends.llvm.instructions import INTRINSICS
-from fmacontract.frontends.llvm.syntax import CASTS, spelled
-from fmacontract.frontends.llvm.types import mangled, value_type
-from fmacontract.ir.model import Constant, Instruction, Value, ValueType
+from fmacontract.frontends.llvm.syntax import CASTS
+from fmacontract.frontends.llvm.types import mangled
+from fmacontract.ir.model import Constant, Instruction, Value
+from fmacontract.ir.names import spelled
+from fmacontract.ir.types import ValueType, value_type
 from semantics.flags import NO_FLAGS, Flags, spell
 from semantics.operations import OPERATIONS
 from semantics.terms import Term, inputs_of, ordered
@@ -55,7 +57,7 @@ def operation_text(op: str, type_: ValueType, operands: Sequence[tuple[ValueType
 
 def print_instruction(instruction: Instruction) -> str:
     """The instruction as it now is in the graph, on one line and without metadata."""
-    if not instruction.modelled:
+    if not instruction.is_arithmetic:
         return " ".join(instruction.text.split()).partition(", !")[0]
     operands = [(operand.type, operand_text(operand, has_splat=True)) for operand in instruction.operands]
     text = operation_text(instruction.op, instruction.type, operands, instruction.flags, instruction.detail)

@@ -2,6 +2,8 @@
 
 import re
 
+from fmacontract.ir.names import canonical
+
 MAX_NESTING = 256
 
 # Repeat a group possessively as `(?>...)*+`, never `(?:...)*+`: before Python 3.11.5 that keeps a failed last try.
@@ -41,8 +43,6 @@ _COMMA_OR_BRACKET = re.compile(rf"[,()\[\]<>{{}}]|{STRING}")
 _STRING_OR_COMMENT = re.compile(rf"({STRING})|;[^\r\n]*+")
 _UNUSUAL = re.compile(rf"{STRING}|;[^\r\n]*+|([^ -~\t\r\n])")
 _LOCAL = re.compile(rf"blockaddress\s*\([^)]*\)|(%{NAME})|{STRING}", re.ASCII)
-_PLAIN = re.compile(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
-_ESCAPE = re.compile(rb"\\(\\|[0-9a-fA-F]{2})")
 TOKEN = re.compile(rf"[%@!#$]?{STRING}|[%@!#]?[-\w.$+]++|\S", re.ASCII)
 
 
@@ -106,36 +106,6 @@ def without_comments(text: str) -> str:
 def local_names(text: str) -> list[str]:
     """Every `%name` in text without comments, in order: values, blocks and named types alike."""
     return [canonical(name) if name[1] == '"' else name for name in _LOCAL.findall(text) if name]
-
-
-def unescaped(body: str) -> str:
-    """The text that a string's contents stand for."""
-    if "\\" not in body:
-        return body
-    data = _ESCAPE.sub(lambda match: b"\\" if match[1] == b"\\" else bytes([int(match[1], 16)]), body.encode())
-    return data.decode(errors="backslashreplace")
-
-
-def plain_name(spelling: str) -> str:
-    """A name without its sigil and quotes. `%"5"` keeps them, because it is not `%5`."""
-    if spelling[1:2] != '"' or spelling[2:-1].isdigit():
-        return spelling[1:]
-    return unescaped(spelling[2:-1])
-
-
-def canonical(spelling: str) -> str:
-    """A name without the quotes that it does not need."""
-    if spelling[1] != '"':
-        return spelling
-    name = plain_name(spelling)
-    return spelling[0] + name if _PLAIN.fullmatch(name) else spelling
-
-
-def spelled(sigil: str, name: str) -> str:
-    """The reverse of `plain_name`."""
-    if _PLAIN.fullmatch(name) or (name.isascii() and name.isdigit()):
-        return sigil + name
-    return sigil + '"' + name.replace("\\", "\\5C").replace('"', "\\22").replace("\n", "\\0A") + '"'
 
 
 def first_invisible(text: str) -> int | None:

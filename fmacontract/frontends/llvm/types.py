@@ -4,30 +4,14 @@ import re
 from functools import cache
 
 from fmacontract.frontends.llvm.syntax import Malformed
-from fmacontract.ir.model import ValueType
-from semantics.formats import BFLOAT, FORMATS, Format, Integer, Type
+from fmacontract.ir.types import ValueType, value_type
+from semantics.formats import BFLOAT, FORMATS, Format, Integer
 
 MAX_LANES = 4096
 
 # Integers wider than 128 bits are opaque.
 _SCALAR = r"(?:half|bfloat|float|double|i(?:12[0-8]|1[01]\d|[1-9]\d?))(?![\w.])"
 TYPE = rf"(?:{_SCALAR}|<\s*(?:vscale\s+x\s+)?\d+\s+x\s+{_SCALAR}\s*>)(?!\s*(?:\*|addrspace\b))"
-
-
-def value_type(scalar: Type, lanes: int | None = None, scalable: bool = False) -> ValueType:
-    """`lanes` is None for a scalar."""
-    return _interned(scalar, lanes, scalable)
-
-
-@cache
-def _interned(scalar: Type, lanes: int | None, scalable: bool) -> ValueType:
-    if lanes is None:
-        return ValueType(str(scalar), scalar)
-    return ValueType(f"<{'vscale x ' * scalable}{lanes} x {scalar}>", scalar, lanes, True, scalable)
-
-
-def with_element(shape: ValueType, scalar: Type) -> ValueType:
-    return value_type(scalar, shape.lanes if shape.is_vector else None, shape.scalable)
 
 
 @cache

@@ -4,8 +4,9 @@ import pytest
 
 from fmacontract.frontends.llvm.constants import parse_constant, spell_constant, spell_scalar
 from fmacontract.frontends.llvm.reader import read_module
-from fmacontract.frontends.llvm.types import parse_type, value_type
+from fmacontract.frontends.llvm.types import parse_type
 from fmacontract.ir.model import Constant
+from fmacontract.ir.types import value_type
 from semantics.formats import FLOAT, FORMATS
 
 

@@ -8,8 +8,8 @@ from fmacontract.frontends.llvm.debug import location
 from fmacontract.frontends.llvm.editing import Editor
 from fmacontract.frontends.llvm.printing import print_instruction
 from fmacontract.frontends.llvm.reader import parse_module, read_module
-from fmacontract.ir.model import OTHER
 from fmacontract.ir.terms import TermBuilder
+from fmacontract.ir.types import OTHER
 from fmacontract.toolchain import embedded
 from tests.harness import invoke, needs
 
@@ -81,7 +81,7 @@ def test_operands_users_and_lines():
     ]
     assert (values["%t"].op, values["%t"].flags, values["%t"].line) == ("fmuladd", {"nsz"}, 13)
     assert sorted(user.spelling for user in values["%t"].users) == ["%e", "%s"]  # The debug record is no user.
-    assert (values["%e"].modelled, values["%e"].callee, values["%e"].type.text) == (False, "expf", "float")
+    assert (values["%e"].is_arithmetic, values["%e"].callee, values["%e"].type.text) == (False, "expf", "float")
     assert values["%old"].operands == [values["%q"], values["%w"]]
     assert values["%more"].operands[1].splat == 0x42C80000
     assert values["%n"].operands[2].bits == (0x7F800000, "undef")
@@ -137,14 +137,14 @@ def test_types_without_arithmetic_are_opaque():
       %q = bitcast float* %p to i32*
       ret fp128 %s
     }\n""").function()
-    assert [i.name for i in function.instructions() if i.modelled] == ["near"]
+    assert [i.name for i in function.instructions() if i.is_arithmetic] == ["near"]
 
 
 def test_unreachable_code_may_use_its_own_result():
     function = read_module(
         "define float @f() {\n ret float 0.0\ndead:\n %x = fadd float %x, 1.0\n ret float %x\n}\n"
     ).function()
-    assert not function.names["%x"].modelled
+    assert not function.names["%x"].is_arithmetic
 
 
 @pytest.mark.parametrize(
@@ -246,7 +246,7 @@ def exercise(text):
             for instruction in function.instructions():
                 location(instruction)
                 editor.set_flags(instruction, frozenset())
-                if instruction.modelled and instruction.spelling:
+                if instruction.is_arithmetic and instruction.spelling:
                     TermBuilder().lanes(instruction)
                     editor.rewrite(instruction, instruction.op, instruction.operands, frozenset(), instruction.detail)
         editor.text()
