@@ -8,7 +8,7 @@ from fmacontract import amdgpu
 from fmacontract.cli.destinations import are_several, destinations
 from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
-from fmacontract.commands.amdgpu.reports import Rewrite, joined
+from fmacontract.commands.amdgpu.reports import PatchedReport, joined
 from fmacontract.report.results import Report, Status
 from fmacontract.support import files
 
@@ -28,12 +28,14 @@ def _lines(report: Report[Any]) -> str:
 def _finish_listings(reports: Mapping[files.Source, Report[Any]], output_format: str) -> NoReturn:
     """Among several files, each starts with its name as a comment."""
     def text(_: Report[Any]) -> str:
-        return "".join(f"; {os.fspath(path)!r}\n" * (len(reports) > 1) + _lines(each) for path, each in reports.items())
+        if len(reports) == 1:
+            return _lines(*reports.values())
+        return "".join(f"; {os.fspath(path)!r}\n{_lines(each)}" for path, each in reports.items())
 
     finish(joined(reports), output_format, {"text": text})
 
 
-def _finish_rewrite(report: Rewrite[Any], output_format: str, output: str | None) -> NoReturn:
+def _finish_rewrite(report: PatchedReport[Any], output_format: str, output: str | None) -> NoReturn:
     """The changed text takes standard output, and the results move to standard error."""
     def text(_: Report[Any]) -> str:
         click.echo(_lines(report), err=True, nl=False)

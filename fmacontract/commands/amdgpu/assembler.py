@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from fmacontract.commands.amdgpu.settings import Settings
 from fmacontract.ir.modes import ModeOptions
-from fmacontract.machine.amdgpu.constants import Constant
+from fmacontract.machine.amdgpu.constants import Immediate
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.encoding import decode, encode
 from fmacontract.machine.amdgpu.forms import settle
-from fmacontract.machine.amdgpu.instructions import Instruction
+from fmacontract.machine.amdgpu.instructions import GcnInstruction
 from fmacontract.machine.amdgpu.printing import spell
-from fmacontract.machine.amdgpu.syntax import Line, Refusal, check_line_endings, parse, split_lines
+from fmacontract.machine.amdgpu.settings import Settings
+from fmacontract.machine.amdgpu.syntax import Refusal, SourceLine, check_line_endings, parse, split_lines
 from fmacontract.report.results import Report, Result, Status
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
@@ -63,7 +63,7 @@ def asm(source: files.Source, **options: Unpack[ModeOptions]) -> Report[Assemble
     return Report(results, [*settings.notes, *passed_over(lines)])
 
 
-def passed_over(lines: list[Line]) -> Iterator[str]:
+def passed_over(lines: list[SourceLine]) -> Iterator[str]:
     if not any(line.kind == "instruction" for line in lines):
         yield "there are no instructions here"
     if directives := [line for line in lines if line.kind == "directive"]:
@@ -71,7 +71,7 @@ def passed_over(lines: list[Line]) -> Iterator[str]:
         yield f"directives have no effect here: {names} (from line {directives[0].number})"
 
 
-def _assembled(line: Line, file: str, cpu: Cpu, notes: list[str]) -> Assembled:
+def _assembled(line: SourceLine, file: str, cpu: Cpu, notes: list[str]) -> Assembled:
     try:
         first, *second = parse(line.text)
         if second:
@@ -84,9 +84,9 @@ def _assembled(line: Line, file: str, cpu: Cpu, notes: list[str]) -> Assembled:
     return Assembled(file, line.number, line.column, spell(instruction, cpu), encoding)
 
 
-def cut_literals(instruction: Instruction, line: Line) -> Iterator[str]:
+def cut_literals(instruction: GcnInstruction, line: SourceLine) -> Iterator[str]:
     for source in instruction.sources:
-        if source.kind.format == DOUBLE and isinstance(source.number, float) and isinstance(source.value, Constant):
+        if source.kind.format == DOUBLE and isinstance(source.number, float) and isinstance(source.value, Immediate):
             kept = abs(float(decode_number(DOUBLE, source.value.bits)))
             if kept != abs(source.number):
                 yield f"line {line.number}: a literal holds only a double's upper word, so {source.number} is {kept}"
@@ -114,7 +114,9 @@ def disasm(source: files.Source | bytes, *, binary: bool = False, **options: Unp
             results.append(Assembled(name, line, column, data[offset:offset + size].hex(),
                                      error=f"{error}; the line's last {size} bytes are not disassembled"))
         offset += size
-    return Report(results, settings.notes + ["there are no bytes here"] * (not data))
+    if not data:
+        settings.notes.append("there are no bytes here")
+    return Report(results, settings.notes)
 
 
 def _listed_bytes(document: files.Document) -> tuple[bytes, list[tuple[int, int]]]:

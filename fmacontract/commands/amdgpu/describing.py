@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Unpack
 
-from fmacontract.commands.amdgpu.settings import Settings
 from fmacontract.ir.modes import ModeOptions
 from fmacontract.machine.amdgpu import lemmas
 from fmacontract.machine.amdgpu.cpus import cpu_named
 from fmacontract.machine.amdgpu.descriptors import Layout, layouts
-from fmacontract.machine.amdgpu.table import Row, rows
+from fmacontract.machine.amdgpu.settings import Settings
+from fmacontract.machine.amdgpu.table import TableRow, chosen, rows
 from fmacontract.report.judgement import Judgement, judgement_of
 from fmacontract.report.results import Report, Result, Status
 from fmacontract.support.errors import InputError
@@ -59,7 +59,7 @@ class Descriptor(Result):
                              "folds": [fold.to_json() for fold in self.folds]}
 
     def describe(self) -> str:
-        flags = ["pseudo"] * self.pseudo + ["VALU"] + ["TRANS"] * self.trans + ["commutable"] * self.commutable
+        flags = chosen({"pseudo": self.pseudo, "VALU": True, "TRANS": self.trans, "commutable": self.commutable})
         lines = [self.name,
                  f"  operands  {self.operands}: {', '.join(self.operand_names)}".removesuffix(": "),
                  f"  bytes     {self.bytes}",
@@ -71,7 +71,7 @@ class Descriptor(Result):
 
 
 def _summary(judgement: Judgement) -> str:
-    licences = f" under {', '.join(judgement.licences)}" * bool(judgement.licences)
+    licences = f" under {', '.join(judgement.licences)}" if judgement.licences else ""
     witness = judgement.to_json()["witness"] if judgement.status is Status.FAULT else None
     at = " at " + ", ".join(f"{name} = {bits}" for name, bits in witness["inputs"].items()) if witness else ""
     return f"{judgement.name}: {judgement.verdict}{licences}{at} [{judgement.method}]"
@@ -83,8 +83,8 @@ def describe(names: str | Iterable[str], *, folds: bool = False, **options: Unpa
     A swap is proved for every denormal mode, unless the options name one.
     """
     settings = Settings(**options)
-    chosen = options.get("denormal_fp_math") or options.get("denormal_fp_math_f32")
-    environment = settings.environment if chosen else Environment(DYNAMIC)
+    named_mode = options.get("denormal_fp_math") or options.get("denormal_fp_math_f32")
+    environment = settings.environment if named_mode else Environment(DYNAMIC)
     results = []
     for layout in [layout for name in ([names] if isinstance(names, str) else names) for layout in _find(name)]:
         row, cpu = layout.row, options.get("mcpu")
@@ -118,14 +118,14 @@ def _descriptor(layout: Layout) -> Descriptor:
     opcodes = {generation: opcode for other in rows()[row.name] if other.encoding == row.encoding
                for generation, opcode in other.opcodes.items() if opcode is not None and other.results == row.results}
     types = " <- ".join(", ".join(kind.name for kind in side) or "nothing" for side in (row.results, row.sources))
-    meaning = row.meaning and row.meaning + ", sources reversed" * ("reversed" in row.traits)
+    meaning = f"{row.meaning}, sources reversed" if row.meaning and "reversed" in row.traits else row.meaning
     return Descriptor(layout.name, layout.operands, layout.result_count, layout.size, layout.pseudo, layout.commutable,
                       row.name, row.commuted, types, meaning, "trans" in row.traits,
                       {f"gfx{generation}": opcodes[generation] for generation in sorted(opcodes)}, None)
 
 
 @cache
-def _commutation(row: Row, form: str, environment: Environment) -> tuple[Judgement, tuple[str, ...]]:
+def _commutation(row: TableRow, form: str, environment: Environment) -> tuple[Judgement, tuple[str, ...]]:
     from proofs.smt.solving import refuted_by_z3
 
     lemma = lemmas.commutation(row, form, environment)

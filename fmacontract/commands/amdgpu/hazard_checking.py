@@ -5,22 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from fmacontract.commands.amdgpu.reports import Rewrite, byte_order_mark, line_ending, preceded
-from fmacontract.commands.amdgpu.settings import Settings
+from fmacontract.commands.amdgpu.reports import PatchedReport, byte_order_mark
 from fmacontract.ir.modes import ModeOptions
 from fmacontract.machine.amdgpu.cpus import Cpu
-from fmacontract.machine.amdgpu.hazard_code import blocks_of_assembly, blocks_of_mir
-from fmacontract.machine.amdgpu.hazard_search import Finding, search
+from fmacontract.machine.amdgpu.hazards.events import blocks_of_assembly, blocks_of_mir
+from fmacontract.machine.amdgpu.hazards.search import EarlyRead, search
+from fmacontract.machine.amdgpu.hazards.waits import with_waits
 from fmacontract.machine.amdgpu.mir import is_mir, read_mir
 from fmacontract.machine.amdgpu.registers import Register
+from fmacontract.machine.amdgpu.settings import Settings
 from fmacontract.machine.amdgpu.syntax import split_lines
 from fmacontract.report.results import Result, Status
 from fmacontract.report.text import counted
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
 
-MIR_WAIT = "S_WAITCNT_DEPCTR 3999"
-ASSEMBLY_WAIT = "s_waitcnt_depctr depctr_va_vdst(0)"
 SUFFIXES = (".s", ".mir")
 
 
@@ -47,7 +46,8 @@ class Hazard(Result):
         return vars(self) | {"path": list(self.path)}
 
     def describe(self) -> str:
-        return (f"{self.file}:{self.line}:{self.column}: hazard{' in ' * bool(self.function)}{self.function}: "
+        where = f" in {self.function}" if self.function else ""
+        return (f"{self.file}:{self.line}:{self.column}: hazard{where}: "
                 f"{self.vgpr} is read with {counted(self.valus_between, 'VALU')} since a TRANS wrote it\n"
                 f"  written  line {self.writer_line}: {self.writer}\n"
                 f"  read     line {self.line}: {self.reader}\n"
@@ -55,7 +55,7 @@ class Hazard(Result):
 
 
 def hazards(sources: files.Source | list[files.Source], *, fix: bool = False,
-            **options: Unpack[ModeOptions]) -> Rewrite[Hazard]:
+            **options: Unpack[ModeOptions]) -> PatchedReport[Hazard]:
     """Find VALU reads too soon after a TRANS write, in MIR or assembly. With `fix`, `text` has the waits inserted."""
     settings = Settings("gfx1100", **options)
     documents = [files.read(source) for source in files.expand(sources, *SUFFIXES)]
@@ -68,8 +68,9 @@ def hazards(sources: files.Source | list[files.Source], *, fix: bool = False,
         mir = is_mir(document.name, text)
         found += (_in_mir if mir else _in_assembly)(text, document.name, settings)
         if fix:
-            fixed = byte_order_mark(document.data) + _with_waits(text, found, mir)
-    return Rewrite(found, settings.notes, fixed)
+            readers = [(hazard.line, hazard.column) for hazard in found]
+            fixed = byte_order_mark(document.data) + with_waits(text, readers, mir)
+    return PatchedReport(found, settings.notes, fixed)
 
 
 def _is_affected(cpu: Cpu, settings: Settings) -> bool:
@@ -84,8 +85,8 @@ def _in_mir(text: str, file: str, settings: Settings) -> Iterator[Hazard]:
         settings.notes.append(f"{file} has no machine function")
     for function in functions:
         if _is_affected(settings.cpu(function.cpu), settings):
-            for finding in search(blocks_of_mir(function, file)):
-                yield _hazard(finding, file, function.name)
+            for read in search(blocks_of_mir(function, file)):
+                yield _hazard(read, file, function.name)
 
 
 def _in_assembly(text: str, file: str, settings: Settings) -> Iterator[Hazard]:
@@ -95,25 +96,14 @@ def _in_assembly(text: str, file: str, settings: Settings) -> Iterator[Hazard]:
     if not any(line.kind == "instruction" for line in lines):
         settings.notes.append(f"{file} has no instructions")
     symbols = [line for line in lines if line.kind == "label" and not line.text.startswith(".")]
-    for finding in search(blocks_of_assembly(lines, file)):
-        index = bisect_right(symbols, finding.reader.line, key=lambda line: line.number)
-        yield _hazard(finding, file, symbols[index - 1].text if index else "")
+    for read in search(blocks_of_assembly(lines, file)):
+        index = bisect_right(symbols, read.reader.line, key=lambda line: line.number)
+        yield _hazard(read, file, symbols[index - 1].text if index else "")
 
 
-def _hazard(finding: Finding, file: str, function: str) -> Hazard:
-    writer, reader, halves, valus, path = finding
-    register = Register("v", halves.start // 2, (len(halves) + 1) // 2, "lh"[halves.start % 2] * (len(halves) == 1))
+def _hazard(read: EarlyRead, file: str, function: str) -> Hazard:
+    writer, reader, halves, valus, path = read
+    half = "lh"[halves.start % 2] if len(halves) == 1 else ""
+    register = Register("v", halves.start // 2, (len(halves) + 1) // 2, half)
     return Hazard(file, function, reader.line, reader.column, reader.text, str(register), writer.line, writer.text,
                   valus, tuple(path))
-
-
-def _with_waits(text: str, found: list[Hazard], mir: bool) -> str:
-    lines, ending = text.split("\n"), line_ending(text)
-    for hazard in found:
-        line = lines[hazard.line - 1]
-        before = "" if mir else line[:hazard.column - 1]
-        if before.strip():  # A label shares the line, and a branch to it must meet the wait too.
-            lines[hazard.line - 1] = f"{before}{ASSEMBLY_WAIT}{ending}\t{line[len(before):]}"
-        else:
-            lines[hazard.line - 1] = preceded(line, [MIR_WAIT if mir else ASSEMBLY_WAIT], ending)
-    return "\n".join(lines)

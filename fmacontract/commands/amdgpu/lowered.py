@@ -3,22 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fmacontract.machine.amdgpu.trig import TrigError, TrigLowering
+from fmacontract.machine.amdgpu.legalizing.outcome import Legalization
+from fmacontract.machine.amdgpu.legalizing.trig import TrigError
 from fmacontract.report.results import Result, Status
 
 
 @dataclass(frozen=True)
-class Lowered(Result):
-    """`steps` are the operations that each lane now goes through; there are none where `unsupported` says why."""
-
-    file: str
-    function: str
-    line: int
-    operation: str
-    type: str
-    steps: tuple[str, ...] = ()
-    unsupported: str = ""
-    trig: TrigLowering | None = None
+class Lowered(Legalization, Result):
     error: TrigError | None = None
 
     @property

@@ -6,7 +6,7 @@ from typing import Any
 from fmacontract.report.results import R, Report
 
 
-class Rewrite(Report[R]):
+class PatchedReport(Report[R]):
     """`text` is the input with the changes made, and all else as it was."""
 
     def __init__(self, results: Iterable[R], notes: Iterable[str], text: str | None) -> None:
@@ -27,14 +27,4 @@ def joined(reports: Mapping[Any, Report[R]]) -> Report[R]:
 
 def byte_order_mark(data: bytes) -> str:
     """What reading the text dropped, so that a rewrite can put it back."""
-    return "\ufeff" * data.startswith(b"\xef\xbb\xbf")
-
-
-def line_ending(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"
-
-
-def preceded(line: str, new: Iterable[str], ending: str) -> str:
-    """A line with new ones before it, indented as it is."""
-    indent = line[:len(line) - len(line.lstrip(" \t"))]
-    return "".join(indent + text + ending for text in new) + line
+    return "\ufeff" if data.startswith(b"\xef\xbb\xbf") else ""

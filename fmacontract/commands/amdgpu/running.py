@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from fmacontract.commands.amdgpu.assembler import cut_literals, passed_over
-from fmacontract.commands.amdgpu.settings import Settings
 from fmacontract.ir.bits import Bits
 from fmacontract.ir.modes import ModeOptions
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.datapath import HardwareMode, NoModel, as_integer
 from fmacontract.machine.amdgpu.forms import settle
-from fmacontract.machine.amdgpu.instructions import Instruction, issued
-from fmacontract.machine.amdgpu.machine import Machine
+from fmacontract.machine.amdgpu.instructions import GcnInstruction, issued
+from fmacontract.machine.amdgpu.lane import Lane
 from fmacontract.machine.amdgpu.registers import Register, parse_register, register_code
-from fmacontract.machine.amdgpu.syntax import Line, Refusal, parse, parse_integer, split_lines
+from fmacontract.machine.amdgpu.settings import Settings
+from fmacontract.machine.amdgpu.syntax import Refusal, SourceLine, parse, parse_integer, split_lines
 from fmacontract.machine.amdgpu.table import SCHEDULING
 from fmacontract.report.results import Report, Result
 from fmacontract.support import files
@@ -45,7 +45,7 @@ class RegisterValue(Result):
                 "line": self.line, "model": self.model}
 
     def describe(self) -> str:
-        model = "  (model: correctly rounded, which the hardware is not)" * self.model
+        model = "  (model: correctly rounded, which the hardware is not)" if self.model else ""
         return f"{self.name} = {hex_bits(Integer(self.width), self.bits)}  {self.value}".rstrip() + model
 
 
@@ -85,7 +85,7 @@ class _Runner:
     """Evaluates after every instruction, so that registers only ever hold numbers."""
 
     def __init__(self, cpu: Cpu, mode: HardwareMode) -> None:
-        self.machine = Machine(cpu, mode, self._unset)
+        self.machine = Lane(cpu, mode, self._unset)
         self._unset_words: list[Register] = []
         self._modelled: set[Register] = set()
         self._written: dict[Register, tuple[int, Format | None, list[int]]] = {}  # Line, format, lanes' lowest bits.
@@ -105,10 +105,10 @@ class _Runner:
             bits = Bits.number(_bits_of(value, width), width)
         except ValueError as error:
             raise InputError(f"--set {name}: {error}") from None
-        self.machine.write(register, 16 * (register.half == "h"), bits)
+        self.machine.write(register, register.lowest_bit, bits)
         self._unset_words.clear()
 
-    def step(self, line: Line) -> None:
+    def step(self, line: SourceLine) -> None:
         machine = self.machine
         instructions = [settle(statement, machine.cpu) for statement in issued(parse(line.text), machine.cpu)]
         writes = [(instruction, self._is_modelled(instruction), register, start, self._evaluated(bits, line))
@@ -121,12 +121,12 @@ class _Runner:
             self._record(instruction, register._replace(half=""), start, line.number)
             self._notes += cut_literals(instruction, line)
 
-    def _is_modelled(self, instruction: Instruction) -> bool:
-        read = [*instruction.sources, *instruction.results * ("tied" in instruction.row.traits)]
+    def _is_modelled(self, instruction: GcnInstruction) -> bool:
         return "trans" in instruction.row.traits or any(
-            isinstance(operand.value, Register) and _words(operand.value) & self._modelled for operand in read)
+            isinstance(operand.value, Register) and _words(operand.value) & self._modelled
+            for operand in instruction.inputs)
 
-    def _evaluated(self, bits: Bits, line: Line) -> Bits:
+    def _evaluated(self, bits: Bits, line: SourceLine) -> Bits:
         if bits.value is not None:
             return bits
         environment, roots = self.machine.mode.environment, [as_integer(bits)]
@@ -138,7 +138,7 @@ class _Runner:
                                f"AMD does not say; this is {environment.tininess}")
         return Bits.number(value, bits.width)
 
-    def _record(self, instruction: Instruction, register: Register, start: int, line: int) -> None:
+    def _record(self, instruction: GcnInstruction, register: Register, start: int, line: int) -> None:
         if register.file == "null":
             return
         kind = instruction.row.results[0]
@@ -161,8 +161,10 @@ class _Runner:
         return results
 
     def notes(self) -> list[str]:
-        unset = [f"not set, so taken to be 0: {', '.join(map(str, self._unset_words))}"] * bool(self._unset_words)
-        return [*unset, *self._notes, *(caveat.sentence() for caveat in self.machine.path.caveats)]
+        notes = [*self._notes, *(caveat.sentence() for caveat in self.machine.path.caveats)]
+        if self._unset_words:
+            notes.insert(0, f"not set, so taken to be 0: {', '.join(map(str, self._unset_words))}")
+        return notes
 
 
 def _words(register: Register) -> set[Register]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from fmacontract.machine.amdgpu.caveats import Caveat
 from fmacontract.machine.amdgpu.datapath import NoModel
-from fmacontract.machine.amdgpu.steps import Step
+from fmacontract.machine.amdgpu.meaning import Issue
 from semantics.environment import Denormal
 from semantics.exact import decode
 from semantics.formats import Format
@@ -24,14 +24,14 @@ _EDGES = {
 }
 
 
-def approximate(step: Step, value: Term) -> Term:
+def approximate(issue: Issue, value: Term) -> Term:
     if value.op != "constant":
         raise NoModel("an approximate instruction, whose bits AMD does not specify")
-    if step.argument in ("sin", "cos") and step.path.cpu.generation < 9:
-        step.path.assume(Caveat.OLD_TRIG)
+    if issue.argument in ("sin", "cos") and issue.path.cpu.generation < 9:
+        issue.path.assume(Caveat.OLD_TRIG)
     fmt = value.format
-    mode = step.path.mode.environment.mode(fmt)
-    result = _correctly_rounded(step.argument, fmt, _flushed(fmt, value.detail, mode.input))
+    mode = issue.path.mode.environment.mode(fmt)
+    result = _correctly_rounded(issue.argument, fmt, _flushed(fmt, value.detail, mode.input))
     return constant(fmt, _flushed(fmt, result, mode.output))
 
 

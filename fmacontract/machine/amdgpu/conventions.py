@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fmacontract.ir.bits import Bits
-from fmacontract.machine.amdgpu.machine import Machine
+from fmacontract.machine.amdgpu.lane import Lane
 from fmacontract.machine.amdgpu.registers import Register
 from fmacontract.machine.lifting import Argument, Shape, Signature, Unliftable
 from semantics.formats import BFLOAT, FLOAT, HALF, Format, Integer, Type
@@ -17,7 +17,7 @@ _IMPLICIT_INPUTS = (("dispatch-ptr", 2), ("queue-ptr", 2), ("implicitarg-ptr", 2
                     ("workgroup-id-x", 1), ("workgroup-id-y", 1), ("workgroup-id-z", 1), ("lds-kernel-id", 1))
 
 
-def place_arguments(machine: Machine, signature: Signature) -> list[Bits]:
+def place_arguments(machine: Lane, signature: Signature) -> list[Bits]:
     """Fills the registers, and returns the words that are passed on the stack."""
     scalars, vectors = _argument_registers(machine, signature)
     stack = []
@@ -52,7 +52,7 @@ def check_placement(signature: Signature, outputs: tuple[Term, ...]) -> None:
             raise Unliftable("a pixel shader whose inputs' registers cannot be told from its IR")
 
 
-def _argument_registers(machine: Machine, signature: Signature) -> tuple[Iterator[Register], Iterator[Register]]:
+def _argument_registers(machine: Lane, signature: Signature) -> tuple[Iterator[Register], Iterator[Register]]:
     if signature.convention in SHADERS:
         scalars, vectors = range(44), range(136)
     elif signature.convention == "amdgpu_gfx":
@@ -65,7 +65,7 @@ def _argument_registers(machine: Machine, signature: Signature) -> tuple[Iterato
     return (Register("s", n) for n in scalars if n not in taken), (Register("v", n) for n in vectors)
 
 
-def _implicit_scalars(machine: Machine, signature: Signature) -> set[int]:
+def _implicit_scalars(machine: Lane, signature: Signature) -> set[int]:
     """The scratch buffer's descriptor, where scratch is not flat, then the implicit inputs in their fixed places."""
     flat_scratch = machine.cpu.generation >= 11 or "mov64" in machine.cpu.features
     taken = set() if flat_scratch else set(range(4))
@@ -107,7 +107,7 @@ def _check(shape: Shape) -> None:
         raise Unliftable(f"an argument or a result with elements of type {element}")
 
 
-def read_result(machine: Machine, signature: Signature) -> tuple[Term, ...]:
+def read_result(machine: Lane, signature: Signature) -> tuple[Term, ...]:
     shape, element = signature.result, signature.result.element
     _check(shape)
     promoted = _promoted(element, machine.cpu.generation)
@@ -123,7 +123,7 @@ def read_result(machine: Machine, signature: Signature) -> tuple[Term, ...]:
     return tuple(_lane(machine, bits.cut(stride * lane, stride), element, promoted) for lane in range(shape.lanes))
 
 
-def _lane(machine: Machine, bits: Bits, element: Type, promoted: bool) -> Term:
+def _lane(machine: Lane, bits: Bits, element: Type, promoted: bool) -> Term:
     if not isinstance(element, Format):
         return bits.read(element)
     if promoted and element == HALF:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from fmacontract.machine.amdgpu.table import MASK, MIX, Row, rows
+from fmacontract.machine.amdgpu.table import MASK, MIX, TableRow, chosen, rows
 
 _SDWA_VARIANTS = {8: "vi", 9: "gfx9", 10: "gfx10"}
 _ARITHMETIC = ("fadd", "fsub", "fmul", "mad", "fma", "mad_to_half", "fma_to_half", "mul_legacy", "mad_legacy",
@@ -18,7 +18,7 @@ _ARITHMETIC = ("fadd", "fsub", "fmul", "mad", "fma", "mad_to_half", "fma_to_half
 @dataclass(frozen=True)
 class Layout:
     name: str
-    row: Row
+    row: TableRow
     form: str
     operands: tuple[str, ...]
     pseudo: bool
@@ -42,36 +42,37 @@ class Layout:
         return self.row.encoding == "VOPC" and self.form == "sdwa"
 
 
-def _sources(row: Row, modifiers: bool) -> list[str]:
+def _sources(row: TableRow) -> list[str]:
     count = sum(kind is not MASK for kind in row.sources)
-    return [name for index in range(count) for name in (*[f"src{index}_modifiers"] * modifiers, f"src{index}")]
+    return [name for index in range(count) for name in (f"src{index}_modifiers", f"src{index}")]
 
 
-def _sdwa_operands(row: Row, has_result: bool = True) -> tuple[str, ...]:
+def _sdwa_operands(row: TableRow, has_result: bool = True) -> tuple[str, ...]:
     if not row.results:
         return ()
-    sources = _sources(row, modifiers=True)
+    sources = _sources(row)
     selectors = [f"src{index}_sel" for index in range(len(sources) // 2)]
     if row.encoding == "VOPC":
         return ("sdst", *sources, "clamp", *selectors) if has_result else (*sources, *selectors)
-    accumulator = ["src2"] * ("tied" in row.traits and not row.results[0].packed)  # LLVM does not tie pk_fmac's.
-    return ("vdst", *sources, *accumulator, "clamp", *["omod"] * row.gives_float, "dst_sel", "dst_unused", *selectors)
+    tied = "tied" in row.traits and not row.results[0].packed  # LLVM does not tie pk_fmac's.
+    optional = chosen({"src2": tied, "clamp": True, "omod": row.gives_float})
+    return ("vdst", *sources, *optional, "dst_sel", "dst_unused", *selectors)
 
 
-def _operands(row: Row, form: str) -> tuple[str, ...]:
+def _operands(row: TableRow, form: str) -> tuple[str, ...]:
     tied = "tied" in row.traits
     if form == "e32":
         names = iter(("src0", "src1"))
-        return ("vdst", *("imm" if kind.literal else next(names) for kind in row.sources), *["src2"] * tied)
-    sources = _sources(row, modifiers=True)
+        return ("vdst", *("imm" if kind.literal else next(names) for kind in row.sources), *chosen({"src2": tied}))
+    sources = _sources(row)
     if form == "e64":
-        return ("vdst", *sources, *["src2_modifiers", "src2"] * tied, "clamp", "omod")
+        return ("vdst", *sources, *chosen({"src2_modifiers": tied, "src2": tied}), "clamp", "omod")
     if MIX in row.sources:
-        return ("vdst", *sources, "clamp", *["vdst_in"] * (row.results[0].width == 16), "op_sel", "op_sel_hi")
+        return ("vdst", *sources, "clamp", *chosen({"vdst_in": row.results[0].width == 16}), "op_sel", "op_sel_hi")
     return ("vdst", *sources, "clamp", "op_sel", "op_sel_hi", "neg_lo", "neg_hi")
 
 
-def _layouts(row: Row) -> Iterator[Layout]:
+def _layouts(row: TableRow) -> Iterator[Layout]:
     stem = row.name.upper()
     for generation, variant in _SDWA_VARIANTS.items():
         if generation in row.opcodes and "sdwa" in row.forms(generation):
@@ -80,7 +81,8 @@ def _layouts(row: Row) -> Iterator[Layout]:
     if "renamed" in row.traits or not row.valu:
         return
     if row.fits_sdwa and row.meaning != "dot2" and None not in row.opcodes.values():
-        for registers in ("", *["_t16", "_fake16"] * (row.has_16_bit_operand and 11 in row.opcodes)):
+        has_half_registers = row.has_16_bit_operand and 11 in row.opcodes
+        for registers in ("", "_t16", "_fake16") if has_half_registers else ("",):
             yield Layout(f"{stem}{registers}_sdwa", row, "sdwa", _sdwa_operands(row), pseudo=True)
             if "sets-exec" in row.traits:
                 yield Layout(f"{stem}{registers}_nosdst_sdwa", row, "sdwa", _sdwa_operands(row, False), pseudo=True)

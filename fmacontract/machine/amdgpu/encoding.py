@@ -3,11 +3,11 @@
 import struct
 from functools import cache
 
-from fmacontract.machine.amdgpu.constants import LITERAL_CODE, Constant, inline_constant
+from fmacontract.machine.amdgpu.constants import LITERAL_CODE, Immediate, inline_constant
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.forms import checked, literals_of, modifiers_of
 from fmacontract.machine.amdgpu.instructions import (
-    Instruction,
+    GcnInstruction,
     Operand,
     Selector,
     Unused,
@@ -16,7 +16,7 @@ from fmacontract.machine.amdgpu.instructions import (
 )
 from fmacontract.machine.amdgpu.registers import FIRST_VGPR_CODE, lane_mask, register_code, register_with_code
 from fmacontract.machine.amdgpu.syntax import Refusal
-from fmacontract.machine.amdgpu.table import MASK, MIX, Kind, Row, rows
+from fmacontract.machine.amdgpu.table import MASK, MIX, OperandKind, TableRow, rows
 from semantics.formats import DOUBLE
 
 SDWA_CODE = 0xf9
@@ -29,12 +29,12 @@ def _fields(**spans: tuple[int, int]) -> list[Field]:
     return [(name, 0, width, position) for name, (position, width) in spans.items()]
 
 
-def _variable_sources(row: Row, form: str) -> list[int]:
+def _variable_sources(row: TableRow, form: str) -> list[int]:
     """The sources that have a field of their own."""
     return [index for index, kind in enumerate(row.sources) if not kind.literal and (kind is not MASK or form == "e64")]
 
 
-def why_not_encoded(row: Row, cpu: Cpu) -> str | None:
+def why_not_encoded(row: TableRow, cpu: Cpu) -> str | None:
     if row.opcodes[cpu.generation] is None:
         return f"{row.name} can be run, but is not among the instructions that are encoded"
     if "wide-literals" in cpu.features:
@@ -45,7 +45,7 @@ def why_not_encoded(row: Row, cpu: Cpu) -> str | None:
 
 
 @cache
-def _layout(row: Row, form: str, cpu: Cpu) -> tuple[int, int, list[Field]]:
+def _layout(row: TableRow, form: str, cpu: Cpu) -> tuple[int, int, list[Field]]:
     """The size in words without a literal, the fixed bits, and the fields."""
     opcode = row.opcodes[cpu.generation]
     assert opcode is not None
@@ -59,29 +59,31 @@ def _layout(row: Row, form: str, cpu: Cpu) -> tuple[int, int, list[Field]]:
     sources = _variable_sources(row, form)
     fields += [(f"src{index}", 0, 8, 9) for index in sources[1:]]
     if form == "e32":
-        return 1, fixed, fields + _fields(src0=(0, 9)) * bool(sources)
+        return 1, fixed, fields + _fields(src0=(0, 9)) if sources else fields
     return 2, fixed | SDWA_CODE, fields + _sdwa_fields(row, sources, cpu)
 
 
-def _sdwa_fields(row: Row, sources: list[int], cpu: Cpu) -> list[Field]:
+def _sdwa_fields(row: TableRow, sources: list[int], cpu: Cpu) -> list[Field]:
     spans = {"dst_sel": (40, 3), "dst_unused": (43, 2), "clamp": (45, 1), "omod": (46, 2), "src0_sel": (48, 3),
              "src1_sel": (56, 3)}
     fields = _fields(**{name: spans[name] for name in modifiers_of(row, "sdwa", cpu)})
-    fields += _fields(src0=(32, 8)) * bool(sources)
+    if sources:
+        fields += _fields(src0=(32, 8))
     for index in sources:
         base = 51 + 8 * index
         fields += [("sext", index, 1, base), ("neg", index, 1, base + 1), ("abs", index, 1, base + 2)]
-        fields += [("scalar", index, 1, base + 4)] * (cpu.generation > 8)
+        if cpu.generation > 8:
+            fields.append(("scalar", index, 1, base + 4))
     if row.encoding == "VOPC" and cpu.generation > 8 and not implicit_result(row, MASK, cpu):
         fields += _fields(sdst=(40, 8))
     return fields
 
 
-def _long_layout(row: Row, opcode: int, cpu: Cpu) -> tuple[int, list[Field]]:
+def _long_layout(row: TableRow, opcode: int, cpu: Cpu) -> tuple[int, list[Field]]:
     generation = cpu.generation
     opcode += {"VOP1": 320 if generation in (8, 9) else 384, "VOP2": 256}.get(row.encoding, 0)
     fixed = (0x35 if generation >= 10 else 0x34) << 26 | opcode << (17 if generation < 8 else 16)
-    fields = _fields(neg=(61, 3)) + _fields(dst0=(0, 8)) * bool(row.results)
+    fields = _fields(neg=(61, 3), dst0=(0, 8)) if row.results else _fields(neg=(61, 3))
     fields += _fields(dst1=(8, 7)) if len(row.results) == 2 else _fields(abs=(8, 3))
     spans = {"clamp": (11 if generation < 8 else 15, 1), "omod": (59, 2)}
     for name in modifiers_of(row, "e64", cpu):
@@ -92,19 +94,22 @@ def _long_layout(row: Row, opcode: int, cpu: Cpu) -> tuple[int, list[Field]]:
     return fixed, fields
 
 
-def _packed_layout(row: Row, opcode: int, cpu: Cpu) -> tuple[int, list[Field]]:
+def _packed_layout(row: TableRow, opcode: int, cpu: Cpu) -> tuple[int, list[Field]]:
     count = len(row.sources)
     fixed = (0x1a7 << 23 if cpu.generation == 9 else 0xcc << 24) | opcode << 16 | (count < 3) << 14
     low, high = ("neg", "abs") if MIX in row.sources else ("neg_lo", "neg_hi")
     fields = _fields(dst0=(0, 8), op_sel=(11, count), clamp=(15, 1), op_sel_hi=(59, 2))
-    return fixed, [*fields, (low, 0, count, 61), (high, 0, count, 8), *[("op_sel_hi", 2, 1, 14)] * (count == 3)]
+    fields += [(low, 0, count, 61), (high, 0, count, 8)]
+    if count == 3:
+        fields.append(("op_sel_hi", 2, 1, 14))
+    return fixed, fields
 
 
 def _code(operand: Operand, cpu: Cpu) -> int:
-    return operand.value.code if isinstance(operand.value, Constant) else register_code(operand.value, cpu)
+    return operand.value.code if isinstance(operand.value, Immediate) else register_code(operand.value, cpu)
 
 
-def encode(instruction: Instruction, cpu: Cpu) -> bytes:
+def encode(instruction: GcnInstruction, cpu: Cpu) -> bytes:
     """`instruction` has passed the checks of `forms`."""
     row, sources = instruction.row, instruction.sources
     if reason := why_not_encoded(row, cpu):
@@ -123,16 +128,16 @@ def encode(instruction: Instruction, cpu: Cpu) -> bytes:
     return bits.to_bytes(4 * size, "little") + b"".join(struct.pack("<I", word) for word in literals_of(instruction))
 
 
-def _opcode_mask(row: Row, form: str, cpu: Cpu) -> int:
+def _opcode_mask(row: TableRow, form: str, cpu: Cpu) -> int:
     if form in ("e64", "packed"):
         return 0xfffe0000 if cpu.generation < 8 else 0xffff0000
     return {"VOP1": 0xfe01fe00, "VOP2": 0xfe000000, "VOPC": 0xfffe0000}[row.encoding]
 
 
 @cache
-def _by_opcode(cpu: Cpu) -> dict[int, dict[int, dict[str, Row]]]:
+def _by_opcode(cpu: Cpu) -> dict[int, dict[int, dict[str, TableRow]]]:
     """For each mask over the first word, the row and forms that each masked value stands for."""
-    found: dict[int, dict[int, dict[str, Row]]] = {}
+    found: dict[int, dict[int, dict[str, TableRow]]] = {}
     for candidates in rows().values():
         for row in candidates:
             if row.exists_on(cpu) and not why_not_encoded(row, cpu):
@@ -142,7 +147,7 @@ def _by_opcode(cpu: Cpu) -> dict[int, dict[int, dict[str, Row]]]:
     return found
 
 
-def decode(data: bytes, cpu: Cpu) -> tuple[Instruction, int]:
+def decode(data: bytes, cpu: Cpu) -> tuple[GcnInstruction, int]:
     """The first instruction and its size. Raises ValueError unless encoding it gives the same bytes back."""
     if len(data) < 4:
         raise ValueError("the bytes end inside an instruction")
@@ -164,7 +169,7 @@ def decode(data: bytes, cpu: Cpu) -> tuple[Instruction, int]:
 
 
 class _Decoder:
-    def __init__(self, row: Row, form: str, cpu: Cpu, data: bytes) -> None:
+    def __init__(self, row: TableRow, form: str, cpu: Cpu, data: bytes) -> None:
         self.row, self.form, self.cpu = row, form, cpu
         size, _, fields = _layout(row, form, cpu)
         bits = int.from_bytes(data[:4 * size], "little")
@@ -173,7 +178,7 @@ class _Decoder:
         for name, start, count, position in fields:
             self.values[name] = self.values.get(name, 0) | (bits >> position) % (1 << count) << start
 
-    def instruction(self) -> Instruction:
+    def instruction(self) -> GcnInstruction:
         row, values = self.row, self.values
         results = tuple(self._result(index, kind) for index, kind in enumerate(row.results))
         sources = tuple(self._source(index, kind) for index, kind in enumerate(row.sources))
@@ -182,12 +187,12 @@ class _Decoder:
             unused = Unused(values.get("dst_unused", Unused.UNUSED_PRESERVE))
         except ValueError:
             raise Refusal("a selector has a reserved value", 1) from None
-        return Instruction(row, self.form, results, sources, bool(values.get("clamp")), values.get("omod", 0),
+        return GcnInstruction(row, self.form, results, sources, bool(values.get("clamp")), values.get("omod", 0),
                            selectors[0], unused, selectors[1], selectors[2], values.get("op_sel", 0),
                            values.get("op_sel_hi", default_op_sel_hi(row)), values.get("neg_lo", 0),
                            values.get("neg_hi", 0))
 
-    def _result(self, index: int, kind: Kind) -> Operand:
+    def _result(self, index: int, kind: OperandKind) -> Operand:
         if register := implicit_result(self.row, kind, self.cpu):
             return Operand(kind, register)
         if kind is not MASK:
@@ -198,7 +203,7 @@ class _Decoder:
             return self._operand(self.values[f"dst{index}"], kind)
         return Operand(kind, lane_mask("vcc", self.cpu))
 
-    def _source(self, index: int, kind: Kind) -> Operand:
+    def _source(self, index: int, kind: OperandKind) -> Operand:
         def bit(name: str) -> bool:
             return bool(self.values.get(name, 0) >> index & 1)
 
@@ -209,10 +214,10 @@ class _Decoder:
             code += FIRST_VGPR_CODE
         return Operand(kind, self._operand(code, kind).value, bit("neg"), bit("abs"), bit("sext"))
 
-    def _operand(self, code: int, kind: Kind) -> Operand:
+    def _operand(self, code: int, kind: OperandKind) -> Operand:
         if code == LITERAL_CODE:
             bits = self.literal << 32 if kind.format == DOUBLE else self.literal
-            return Operand(kind, Constant(LITERAL_CODE, bits))
+            return Operand(kind, Immediate(LITERAL_CODE, bits))
         words = self.cpu.mask_words if kind is MASK else kind.words
         value = inline_constant(code, kind) or register_with_code(code, words, self.cpu)
         if value is None:

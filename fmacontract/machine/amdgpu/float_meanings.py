@@ -7,7 +7,7 @@ from fmacontract.ir.bits import Bits
 from fmacontract.machine.amdgpu.approximations import approximate
 from fmacontract.machine.amdgpu.caveats import Caveat
 from fmacontract.machine.amdgpu.datapath import NoModel, as_integer, is_set, sign_extended
-from fmacontract.machine.amdgpu.steps import Meaning, Step
+from fmacontract.machine.amdgpu.meaning import Issue, Meaning
 from semantics.environment import IEEE, Denormal
 from semantics.exact import decode
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format, Integer
@@ -29,27 +29,27 @@ def _below_normal(value: Term) -> Term:
 
 
 def _plain(op: str) -> Meaning:
-    return lambda step, *operands: apply(op, *operands)
+    return lambda issue, *operands: apply(op, *operands)
 
 
-def _mad(step: Step, a: Term, b: Term, c: Term) -> Term:
+def _mad(issue: Issue, a: Term, b: Term, c: Term) -> Term:
     # A product of widened halves is never subnormal, so nothing is assumed about one.
     if not all(factor.op == "fpext" and factor.args[0].type == HALF for factor in (a, b)):
-        step.path.assume(Caveat.MAD_HALF if a.type == HALF else Caveat.MAD_PRODUCT)
+        issue.path.assume(Caveat.MAD_HALF if a.type == HALF else Caveat.MAD_PRODUCT)
     return apply("mad", a, b, c)
 
 
-def _fma_to_half(step: Step, a: Term, b: Term, c: Term) -> Term:
-    step.path.assume(Caveat.MIX_ROUNDING)
+def _fma_to_half(issue: Issue, a: Term, b: Term, c: Term) -> Term:
+    issue.path.assume(Caveat.MIX_ROUNDING)
     return apply("fptrunc", apply("fma", a, b, c), to=HALF)
 
 
-def _mad_to_half(step: Step, a: Term, b: Term, c: Term) -> Term:
-    step.path.assume(Caveat.MIX_ROUNDING)
-    result = apply("fptrunc", _mad(step, a, b, c), to=HALF)
-    if step.path.mode.environment.mode(HALF).output is Denormal.PRESERVE_SIGN:
+def _mad_to_half(issue: Issue, a: Term, b: Term, c: Term) -> Term:
+    issue.path.assume(Caveat.MIX_ROUNDING)
+    result = apply("fptrunc", _mad(issue, a, b, c), to=HALF)
+    if issue.path.mode.environment.mode(HALF).output is Denormal.PRESERVE_SIGN:
         return result
-    step.path.assume(Caveat.MAD_MIX_FLUSH)
+    issue.path.assume(Caveat.MAD_MIX_FLUSH)
     return apply("select", _below_normal(result), apply("copysign", constant(HALF, 0), result), result)
 
 
@@ -57,30 +57,30 @@ def _either_is_zero(a: Term, b: Term) -> Term:
     return apply("or", *(comparison("fcmp", "oeq", factor, constant(FLOAT, 0)) for factor in (a, b)))
 
 
-def _mul_legacy(step: Step, a: Term, b: Term) -> Term:
+def _mul_legacy(issue: Issue, a: Term, b: Term) -> Term:
     return apply("select", _either_is_zero(a, b), constant(FLOAT, 0), apply("fmul", a, b))
 
 
-def _fma_legacy(step: Step, a: Term, b: Term, c: Term) -> Term:
+def _fma_legacy(issue: Issue, a: Term, b: Term, c: Term) -> Term:
     zero = _either_is_zero(a, b)
     return apply("fma", *(apply("select", zero, constant(FLOAT, 0), factor) for factor in (a, b)), c)
 
 
-def _mad_legacy(step: Step, a: Term, b: Term, c: Term) -> Term:
-    step.path.assume(Caveat.LEGACY_ADDEND)
+def _mad_legacy(issue: Issue, a: Term, b: Term, c: Term) -> Term:
+    issue.path.assume(Caveat.LEGACY_ADDEND)
     zero = apply("or", _below_normal(a), _below_normal(b))
-    return _mad(step, apply("select", zero, constant(FLOAT, 0), a), apply("select", zero, constant(FLOAT, 0), b), c)
+    return _mad(issue, apply("select", zero, constant(FLOAT, 0), a), apply("select", zero, constant(FLOAT, 0), b), c)
 
 
-def _dot2(step: Step, a: tuple[Term, Term], b: tuple[Term, Term], total: Term) -> Term:
+def _dot2(issue: Issue, a: tuple[Term, Term], b: tuple[Term, Term], total: Term) -> Term:
     """The products are exact in float, so mad stands for an fma that flushes in every mode."""
-    step.path.assume(Caveat.DOT2)
-    for lane in (1, 0) if step.path.mode.dot2_high_first else (0, 1):
+    issue.path.assume(Caveat.DOT2)
+    for lane in (1, 0) if issue.path.mode.dot2_high_first else (0, 1):
         total = apply("mad", apply("fpext", a[lane], to=FLOAT), apply("fpext", b[lane], to=FLOAT), total)
     return total
 
 
-def _ldexp(step: Step, value: Term, exponent: Bits) -> Term:
+def _ldexp(issue: Issue, value: Term, exponent: Bits) -> Term:
     fmt = value.format
     if exponent.value is not None:
         power = as_signed(exponent.value, exponent.width)
@@ -101,8 +101,8 @@ def _is_signalling(value: Term) -> bool:
     return value.op == "constant" and fmt.is_nan(value.detail) and not value.detail & fmt.min_normal_bits >> 1
 
 
-def _extremum(step: Step, op: str, a: Term, b: Term) -> Term:
-    path = step.path
+def _extremum(issue: Issue, op: str, a: Term, b: Term) -> Term:
+    path = issue.path
     if path.cpu.generation < 9 and path.mode.environment.mode(a.format) != IEEE:
         path.assume(Caveat.OLD_MINIMUM)
     # Terms have one NaN, which is quiet; a signalling one is met only as a constant, when a snippet is run.
@@ -112,23 +112,23 @@ def _extremum(step: Step, op: str, a: Term, b: Term) -> Term:
 
 
 def _extremes(op: str) -> Meaning:
-    return lambda step, *operands: reduce(lambda a, b: _extremum(step, op, a, b), operands)
+    return lambda issue, *operands: reduce(lambda a, b: _extremum(issue, op, a, b), operands)
 
 
 def _nested(inner: str, outer: str) -> Meaning:
-    return lambda step, a, b, c: _extremum(step, outer, _extremum(step, inner, a, b), c)
+    return lambda issue, a, b, c: _extremum(issue, outer, _extremum(issue, inner, a, b), c)
 
 
 def _legacy_extremum(predicate: str) -> Meaning:
-    def meaning(step: Step, a: Term, b: Term) -> Term:
-        step.path.assume(Caveat.LEGACY_TIE)
+    def meaning(issue: Issue, a: Term, b: Term) -> Term:
+        issue.path.assume(Caveat.LEGACY_TIE)
         return apply("select", comparison("fcmp", predicate, a, b), a, b)
 
     return meaning
 
 
-def _median(step: Step, a: Term, b: Term, c: Term) -> Term:
-    step.path.assume(Caveat.MEDIAN)
+def _median(issue: Issue, a: Term, b: Term, c: Term) -> Term:
+    issue.path.assume(Caveat.MEDIAN)
     if b.op == c.op == "constant":
         low, high = (float(decode(a.format, bound.detail)) for bound in (b, c))
         if low < high:
@@ -139,9 +139,9 @@ def _median(step: Step, a: Term, b: Term, c: Term) -> Term:
     return apply("select", unordered, apply("minnum", least, c), middle)
 
 
-def _fract(step: Step, value: Term) -> Term:
-    if step.path.cpu.generation < 8:
-        step.path.assume(Caveat.OLD_FRACT)
+def _fract(issue: Issue, value: Term) -> Term:
+    if issue.path.cpu.generation < 8:
+        issue.path.assume(Caveat.OLD_FRACT)
     return fraction_of(value)
 
 
@@ -162,7 +162,7 @@ def _frexp(value: Term) -> tuple[Term, Term, Bits]:
     return ordinary, scaled, Bits.of(apply("select", ordinary, apply("sub", field, bias), constant(word, 0)))
 
 
-def _frexp_mantissa(step: Step, value: Term) -> Term:
+def _frexp_mantissa(issue: Issue, value: Term) -> Term:
     fmt = value.format
     ordinary, scaled, _ = _frexp(value)
     mantissa = Bits.of(scaled).put(fmt.precision - 1, Bits.number(fmt.max_exponent - 1, fmt.exponent_bits))
@@ -179,42 +179,42 @@ def _saturated(value: Term, width: int, signed: bool) -> Term:
     return apply("select", comparison("fcmp", "uno", value, value), constant(word, 0), result)
 
 
-def _nearest_integer(step: Step, value: Term) -> Term:
-    step.path.assume(Caveat.CONVERSION)
+def _nearest_integer(issue: Issue, value: Term) -> Term:
+    issue.path.assume(Caveat.CONVERSION)
     raised = apply("fadd", apply("fpext", value, to=DOUBLE), number(DOUBLE, 0.5))
     return _saturated(apply("floor", raised), 32, signed=True)
 
 
-def _normalized(step: Step, value: Term) -> Term:
-    step.path.assume(Caveat.CONVERSION)
-    scale = int(step.argument)
+def _normalized(issue: Issue, value: Term) -> Term:
+    issue.path.assume(Caveat.CONVERSION)
+    scale = int(issue.argument)
     signed = scale < 1 << 15
     wide = apply("fpext", value, to=DOUBLE)
     limited = apply("minimum", apply("maximum", wide, number(DOUBLE, -signed)), number(DOUBLE, 1))
     return _saturated(apply("roundeven", apply("fmul", limited, number(DOUBLE, scale))), 16, signed)
 
 
-def _pack_bfloats(step: Step, *values: Term) -> Bits:
-    if not step.path.narrows_without_flush(values[0]):
+def _pack_bfloats(issue: Issue, *values: Term) -> Bits:
+    if not issue.path.narrows_without_flush(values[0]):
         raise NoModel("a conversion to bfloat under this denormal mode")
-    step.path.assume(Caveat.BFLOAT_CONVERSION)
+    issue.path.assume(Caveat.BFLOAT_CONVERSION)
     low, high = (Bits.of(apply("fptrunc", value, to=BFLOAT)) for value in values)
     # llc leaves an unused second source undefined, so a doubt about it must not stop the first.
-    return Bits.join([low, high if step.path.narrows_without_flush(values[1]) else Bits.undefined("a bfloat", 16)])
+    return Bits.join([low, high if issue.path.narrows_without_flush(values[1]) else Bits.undefined("a bfloat", 16)])
 
 
-def _widen_bfloat(step: Step, bits: Bits) -> Term:
-    step.path.assume(Caveat.BFLOAT_CONVERSION)
-    return step.path.floating(Bits.join([Bits.number(0, 16), bits]), FLOAT, operand=False)
+def _widen_bfloat(issue: Issue, bits: Bits) -> Term:
+    issue.path.assume(Caveat.BFLOAT_CONVERSION)
+    return issue.path.floating(Bits.join([Bits.number(0, 16), bits]), FLOAT, operand=False)
 
 
-def _compare(step: Step, a: Term, b: Term) -> Term | Bits:
-    if step.argument == "ord":  # One spelling of the test for NaN, so that the datapath recognises it.
+def _compare(issue: Issue, a: Term, b: Term) -> Term | Bits:
+    if issue.argument == "ord":  # One spelling of the test for NaN, so that the datapath recognises it.
         return ~Bits.of(comparison("fcmp", "uno", a, b))
-    return comparison("fcmp", step.argument, a, b)
+    return comparison("fcmp", issue.argument, a, b)
 
 
-def _classify(step: Step, value: Term, wanted: Bits) -> Bits:
+def _classify(issue: Issue, value: Term, wanted: Bits) -> Bits:
     fmt, bits = value.format, Bits.of(value)
     exponent, fraction = bits.cut(fmt.precision - 1, fmt.exponent_bits), bits.cut(0, fmt.precision - 1)
     top, bottom, inexact = ~is_set(~exponent), ~is_set(exponent), is_set(fraction)
@@ -226,19 +226,19 @@ def _classify(step: Step, value: Term, wanted: Bits) -> Bits:
 
 
 def _from_integer(op: str) -> Meaning:
-    def meaning(step: Step, bits: Bits) -> Term:
+    def meaning(issue: Issue, bits: Bits) -> Term:
         """A byte or a short that was extended for the instruction's sake is converted as itself."""
         for narrow in (bits.cut(0, width) for width in (8, 16) if width < bits.width):
             if bits.runs == narrow.resized(bits.width).runs:
-                return apply("uitofp", as_integer(narrow), to=step.format)
+                return apply("uitofp", as_integer(narrow), to=issue.format)
             if op == "sitofp" and bits.runs == sign_extended(narrow, bits.width).runs:
-                return apply(op, as_integer(narrow), to=step.format)
-        return apply(op, as_integer(bits), to=step.format)
+                return apply(op, as_integer(narrow), to=issue.format)
+        return apply(op, as_integer(bits), to=issue.format)
 
     return meaning
 
 
-def _sixteenths(step: Step, bits: Bits) -> Term:
+def _sixteenths(issue: Issue, bits: Bits) -> Term:
     return apply("fmul", apply("sitofp", as_integer(bits.cut(0, 4)), to=FLOAT), number(FLOAT, 1 / 16))
 
 
@@ -260,20 +260,20 @@ FLOAT_MEANINGS: dict[str, Meaning] = {
     "fmed3": _median,
     "fract": _fract,
     "frexp_mant": _frexp_mantissa,
-    "frexp_exp": lambda step, value: _frexp(value)[2].cut(0, step.width),
-    "fpext": lambda step, value: step.path.converted(value, step.format),
-    "fptrunc": lambda step, value: step.path.converted(value, step.format),
-    "extend_high": lambda step, bits: apply("fpext", step.path.floating(bits.cut(16, 16), HALF), to=FLOAT),
-    "pack_halves": lambda step, *values: Bits.of(*(step.path.converted(value, HALF) for value in values)),
+    "frexp_exp": lambda issue, value: _frexp(value)[2].cut(0, issue.width),
+    "fpext": lambda issue, value: issue.path.converted(value, issue.format),
+    "fptrunc": lambda issue, value: issue.path.converted(value, issue.format),
+    "extend_high": lambda issue, bits: apply("fpext", issue.path.floating(bits.cut(16, 16), HALF), to=FLOAT),
+    "pack_halves": lambda issue, *values: Bits.of(*(issue.path.converted(value, HALF) for value in values)),
     "pack_bfloats": _pack_bfloats,
     "widen_bfloat": _widen_bfloat,
     "sitofp": _from_integer("sitofp"),
     "uitofp": _from_integer("uitofp"),
-    "byte_to_float": lambda step, bits: apply("uitofp", as_integer(bits.cut(8 * int(step.argument), 8)), to=FLOAT),
+    "byte_to_float": lambda issue, bits: apply("uitofp", as_integer(bits.cut(8 * int(issue.argument), 8)), to=FLOAT),
     "sixteenths": _sixteenths,
-    "fptosi": lambda step, value: _saturated(value, step.width, signed=True),
-    "fptoui": lambda step, value: _saturated(value, step.width, signed=False),
-    "floor_integer": lambda step, value: _saturated(apply("floor", value), 32, signed=True),
+    "fptosi": lambda issue, value: _saturated(value, issue.width, signed=True),
+    "fptoui": lambda issue, value: _saturated(value, issue.width, signed=False),
+    "floor_integer": lambda issue, value: _saturated(apply("floor", value), 32, signed=True),
     "nearest_integer": _nearest_integer,
     "normalized": _normalized,
     "fcmp": _compare,

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from fmacontract.machine.amdgpu.constants import Constant, constant_format, from_bits, literal_word
+from fmacontract.machine.amdgpu.constants import Immediate, constant_format, from_bits, literal_word
 from fmacontract.machine.amdgpu.cpus import Cpu
-from fmacontract.machine.amdgpu.instructions import Instruction, Operand, Selector, bind, modifier_field
+from fmacontract.machine.amdgpu.instructions import GcnInstruction, Operand, Selector, bind, modifier_field
 from fmacontract.machine.amdgpu.registers import Register, lane_mask, register_code
 from fmacontract.machine.amdgpu.syntax import Refusal, Statement
-from fmacontract.machine.amdgpu.table import MASK, MIX, SCC, Row
+from fmacontract.machine.amdgpu.table import MASK, MIX, SCC, TableRow, chosen
 from semantics.formats import DOUBLE
 
 
-def settle(statement: Statement, cpu: Cpu) -> Instruction:
+def settle(statement: Statement, cpu: Cpu) -> GcnInstruction:
     """The instruction in the form that its suffix names, or else in the first that fits it."""
     instruction = bind(statement, cpu)
     row, wanted = instruction.row, instruction.form
@@ -22,8 +22,9 @@ def settle(statement: Statement, cpu: Cpu) -> Instruction:
         lack = "SDWA" if wanted == "sdwa" and not 8 <= cpu.generation <= 10 else f"{wanted} form of {row.name}"
         raise Refusal(f"{cpu.name} has no {lack}", instruction.column)
     *earlier, last = [wanted] if wanted else [form for form in forms if form != "sdwa"]
+    fallback = ["sdwa"] if not wanted and "sdwa" in forms else []
     refusals = []
-    for form in (*earlier, last, *["sdwa"] * (not wanted and "sdwa" in forms)):
+    for form in (*earlier, last, *fallback):
         try:
             return checked(replace(instruction, form=form), cpu)
         except Refusal as refusal:
@@ -31,7 +32,7 @@ def settle(statement: Statement, cpu: Cpu) -> Instruction:
     raise refusals[len(earlier)]
 
 
-def checked(instruction: Instruction, cpu: Cpu) -> Instruction:
+def checked(instruction: GcnInstruction, cpu: Cpu) -> GcnInstruction:
     if instruction.form in ("e32", "e64") and not instruction.row.has_literal:
         sources = tuple(_folded(source, instruction.form, cpu) for source in instruction.sources)
         instruction = replace(instruction, sources=sources)
@@ -51,7 +52,7 @@ def checked(instruction: Instruction, cpu: Cpu) -> Instruction:
 
 def _folded(source: Operand, form: str, cpu: Cpu) -> Operand:
     """Modifiers that the form lacks are applied to a constant instead."""
-    if not isinstance(source.value, Constant):
+    if not isinstance(source.value, Immediate):
         return source
     if source.sext and not (source.kind.signed or source.kind.format):
         return replace(source, sext=False)
@@ -61,32 +62,34 @@ def _folded(source: Operand, form: str, cpu: Cpu) -> Operand:
     bits = source.value.bits % (1 << fmt.width)
     if fmt == DOUBLE and isinstance(source.number, int):
         return source  # LLVM leaves an integer given for a double alone.
-    bits = (bits & ~fmt.sign_bit if source.abs else bits) ^ fmt.sign_bit * source.neg
+    bits = (bits & ~fmt.sign_bit if source.abs else bits) ^ (fmt.sign_bit if source.neg else 0)
     return replace(source, value=from_bits(bits, source.kind, cpu), neg=False, abs=False)
 
 
-def modifiers_of(row: Row, form: str, cpu: Cpu) -> list[str]:
+def modifiers_of(row: TableRow, form: str, cpu: Cpu) -> list[str]:
     """The modifiers that a form takes, in their one valid order."""
     if form == "packed":
-        return ["op_sel", "op_sel_hi", *["neg_lo", "neg_hi"] * (MIX not in row.sources), "clamp"]
+        negations = [] if MIX in row.sources else ["neg_lo", "neg_hi"]
+        return ["op_sel", "op_sel_hi", *negations, "clamp"]
     if not row.results:
         return []
     if form == "sdwa":
         selectors = [f"src{index}_sel" for index, kind in enumerate(row.sources) if kind is not MASK]
         if row.encoding == "VOPC":
-            return ["clamp"] * (cpu.generation == 8) + selectors
-        return ["clamp", *["omod"] * (row.gives_float and cpu.generation > 8), "dst_sel", "dst_unused", *selectors]
+            return ["clamp", *selectors] if cpu.generation == 8 else selectors
+        output = ["clamp", "omod"] if row.gives_float and cpu.generation > 8 else ["clamp"]
+        return [*output, "dst_sel", "dst_unused", *selectors]
     if form != "e64":
         return []
     meaning = row.meaning or ""
     halves = "op_sel" in row.traits or (cpu.generation >= 11 and row.has_16_bit_operand)
     floating = row.gives_float or (row.sources[0].format is not None and meaning != "class")
     saturates = cpu.generation >= 8 and row.saturates
-    return [*["op_sel"] * halves, *["bitop3"] * (meaning == "truth_table"), *["clamp"] * (floating or saturates),
-            *["omod"] * (floating and row.encoding != "VOPC" and "no-omod" not in row.traits)]
+    return chosen({"op_sel": halves, "bitop3": meaning == "truth_table", "clamp": floating or saturates,
+                   "omod": floating and row.encoding != "VOPC" and "no-omod" not in row.traits})
 
 
-def _check_modifiers(instruction: Instruction, cpu: Cpu) -> None:
+def _check_modifiers(instruction: GcnInstruction, cpu: Cpu) -> None:
     allowed = modifiers_of(instruction.row, instruction.form, cpu)
     position = -1
     for modifier in instruction.written:
@@ -106,7 +109,7 @@ def _check_register(register: Register, operand: Operand, cpu: Cpu) -> None:
         raise Refusal(str(error), operand.column) from None
 
 
-def _check_mask(instruction: Instruction, operand: Operand, cpu: Cpu, any_scalar: bool) -> None:
+def _check_mask(instruction: GcnInstruction, operand: Operand, cpu: Cpu, any_scalar: bool) -> None:
     register, vcc = operand.value, lane_mask("vcc", cpu)
     if not any_scalar and register != vcc:
         raise Refusal(f"the {instruction.form} form takes only {vcc} here on {cpu.name}", operand.column)
@@ -116,7 +119,7 @@ def _check_mask(instruction: Instruction, operand: Operand, cpu: Cpu, any_scalar
     _check_register(register, operand, cpu)
 
 
-def _check_result(instruction: Instruction, result: Operand, cpu: Cpu) -> None:
+def _check_result(instruction: GcnInstruction, result: Operand, cpu: Cpu) -> None:
     row, register = instruction.row, result.value
     assert isinstance(register, Register)
     if result.kind is SCC or ("sets-exec" in row.traits and cpu.generation >= 10):
@@ -131,7 +134,7 @@ def _check_result(instruction: Instruction, result: Operand, cpu: Cpu) -> None:
     _check_register(register, result, cpu)
 
 
-def _check_source(instruction: Instruction, index: int, source: Operand, cpu: Cpu) -> None:
+def _check_source(instruction: GcnInstruction, index: int, source: Operand, cpu: Cpu) -> None:
     form, value = instruction.form, source.value
     if source.kind is MASK:
         _check_mask(instruction, source, cpu, form == "e64")
@@ -141,7 +144,7 @@ def _check_source(instruction: Instruction, index: int, source: Operand, cpu: Cp
     vector = isinstance(value, Register) and value.is_vector
     reason = None
     if source.kind.literal:
-        reason = None if isinstance(value, Constant) else "expected a constant"
+        reason = None if isinstance(value, Immediate) else "expected a constant"
     elif form == "scalar":
         reason = "a scalar instruction cannot read a vector register" if vector else None
     elif form == "e32" and index > 0 and not vector:
@@ -154,7 +157,7 @@ def _check_source(instruction: Instruction, index: int, source: Operand, cpu: Cp
         raise Refusal(reason, source.column)
 
 
-def _check_source_modifiers(instruction: Instruction, source: Operand, cpu: Cpu) -> None:
+def _check_source_modifiers(instruction: GcnInstruction, source: Operand, cpu: Cpu) -> None:
     form, kind = instruction.form, source.kind
     if (source.neg or source.abs) and instruction.row.sources[0].packed:
         raise Refusal("a packed instruction has neg_lo and neg_hi instead of neg, and no abs", source.column)
@@ -169,14 +172,14 @@ def _check_source_modifiers(instruction: Instruction, source: Operand, cpu: Cpu)
 
 
 def _is_literal(source: Operand) -> bool:
-    return isinstance(source.value, Constant) and source.value.is_literal
+    return isinstance(source.value, Immediate) and source.value.is_literal
 
 
-def literals_of(instruction: Instruction) -> dict[int, Operand]:
+def literals_of(instruction: GcnInstruction) -> dict[int, Operand]:
     """The words that would have to follow the instruction."""
     words = {}
     for source in instruction.sources:
-        if isinstance(source.value, Constant) and source.value.is_literal:
+        if isinstance(source.value, Immediate) and source.value.is_literal:
             try:
                 words[literal_word(source.value, source.kind)] = source
             except ValueError as error:
@@ -184,7 +187,7 @@ def literals_of(instruction: Instruction) -> dict[int, Operand]:
     return words
 
 
-def _check_constant_bus(instruction: Instruction, cpu: Cpu) -> None:
+def _check_constant_bus(instruction: GcnInstruction, cpu: Cpu) -> None:
     literals = list(literals_of(instruction).values())
     if len(literals) > 1:
         raise Refusal("an instruction has room for only one literal", literals[1].column)
@@ -194,5 +197,6 @@ def _check_constant_bus(instruction: Instruction, cpu: Cpu) -> None:
     limit = 1 if cpu.generation < 10 or shifts_pair else 2
     readers = sorted([*scalars.values(), *literals], key=lambda source: source.column)
     if len(readers) > limit:
-        raise Refusal(f"{cpu.name} reads at most {limit} scalar register{'s' * (limit > 1)} or literal"
-                      f"{'s' * (limit > 1)} in one instruction (the constant bus)", readers[limit].column)
+        what = "scalar register or literal" if limit == 1 else "scalar registers or literals"
+        raise Refusal(f"{cpu.name} reads at most {limit} {what} in one instruction (the constant bus)",
+                      readers[limit].column)

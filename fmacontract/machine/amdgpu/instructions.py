@@ -4,11 +4,11 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
-from fmacontract.machine.amdgpu.constants import LITERAL_CODE, Constant, from_number
+from fmacontract.machine.amdgpu.constants import LITERAL_CODE, Immediate, from_number
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.registers import CONDITION_CODE, Register, lane_mask
 from fmacontract.machine.amdgpu.syntax import Modifier, Refusal, Statement, Written, parse_integer
-from fmacontract.machine.amdgpu.table import MASK, SCC, Kind, Row, row_on, rows
+from fmacontract.machine.amdgpu.table import MASK, SCC, OperandKind, TableRow, row_on, rows
 
 
 class Selector(IntEnum):
@@ -40,8 +40,8 @@ _FORMS = ("e32", "e64", "sdwa")
 
 @dataclass(frozen=True)
 class Operand:
-    kind: Kind
-    value: Register | Constant
+    kind: OperandKind
+    value: Register | Immediate
     neg: bool = False
     abs: bool = False
     sext: bool = False
@@ -50,10 +50,10 @@ class Operand:
 
 
 @dataclass(frozen=True)
-class Instruction:
+class GcnInstruction:
     """`form` is empty until one is chosen. `written` holds the modifiers in the order of the text."""
 
-    row: Row
+    row: TableRow
     form: str
     results: tuple[Operand, ...]
     sources: tuple[Operand, ...]
@@ -71,12 +71,17 @@ class Instruction:
     written: tuple[Modifier, ...] = field(default=(), compare=False)
     column: int = field(default=1, compare=False)
 
+    @property
+    def inputs(self) -> tuple[Operand, ...]:
+        """The sources, and then the destination if it is read too."""
+        return (*self.sources, self.results[0]) if "tied" in self.row.traits else self.sources
 
-def default_op_sel_hi(row: Row) -> int:
+
+def default_op_sel_hi(row: TableRow) -> int:
     return 0b111 if row.sources and row.sources[0].packed else 0
 
 
-def implicit_result(row: Row, kind: Kind, cpu: Cpu) -> Register | None:
+def implicit_result(row: TableRow, kind: OperandKind, cpu: Cpu) -> Register | None:
     """The register of a result that the text does not name."""
     if kind is SCC:
         return CONDITION_CODE
@@ -100,7 +105,7 @@ def _single(statement: Statement) -> Statement:
     return statement._replace(mnemonic=name)
 
 
-def bind(statement: Statement, cpu: Cpu) -> Instruction:
+def bind(statement: Statement, cpu: Cpu) -> GcnInstruction:
     name, _, form = statement.mnemonic.rpartition("_")
     if form not in _FORMS:
         name, form = statement.mnemonic, ""
@@ -120,16 +125,16 @@ def bind(statement: Statement, cpu: Cpu) -> Instruction:
     operands = [Operand(kind, register) if register else _operand(next(given), kind, cpu)
                 for kind, register in zip(kinds, implicit, strict=True)]
     for result in operands[:len(row.results)]:
-        if isinstance(result.value, Constant) or result.neg or result.abs or result.sext:
+        if isinstance(result.value, Immediate) or result.neg or result.abs or result.sext:
             raise Refusal("a destination must be a plain register", result.column)
-    instruction = Instruction(row, form, tuple(operands[:len(row.results)]), tuple(operands[len(row.results):]),
+    instruction = GcnInstruction(row, form, tuple(operands[:len(row.results)]), tuple(operands[len(row.results):]),
                               written=statement.modifiers, column=statement.column, **modifiers)
     if not form and (modifiers.keys() & SDWA_MODIFIERS or any(o.sext and o.number is None for o in operands)):
         return replace(instruction, form="sdwa")
     return instruction
 
 
-def _find_row(name: str, cpu: Cpu, column: int) -> Row:
+def _find_row(name: str, cpu: Cpu, column: int) -> TableRow:
     if row := row_on(name, cpu):
         return row
     if name in rows():
@@ -137,7 +142,7 @@ def _find_row(name: str, cpu: Cpu, column: int) -> Row:
     raise Refusal(f"unknown instruction '{name}': it is not in the instruction table", column)
 
 
-def _operand(written: Written, kind: Kind, cpu: Cpu) -> Operand:
+def _operand(written: Written, kind: OperandKind, cpu: Cpu) -> Operand:
     value = written.value
     if isinstance(value, Register):
         # The lifter meets both wave sizes, so a mask's size is left to the checks of each form.
@@ -154,7 +159,7 @@ def _operand(written: Written, kind: Kind, cpu: Cpu) -> Operand:
         raise Refusal(str(error), written.column) from None
     if written.literal:
         bits = value % (1 << 64) if written.literal == "lit64" and isinstance(value, int) else constant.bits
-        constant = Constant(LITERAL_CODE, bits % (1 << max(kind.width, 16)))
+        constant = Immediate(LITERAL_CODE, bits % (1 << max(kind.width, 16)))
     return Operand(kind, constant, written.neg, written.abs, written.sext, written.column, value)
 
 
@@ -162,7 +167,7 @@ def modifier_field(modifier: Modifier) -> str:
     return "omod" if modifier.name in ("mul", "div") else modifier.name
 
 
-def _modifiers(statement: Statement, row: Row) -> dict[str, Any]:
+def _modifiers(statement: Statement, row: TableRow) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for modifier in statement.modifiers:
         name = modifier_field(modifier)
@@ -175,7 +180,7 @@ def _modifiers(statement: Statement, row: Row) -> dict[str, Any]:
     return fields
 
 
-def _modifier_value(name: str, modifier: Modifier, row: Row) -> int:
+def _modifier_value(name: str, modifier: Modifier, row: TableRow) -> int:
     value = modifier.value or ""
     if name == "clamp" and not value:
         return True

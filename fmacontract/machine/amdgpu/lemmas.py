@@ -8,10 +8,10 @@ from fmacontract.ir.bits import Bits
 from fmacontract.machine.amdgpu.cpus import CPU_NAMES, cpu_named
 from fmacontract.machine.amdgpu.datapath import HardwareMode, as_integer
 from fmacontract.machine.amdgpu.float_meanings import number
-from fmacontract.machine.amdgpu.instructions import Instruction, Operand, Selector, default_op_sel_hi
-from fmacontract.machine.amdgpu.machine import OMOD_FACTORS, Machine
+from fmacontract.machine.amdgpu.instructions import GcnInstruction, Operand, Selector, default_op_sel_hi
+from fmacontract.machine.amdgpu.lane import OMOD_FACTORS, Lane
 from fmacontract.machine.amdgpu.registers import Register
-from fmacontract.machine.amdgpu.table import MASK, MIX, Kind, Row, rows
+from fmacontract.machine.amdgpu.table import MASK, MIX, OperandKind, TableRow, rows
 from proofs.claims import Claim
 from semantics.environment import FLUSH, Environment
 from semantics.formats import BOOL, FLOAT, HALF, Integer
@@ -29,7 +29,7 @@ class Lemma(NamedTuple):
     caveats: tuple[str, ...]
 
 
-def _contents(name: str, kind: Kind) -> Bits:
+def _contents(name: str, kind: OperandKind) -> Bits:
     """A register full of inputs of the operand's type."""
     if kind is MASK:
         return Bits.of(variable(name, BOOL)).resized(64)
@@ -42,18 +42,18 @@ def _contents(name: str, kind: Kind) -> Bits:
 class _Bench:
     """One instruction whose sources are in registers of their own."""
 
-    def __init__(self, row: Row, form: str) -> None:
+    def __init__(self, row: TableRow, form: str) -> None:
         self.row = row
         self.cpu = max((cpu for cpu in map(cpu_named, CPU_NAMES) if row.exists_on(cpu)),
                        key=lambda cpu: (cpu.generation == 9, -cpu.generation))
-        tied = row.results[:1] * ("tied" in row.traits)
+        tied = row.results[:1] if "tied" in row.traits else ()
         self.kinds = row.sources + tied
         self.contents = [_contents(name, kind) for name, kind in zip(_NAMES, self.kinds, strict=False)]
         sources = [Operand(kind, Register("v", 2 * index, kind.words)) for index, kind in enumerate(row.sources)]
         # The third source's register is the destination, as an accumulating instruction needs.
         results = [Operand(kind, Register("vcc", 0, 2) if kind is MASK else Register("v", 4, kind.words))
                    for kind in row.results]
-        self.plain = Instruction(row, form, tuple(results), tuple(sources), op_sel_hi=default_op_sel_hi(row))
+        self.plain = GcnInstruction(row, form, tuple(results), tuple(sources), op_sel_hi=default_op_sel_hi(row))
         self.caveats: dict[str, None] = {}
 
     def input(self, index: int) -> Term:
@@ -62,8 +62,8 @@ class _Bench:
         assert term is not None
         return term
 
-    def modified(self, index: int, instruction: Instruction | None = None, *, neg: bool = False,
-                 absolute: bool = False) -> Instruction:
+    def modified(self, index: int, instruction: GcnInstruction | None = None, *, neg: bool = False,
+                 absolute: bool = False) -> GcnInstruction:
         instruction = instruction or self.plain
         if self.kinds[index].packed:
             negated = instruction.neg_lo | neg << index
@@ -72,9 +72,9 @@ class _Bench:
         sources[index] = replace(sources[index], neg=neg, abs=absolute)
         return replace(instruction, sources=tuple(sources))
 
-    def outputs(self, instruction: Instruction, mode: HardwareMode, first: Bits | None = None) -> tuple[Term, ...]:
+    def outputs(self, instruction: GcnInstruction, mode: HardwareMode, first: Bits | None = None) -> tuple[Term, ...]:
         """`first` replaces the low bits of the first source's register."""
-        machine = Machine(self.cpu, mode)
+        machine = Lane(self.cpu, mode)
         for index, bits in enumerate(self.contents):
             machine.write(Register("v", 2 * index), 0, bits.put(0, first) if first and index == 0 else bits)
         outputs: list[Term] = []
@@ -90,11 +90,11 @@ class _Bench:
         return Lemma(name, Claim(tuple(source), tuple(target), environment), caveats)
 
 
-def can_swap(row: Row) -> bool:
+def can_swap(row: TableRow) -> bool:
     return row.meaning is not None and len(row.sources) > 1 and row.sources[0] is row.sources[1]
 
 
-def _swapped(instruction: Instruction) -> Instruction:
+def _swapped(instruction: GcnInstruction) -> GcnInstruction:
     def exchanged(bits: int) -> int:
         return bits & ~3 | (bits & 1) << 1 | bits >> 1 & 1
 
@@ -106,7 +106,7 @@ def _swapped(instruction: Instruction) -> Instruction:
                    neg_hi=exchanged(instruction.neg_hi))
 
 
-def commutation(row: Row, form: str, environment: Environment) -> Lemma:
+def commutation(row: TableRow, form: str, environment: Environment) -> Lemma:
     """Swapping the first two sources, with their modifiers, keeps the bits.
 
     Modifiers act on one source each, before the operation, so the plain instruction on free inputs stands for all of
@@ -120,7 +120,8 @@ def commutation(row: Row, form: str, environment: Environment) -> Lemma:
         modified = replace(modified, src0_sel=Selector.WORD_1, src1_sel=Selector.WORD_0)
     if kind.packed:
         modified = replace(modified, op_sel=1)
-    copies, mode = [bench.plain, *[modified] * (modified != bench.plain)], HardwareMode(environment)
+    copies = [bench.plain] if modified == bench.plain else [bench.plain, modified]
+    mode = HardwareMode(environment)
     source = [term for copy in copies for term in bench.outputs(copy, mode)]
     target = [term for copy in copies for term in bench.outputs(_swapped(copy), mode)]
     lemma = bench.lemma(f"{row.name} a, b is {row.commuted or row.name} b, a", source, target, environment)
@@ -131,7 +132,7 @@ def commutation(row: Row, form: str, environment: Environment) -> Lemma:
     return Lemma(lemma.name, replace(lemma.claim, assumptions=(no_tie,)), ())
 
 
-def folds(row: Row, form: str) -> Iterator[Lemma]:
+def folds(row: TableRow, form: str) -> Iterator[Lemma]:
     """Each claims that a modifier of a multiply-add may replace a separate operation."""
     if row.meaning not in MULTIPLY_ADDS or form == "e32":
         return

@@ -7,8 +7,8 @@ from fmacontract.machine.amdgpu.caveats import Caveat
 from fmacontract.machine.amdgpu.conventions import SHADERS, check_placement, place_arguments, read_result
 from fmacontract.machine.amdgpu.cpus import Cpu, cpu_named
 from fmacontract.machine.amdgpu.datapath import HardwareMode, NoModel
-from fmacontract.machine.amdgpu.instructions import Instruction, bind, issued
-from fmacontract.machine.amdgpu.machine import Machine, Write
+from fmacontract.machine.amdgpu.instructions import GcnInstruction, bind, issued
+from fmacontract.machine.amdgpu.lane import Lane, Write
 from fmacontract.machine.amdgpu.stack import ACCESS, Stack
 from fmacontract.machine.amdgpu.syntax import Refusal, parse
 from fmacontract.machine.amdgpu.table import SCHEDULING, rows
@@ -35,7 +35,7 @@ def lift(listing: Listing, signature: Signature) -> Lifted:
 
 def _execute(listing: Listing, signature: Signature, cpu: Cpu,
              mode: HardwareMode) -> tuple[tuple[Term, ...], list[Caveat]]:
-    machine = Machine(cpu, mode)
+    machine = Lane(cpu, mode)
     stack = Stack(machine, place_arguments(machine, signature))
     for line in listing.lines:
         if line.text in _RETURNS:
@@ -51,7 +51,7 @@ def _execute(listing: Listing, signature: Signature, cpu: Cpu,
     return outputs, list(machine.path.caveats)
 
 
-def _step(machine: Machine, stack: Stack, line: Line) -> None:
+def _step(machine: Lane, stack: Stack, line: Line) -> None:
     if access := ACCESS.fullmatch(line.text):
         stack.access(*access.groups())
         return
@@ -64,7 +64,7 @@ def _step(machine: Machine, stack: Stack, line: Line) -> None:
 
 
 @lru_cache(maxsize=1 << 14)
-def _instructions(text: str, cpu: Cpu) -> list[Instruction]:
+def _instructions(text: str, cpu: Cpu) -> list[GcnInstruction]:
     mnemonic = text.partition(" ")[0]
     name = mnemonic.removesuffix("_e32").removesuffix("_e64").removesuffix("_sdwa")
     if name not in rows() and not name.startswith("v_dual_"):

@@ -1,14 +1,20 @@
 """Instructions as LLVM prints them."""
 
-from fmacontract.machine.amdgpu.constants import Constant, from_bits, spell_constant
+from fmacontract.machine.amdgpu.constants import Immediate, from_bits, spell_constant
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.forms import modifiers_of
-from fmacontract.machine.amdgpu.instructions import BIT_LISTS, Instruction, Operand, default_op_sel_hi, implicit_result
+from fmacontract.machine.amdgpu.instructions import (
+    BIT_LISTS,
+    GcnInstruction,
+    Operand,
+    default_op_sel_hi,
+    implicit_result,
+)
 
 _OUTPUT_MODIFIERS = ("", "mul:2", "mul:4", "div:2")
 
 
-def spell(instruction: Instruction, cpu: Cpu) -> str:
+def spell(instruction: GcnInstruction, cpu: Cpu) -> str:
     row, form = instruction.row, instruction.form
     forms = row.forms(cpu.generation)
     # LLVM names the form only where the instruction has another, and not on gfx8's SDWA comparisons.
@@ -22,22 +28,22 @@ def spell(instruction: Instruction, cpu: Cpu) -> str:
 
 def _operand(operand: Operand, cpu: Cpu) -> str:
     value = operand.value
-    text = spell_constant(value, operand.kind) if isinstance(value, Constant) else str(value)
-    if isinstance(value, Constant) and value.is_literal and not from_bits(value.bits, operand.kind, cpu).is_literal:
+    text = spell_constant(value, operand.kind) if isinstance(value, Immediate) else str(value)
+    if isinstance(value, Immediate) and value.is_literal and not from_bits(value.bits, operand.kind, cpu).is_literal:
         text = f"lit({text})"
     if operand.sext:
         return f"sext({text})"
     if operand.abs:
-        return f"{'-' * operand.neg}|{text}|"
+        return f"-|{text}|" if operand.neg else f"|{text}|"
     if operand.neg:
-        return f"neg({text})" if isinstance(value, Constant) else f"-{text}"
+        return f"neg({text})" if isinstance(value, Immediate) else f"-{text}"
     return text
 
 
-def _modifier(instruction: Instruction, name: str) -> str:
+def _modifier(instruction: GcnInstruction, name: str) -> str:
     value = getattr(instruction, name)
     if name == "clamp":
-        return "clamp" * instruction.clamp
+        return "clamp" if instruction.clamp else ""
     if name == "omod":
         return _OUTPUT_MODIFIERS[instruction.omod]
     if name not in BIT_LISTS:

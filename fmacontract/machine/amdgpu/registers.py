@@ -26,6 +26,10 @@ class Register(NamedTuple):
     def is_vector(self) -> bool:
         return self.file in ("v", "a")
 
+    @property
+    def lowest_bit(self) -> int:
+        return 16 if self.half == "h" else 0
+
     def word(self, offset: int) -> "Register":
         return Register(self.file, self.first + offset)
 
@@ -36,7 +40,7 @@ class Register(NamedTuple):
             return self.file if self.words == 2 else self.file + ("_lo", "_hi")[self.first]
         if self.words > 1:
             return f"{self.file}[{self.first}:{self.first + self.words - 1}]"
-        return f"{self.file}{self.first}{'.' * bool(self.half)}{self.half}"
+        return f"{self.file}{self.first}.{self.half}" if self.half else f"{self.file}{self.first}"
 
 
 CONDITION_CODE = Register("src_scc")

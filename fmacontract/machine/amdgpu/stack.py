@@ -4,7 +4,7 @@ import re
 
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.amdgpu.datapath import sign_extended
-from fmacontract.machine.amdgpu.machine import Machine
+from fmacontract.machine.amdgpu.lane import Lane
 from fmacontract.machine.amdgpu.registers import parse_register
 from fmacontract.machine.lifting import Unliftable
 
@@ -21,7 +21,7 @@ _SIGNED = ("sshort", "i16", "sbyte", "i8")
 class Stack:
     """Bytes by their offset from the stack pointer."""
 
-    def __init__(self, machine: Machine, words: list[Bits]) -> None:
+    def __init__(self, machine: Lane, words: list[Bits]) -> None:
         self._machine = machine
         self._bytes = dict(enumerate(byte for word in words for byte in word.split(8)))
         self._pointer = parse_register(STACK_POINTER)

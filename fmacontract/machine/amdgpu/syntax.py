@@ -37,7 +37,7 @@ class Refusal(Exception):
         self.reason, self.column = reason, column
 
 
-class Line(NamedTuple):
+class SourceLine(NamedTuple):
     """A label, a directive or an instruction. `text` keeps its columns; comments and labels are blanked."""
 
     number: int
@@ -80,7 +80,7 @@ def check_line_endings(text: str, file: str | None) -> None:
                          text.count("\n", 0, lone.start()) + 1)
 
 
-def split_lines(text: str, file: str | None = None) -> Iterator[Line]:
+def split_lines(text: str, file: str | None = None) -> Iterator[SourceLine]:
     def blank(match: re.Match[str]) -> str:
         found = match[0]
         if found.startswith("/*") and not found.endswith("*/"):
@@ -98,7 +98,7 @@ def split_lines(text: str, file: str | None = None) -> Iterator[Line]:
             closing = None if line.strip() == closing else closing
             continue
         while label := _LABEL.match(line):
-            yield Line(number, "label", label[1].strip('"'))
+            yield SourceLine(number, "label", label[1].strip('"'))
             line = " " * label.end() + line[label.end():]
         content = line.strip()
         if content.startswith(".") or _ASSIGNMENT.match(content):
@@ -106,14 +106,14 @@ def split_lines(text: str, file: str | None = None) -> Iterator[Line]:
                 raise InputError(f"{content.split()[0]} is not supported; expand it first, with llvm-mc", file, number,
                                  line.index(".") + 1)
             closing, opened = _BLOCKS.get(content.split()[0]), number
-            yield Line(number, "directive", line.rstrip())
+            yield SourceLine(number, "directive", line.rstrip())
         elif content:
-            yield Line(number, "instruction", line.rstrip())
+            yield SourceLine(number, "instruction", line.rstrip())
     if closing:
         raise InputError(f"{closing} is missing", file, opened, 1)
 
 
-def target_directive(lines: list[Line]) -> str | None:
+def target_directive(lines: list[SourceLine]) -> str | None:
     """The CPU that `.amdgcn_target` names."""
     named = (_TARGET.match(line.text) for line in lines if line.kind == "directive")
     return next((match[1] for match in named if match), None)
@@ -162,18 +162,20 @@ class _Parser:
 
     def _operand(self) -> Written:
         column = self.position + 1
-        closers: list[str] = []
+        closers = []
         sext = self._open("sext")
-        closers += ")" * sext
         neg = not sext and self._open("neg")
-        closers += ")" * neg
-        if not (neg or sext) and not _NUMBER.match(self.text, self.position):
+        if sext or neg:
+            closers.append(")")
+        elif not _NUMBER.match(self.text, self.position):
             neg = self._take("-")
         bar = not sext and self._take("|")
         call = not (sext or bar) and self._open("abs")
-        closers += "|" * bar + ")" * call
+        if bar or call:
+            closers.append("|" if bar else ")")
         literal = next((name for name in ("lit64", "lit") if self._open(name)), "")
-        closers += ")" * bool(literal)
+        if literal:
+            closers.append(")")
         value = self._value()
         for closer in reversed(closers):
             if not self._take(closer):

@@ -1,6 +1,6 @@
 """The instruction table, read from data/. The assembler, the executor, the proofs and the lifter all work from it.
 
-A row gives a mnemonic, its native encoding, its operands' kinds, its meaning (a key of `machine.MEANINGS`, with an
+A row gives a mnemonic, its native encoding, its operands' kinds, its meaning (a key of `lane.MEANINGS`, with an
 argument after a colon, or `-` for none), its opcode on gfx6 to gfx12 (`-` absent, `+` present but not encoded here)
 and its traits:
 
@@ -19,6 +19,7 @@ and its traits:
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -32,8 +33,13 @@ SCHEDULING = re.compile(r"\s*s_(wait\w*|nop|delay_alu|clause|setprio|set_inst_pr
 DATA = Path(__file__).with_name("data")
 
 
+def chosen(options: Mapping[str, object]) -> list[str]:
+    """The names whose conditions hold, in order."""
+    return [name for name, condition in options.items() if condition]
+
+
 @dataclass(frozen=True)
-class Kind:
+class OperandKind:
     """What an operand holds. `width` is that of one lane's value, or of both halves of a packed pair."""
 
     name: str
@@ -49,23 +55,24 @@ class Kind:
 
 
 KINDS = {kind.name: kind for kind in (
-    Kind("f16", 16, HALF, signed=True), Kind("f32", 32, FLOAT, signed=True), Kind("f64", 64, DOUBLE, signed=True),
-    Kind("k16", 16, HALF, literal=True), Kind("k32", 32, FLOAT, literal=True), Kind("k64", 64, DOUBLE, literal=True),
-    Kind("v2f16", 32, HALF, packed=True), Kind("v2f32", 64, FLOAT, packed=True),
-    Kind("mix", 32, HALF, signed=True),  # A float or either half, as op_sel says; its constants are halves.
-    Kind("i16", 16), Kind("i32", 32), Kind("i64", 64), Kind("v2i32", 64, packed=True),
-    Kind("b16", 16, signed=True), Kind("b32", 32, signed=True),  # Bits that are moved, with a float's modifiers.
-    Kind("s32", 32), Kind("mask", 1), Kind("scc", 1),
+    *(OperandKind(f"f{fmt.width}", fmt.width, fmt, signed=True) for fmt in (HALF, FLOAT, DOUBLE)),
+    *(OperandKind(f"k{fmt.width}", fmt.width, fmt, literal=True) for fmt in (HALF, FLOAT, DOUBLE)),
+    *(OperandKind(f"v2f{fmt.width}", 2 * fmt.width, fmt, packed=True) for fmt in (HALF, FLOAT)),
+    OperandKind("mix", 32, HALF, signed=True),  # A float or either half, as op_sel says; its constants are halves.
+    *(OperandKind(f"i{width}", width) for width in (16, 32, 64)),
+    OperandKind("v2i32", 64, packed=True),
+    *(OperandKind(f"b{width}", width, signed=True) for width in (16, 32)),  # Bits moved with a float's modifiers.
+    OperandKind("s32", 32), OperandKind("mask", 1), OperandKind("scc", 1),
 )}
 MASK, SCC, MIX = KINDS["mask"], KINDS["scc"], KINDS["mix"]
 
 
 @dataclass(frozen=True, eq=False)
-class Row:
+class TableRow:
     name: str
     encoding: str  # VOP1, VOP2, VOPC, VOP3, VOP3P, or SOP for any scalar instruction.
-    results: tuple[Kind, ...]
-    sources: tuple[Kind, ...]
+    results: tuple[OperandKind, ...]
+    sources: tuple[OperandKind, ...]
     meaning: str | None
     opcodes: dict[int, int | None]
     traits: dict[str, str]
@@ -108,7 +115,7 @@ class Row:
             return ({"VOP3": "e64", "VOP3P": "packed", "SOP": "scalar"}[self.encoding],)
         wide = not self.has_literal and "no-e64" not in self.traits
         sdwa = 8 <= generation <= 10 and self.fits_sdwa and "no-sdwa" not in self.traits
-        return ("e32", *["e64"] * wide, *["sdwa"] * sdwa)
+        return tuple(chosen({"e32": True, "e64": wide, "sdwa": sdwa}))
 
     @property
     def fits_sdwa(self) -> bool:
@@ -117,19 +124,19 @@ class Row:
                 and all(kind.width <= 32 and kind.name != "s32" for kind in self.results + self.sources))
 
 
-def _row(line: str) -> Row:
+def _row(line: str) -> TableRow:
     name, encoding, operands, meaning, *rest = line.split()
     results, sources = (tuple(KINDS[kind] for kind in side.split(",") if kind) for side in operands.split("="))
     opcodes = {generation: None if cell == "+" else int(cell)
                for generation, cell in zip(GENERATIONS, rest, strict=False) if cell != "-"}
     traits = dict(trait.partition("=")[::2] for trait in rest[len(GENERATIONS):])
-    return Row(name, encoding, results, sources, None if meaning == "-" else meaning, opcodes, traits)
+    return TableRow(name, encoding, results, sources, None if meaning == "-" else meaning, opcodes, traits)
 
 
 @cache
-def rows() -> dict[str, list[Row]]:
+def rows() -> dict[str, list[TableRow]]:
     """Each mnemonic's rows: several, where its encoding or operands changed between CPUs."""
-    table: dict[str, list[Row]] = {}
+    table: dict[str, list[TableRow]] = {}
     for part in ("floating", "integer", "comparisons"):
         for line in (DATA / f"{part}.txt").read_text(encoding="utf-8").splitlines():
             if line and not line.startswith("#"):
@@ -138,5 +145,5 @@ def rows() -> dict[str, list[Row]]:
     return table
 
 
-def row_on(name: str, cpu: Cpu) -> Row | None:
+def row_on(name: str, cpu: Cpu) -> TableRow | None:
     return next((row for row in rows().get(name, ()) if row.exists_on(cpu)), None)

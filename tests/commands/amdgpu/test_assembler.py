@@ -6,7 +6,7 @@ import pytest
 
 from fmacontract import InputError, amdgpu
 from fmacontract.machine.amdgpu.cpus import CPU_NAMES, cpu_named
-from fmacontract.machine.amdgpu.machine import MEANINGS
+from fmacontract.machine.amdgpu.lane import MEANINGS
 from fmacontract.machine.amdgpu.table import rows
 from fmacontract.targets.cpus import known_cpus
 from tests.commands.amdgpu.lines import encoded_rows, llvm_mc, plain_line, random_line

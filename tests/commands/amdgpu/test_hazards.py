@@ -4,7 +4,7 @@ import re
 import pytest
 
 from fmacontract import InputError, amdgpu
-from fmacontract.machine.amdgpu import hazard_search
+from fmacontract.machine.amdgpu.hazards import search as hazard_search
 from tests.harness import EXAMPLES, invoke, needs, run
 
 SQRT, READ, FILL = "v_sqrt_f32_e32 v1, v0", "v_add_f32_e32 v2, v1, v0", "v_mov_b32_e32 v9, 0"

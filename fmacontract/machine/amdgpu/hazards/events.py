@@ -4,10 +4,10 @@ import re
 from functools import cache
 from itertools import pairwise
 
-from fmacontract.machine.amdgpu.hazard_search import Block, Event, Halves, Role
+from fmacontract.machine.amdgpu.hazards.search import Event, EventBlock, Halves, Unit
 from fmacontract.machine.amdgpu.mir import MirFunction, MirInstruction, referenced_blocks
 from fmacontract.machine.amdgpu.registers import VGPR_COUNT, parse_register
-from fmacontract.machine.amdgpu.syntax import Line, Refusal, parse_integer
+from fmacontract.machine.amdgpu.syntax import Refusal, SourceLine, parse_integer
 from fmacontract.machine.amdgpu.table import DATA, rows
 from fmacontract.support.errors import InputError
 
@@ -47,10 +47,10 @@ def _mnemonic_of(opcode: str) -> str | None:
     return next((stem for stem in stems if stem in _mnemonics()), pseudo)
 
 
-def _role(mnemonic: str) -> Role | None:
+def _role(mnemonic: str) -> Unit | None:
     if mnemonic.startswith("v_"):
-        return Role.TRANS if any("trans" in row.traits for row in rows().get(mnemonic, ())) else Role.VALU
-    return Role.DRAIN if _MEMORY.match(mnemonic) else None
+        return Unit.TRANS if any("trans" in row.traits for row in rows().get(mnemonic, ())) else Unit.VALU
+    return Unit.DRAIN if _MEMORY.match(mnemonic) else None
 
 
 def _drains(operand: str, column: int) -> bool:
@@ -63,8 +63,8 @@ def _drains(operand: str, column: int) -> bool:
         raise Refusal("expected a number or a list of depctr_ fields", column) from None
 
 
-def blocks_of_mir(function: MirFunction, file: str) -> list[Block]:
-    blocks = {block.number: Block(f"bb.{block.number}") for block in function.blocks}
+def blocks_of_mir(function: MirFunction, file: str) -> list[EventBlock]:
+    blocks = {block.number: EventBlock(f"bb.{block.number}") for block in function.blocks}
     if len(blocks) < len(function.blocks):
         raise InputError(f"two blocks of {function.name} have the same number", file, function.line, 1)
     for block, following in zip(function.blocks, [*function.blocks[1:], None], strict=False):
@@ -90,13 +90,13 @@ def _mir_event(instruction: MirInstruction) -> Event | None:
     mnemonic, column = _mnemonic_of(instruction.opcode), instruction.column
     if mnemonic is None:
         raise Refusal(f"unknown instruction '{instruction.opcode}' for gfx11", column)
-    role = _role(mnemonic)
+    unit = _role(mnemonic)
     if mnemonic in _WAITS:
-        role = Role.DRAIN if _drains(instruction.operands.split(",")[0].strip(" {"), column) else None
-    if role is None:
+        unit = Unit.DRAIN if _drains(instruction.operands.split(",")[0].strip(" {"), column) else None
+    if unit is None:
         return None
-    event = Event(role, instruction.line, column, instruction.text)
-    if role is not Role.DRAIN:
+    event = Event(unit, instruction.line, column, instruction.text)
+    if unit is not Unit.DRAIN:
         if re.search(r"%(?!bb\.|stack\.|fixed-stack\.|ir\.)\w", f"{instruction.definitions} {instruction.operands}"):
             raise Refusal("a virtual register: hazards exist only after register allocation", column)
         definitions = [f"def {each}" for each in instruction.definitions.split(",")]
@@ -127,21 +127,21 @@ class _Assembly:
 
     def __init__(self, file: str) -> None:
         self.file = file
-        self.blocks = [Block("start")]
-        self.labels: dict[str, Block] = {}
-        self.branches: list[tuple[Block, str, Line]] = []
-        self.closed: set[Block] = set()
+        self.blocks = [EventBlock("start")]
+        self.labels: dict[str, EventBlock] = {}
+        self.branches: list[tuple[EventBlock, str, SourceLine]] = []
+        self.closed: set[EventBlock] = set()
         self.far_target: str | None = None
 
-    def label(self, line: Line) -> None:
+    def label(self, line: SourceLine) -> None:
         if line.text in self.labels:
             raise InputError(f"the label {line.text} is defined twice", self.file, line.number, 1)
         if line.text.startswith(".Lfunc_end"):
             self.closed.add(self.blocks[-1])  # A shader ends without a return.
-        self.labels[line.text] = Block(line.text)
+        self.labels[line.text] = EventBlock(line.text)
         self.blocks.append(self.labels[line.text])
 
-    def instruction(self, line: Line) -> None:
+    def instruction(self, line: SourceLine) -> None:
         block = self.blocks[-1]
         block.events += filter(None, [_assembly_event(line)])
         mnemonic, *operands = line.text.replace(",", " ").split()
@@ -157,9 +157,9 @@ class _Assembly:
             return
         if _NO_FALL_THROUGH.match(mnemonic):
             self.closed.add(block)
-        self.blocks.append(Block(f"line {line.number + 1}"))
+        self.blocks.append(EventBlock(f"line {line.number + 1}"))
 
-    def linked(self) -> list[Block]:
+    def linked(self) -> list[EventBlock]:
         for block, following in pairwise(self.blocks):
             if block not in self.closed:
                 following.predecessors.append(block)
@@ -170,7 +170,7 @@ class _Assembly:
         return self.blocks
 
 
-def blocks_of_assembly(lines: list[Line], file: str) -> list[Block]:
+def blocks_of_assembly(lines: list[SourceLine], file: str) -> list[EventBlock]:
     assembly = _Assembly(file)
     for line in lines:
         try:
@@ -183,8 +183,8 @@ def blocks_of_assembly(lines: list[Line], file: str) -> list[Block]:
     return assembly.linked()
 
 
-def _assembly_event(line: Line) -> Event | None:
-    event, offset = Event(Role.VALU, line.number, line.column, " ".join(line.text.split())), 0
+def _assembly_event(line: SourceLine) -> Event | None:
+    event, offset = Event(Unit.VALU, line.number, line.column, " ".join(line.text.split())), 0
     for part in line.text.split("::"):
         written = part.split()[0] if part.strip() else ""
         start = offset + part.index(written)
@@ -193,13 +193,13 @@ def _assembly_event(line: Line) -> Event | None:
         if mnemonic not in _mnemonics():
             raise Refusal(f"unknown instruction '{written}' for gfx11", start + 1)
         operands = " " * (start + len(written)) + line.text[start + len(written):offset - 2]
-        role = _role(mnemonic)
+        unit = _role(mnemonic)
         if mnemonic in _WAITS:
-            role = Role.DRAIN if _drains(operands.strip(), start + len(written) + 2) else None
-        if role is None:
+            unit = Unit.DRAIN if _drains(operands.strip(), start + len(written) + 2) else None
+        if unit is None:
             return None
-        event.role = role
-        if role is not Role.DRAIN:
+        event.unit = unit
+        if unit is not Unit.DRAIN:
             _add_registers(event, mnemonic, written.lower().endswith("_dpp"), operands)
     return event
 

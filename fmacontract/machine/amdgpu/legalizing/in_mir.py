@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from fmacontract.commands.amdgpu.lowered import Lowered
-from fmacontract.commands.amdgpu.reports import line_ending, preceded
-from fmacontract.commands.amdgpu.settings import Settings
 from fmacontract.frontends.llvm.constants import spell_scalar
 from fmacontract.frontends.llvm.types import MAX_LANES
 from fmacontract.machine.amdgpu.cpus import Cpu
+from fmacontract.machine.amdgpu.legalizing.outcome import Legalization
+from fmacontract.machine.amdgpu.legalizing.trig import TrigLowering
 from fmacontract.machine.amdgpu.mir import MirFunction, MirInstruction, read_mir
+from fmacontract.machine.amdgpu.settings import Settings
 from fmacontract.machine.amdgpu.table import row_on
-from fmacontract.machine.amdgpu.trig import TrigLowering
+from fmacontract.machine.amdgpu.text_edits import line_ending, preceded
 from fmacontract.support.errors import InputError
 from semantics.environment import FLUSH
 from semantics.formats import DOUBLE, FLOAT, HALF, Format
@@ -27,14 +27,14 @@ _LOCATION = re.compile(r",\s*debug-location\s.*")
 _Lane = Callable[[list[str], str | None], str]
 
 
-def legalize_mir(text: str, file: str, settings: Settings) -> tuple[list[Lowered], str]:
+def legalize_mir(text: str, file: str, settings: Settings) -> tuple[list[Legalization], str]:
     lines, ending, results = text.split("\n"), line_ending(text), []
     for function in read_mir(text, file):
-        builder = _Builder(function, file, settings)
+        writer = _MirWriter(function, file, settings)
         for block in function.blocks:
             for instruction in block.instructions:
                 if instruction.opcode in _ARITIES:
-                    result, new = builder.lower(instruction)
+                    result, new = writer.lower(instruction)
                     results.append(result)
                     if new:
                         line = lines[instruction.line - 1]
@@ -43,7 +43,7 @@ def legalize_mir(text: str, file: str, settings: Settings) -> tuple[list[Lowered
     return results, "\n".join(lines)
 
 
-class _Builder:
+class _MirWriter:
     def __init__(self, function: MirFunction, file: str, settings: Settings) -> None:
         self.function, self.file, self.settings = function, file, settings
         texts = [*function.header, *(each.text for block in function.blocks for each in block.instructions)]
@@ -52,25 +52,26 @@ class _Builder:
         self._new: list[str] = []
         self._flags = self._location = ""
 
-    def lower(self, instruction: MirInstruction) -> tuple[Lowered, list[str]]:
+    def lower(self, instruction: MirInstruction) -> tuple[Legalization, list[str]]:
         """The new instructions; none where it stays."""
         operands, lanes, element = self._read(instruction)
         place = (self.file, self.function.name, instruction.line, instruction.opcode,
                  f"<{lanes} x {element}>" if lanes else element)
         if element not in _FORMATS or lanes > MAX_LANES:
-            return Lowered(*place, unsupported=f"only s16, s32, s64 and up to {MAX_LANES} of them are lowered"), []
+            reason = f"only s16, s32, s64 and up to {MAX_LANES} of them are lowered"
+            return Legalization(*place, unsupported=reason), []
         fmt, cpu = _FORMATS[element], self.settings.cpu(self.function.cpu)
         location = _LOCATION.search(instruction.operands)
         self._new, self._flags, self._location = [], instruction.flags, location[0] if location else ""
         if instruction.opcode != "G_FMAD":
             trig = TrigLowering.on(cpu, instruction.opcode[3:].lower(), fmt)
-            result, lane = Lowered(*place, trig.steps, trig=trig), self._trig(trig)
+            result, lane = Legalization(*place, trig.steps, trig=trig), self._trig(trig)
         elif self._has_mad(fmt, cpu):
-            result, lane = Lowered(*place, ("mad",)), partial(self._arithmetic, "G_FMAD", fmt)
+            result, lane = Legalization(*place, ("mad",)), partial(self._arithmetic, "G_FMAD", fmt)
             if not lanes:
                 return result, []
         else:
-            result, lane = Lowered(*place, ("fmul", "fadd")), self._split_mad(fmt, cpu)
+            result, lane = Legalization(*place, ("fmul", "fadd")), self._split_mad(fmt, cpu)
         if lanes:
             columns = {operand: self._unmerged(operand, lanes, fmt) for operand in dict.fromkeys(operands)}
             values = [lane([columns[operand][index] for operand in operands], None) for index in range(lanes)]
@@ -86,8 +87,9 @@ class _Builder:
         uses = [_USE.fullmatch(use.strip()) for use in _ANNOTATIONS.sub("", instruction.operands).split(",")]
         arity = _ARITIES[instruction.opcode]
         if not definition or len(uses) != arity or not all(uses):
-            raise InputError(f"{instruction.opcode} needs a typed result, such as %1:_(s32), and {arity} virtual "
-                             f"register{'s' * (arity > 1)}", self.file, instruction.line, instruction.column)
+            registers = "1 virtual register" if arity == 1 else f"{arity} virtual registers"
+            raise InputError(f"{instruction.opcode} needs a typed result, such as %1:_(s32), and {registers}",
+                             self.file, instruction.line, instruction.column)
         return [use[1] for use in uses if use], int(definition[1] or 0), definition[2] or definition[3]
 
     def _has_mad(self, fmt: Format, cpu: Cpu) -> bool:

@@ -1,4 +1,4 @@
-"""The form of a meaning: a function from a step and its operands to the result, as terms.
+"""The form of a meaning: a function from an issue and its operands to the result, as terms.
 
 A floating-point operand is a Term, a packed one that is read whole is a pair of them, and any other is Bits.
 """
@@ -8,15 +8,17 @@ from dataclasses import dataclass
 
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.amdgpu.datapath import Datapath
-from fmacontract.machine.amdgpu.instructions import Instruction
+from fmacontract.machine.amdgpu.instructions import GcnInstruction
 from semantics.formats import Format
 from semantics.terms import Term
 
 
 @dataclass(frozen=True)
-class Step:
+class Issue:
+    """One instruction on its way through the datapath."""
+
     path: Datapath
-    instruction: Instruction
+    instruction: GcnInstruction
     argument: str  # What follows the colon in the table's meaning.
 
     @property

@@ -2,15 +2,15 @@
 
 import re
 
-from fmacontract.commands.amdgpu.lowered import Lowered
-from fmacontract.commands.amdgpu.reports import line_ending
-from fmacontract.commands.amdgpu.settings import Settings
 from fmacontract.frontends.llvm.constants import spell_scalar
 from fmacontract.frontends.llvm.syntax import without_comments
 from fmacontract.frontends.llvm.types import TYPE
 from fmacontract.ir.model import Instruction, Module
 from fmacontract.machine.amdgpu.cpus import CPU_NAMES
-from fmacontract.machine.amdgpu.trig import TrigLowering
+from fmacontract.machine.amdgpu.legalizing.outcome import Legalization
+from fmacontract.machine.amdgpu.legalizing.trig import TrigLowering
+from fmacontract.machine.amdgpu.settings import Settings
+from fmacontract.machine.amdgpu.text_edits import line_ending
 from fmacontract.targets.cpus import architecture_of
 from semantics.flags import spell
 from semantics.formats import Format
@@ -21,10 +21,10 @@ _ARGUMENT = re.compile(rf"@\"?llvm\.[\w.]+\"?\s*\(\s*{TYPE}\s*(?:(?:noundef|nofp
 _DEBUG_LOCATION = re.compile(r",\s*!dbg\s+!\d+")
 
 
-def legalize_ir(module: Module, settings: Settings) -> tuple[list[Lowered], str]:
+def legalize_ir(module: Module, settings: Settings) -> tuple[list[Legalization], str]:
     text, results = module.text, []
     newline = line_ending(text)
-    builder = _Builder(text)
+    writer = _IrWriter(text)
     pieces: list[str] = []
     position = 0
     for function in module.functions:
@@ -34,7 +34,7 @@ def legalize_ir(module: Module, settings: Settings) -> tuple[list[Lowered], str]
             place = (module.name, function.name, call.line, f"llvm.{callee[2]}", str(call.type))
             parts = _ARGUMENT.search(without_comments(call.text).strip())
             if callee[1] or not parts or not isinstance(call.type.scalar, Format) or call.type.scalable:
-                results.append(Lowered(*place, unsupported="only plain calls on half, bfloat, float, double and "
+                results.append(Legalization(*place, unsupported="only plain calls on half, bfloat, float, double and "
                                                            "fixed vectors of them are lowered"))
                 continue
             own = function.attributes.get("target-cpu")
@@ -42,18 +42,18 @@ def legalize_ir(module: Module, settings: Settings) -> tuple[list[Lowered], str]
             if own not in (None, *CPU_NAMES) or architecture_of(module.triple) not in (None, "amdgcn"):
                 settings.notes.append(f"@{function.name} is not written for AMDGPU; it is lowered as for {cpu.name}")
             trig = TrigLowering.on(cpu, callee[2], call.type.scalar)
-            results.append(Lowered(*place, trig.steps, trig=trig))
+            results.append(Legalization(*place, trig.steps, trig=trig))
             indent = re.sub(r"[^\t]", " ", text[module.line_starts[call.line - 1]:call.start])
-            pieces += text[position:call.start], (newline + indent).join(builder.lower(call, trig, *parts.groups("")))
+            pieces += text[position:call.start], (newline + indent).join(writer.lower(call, trig, *parts.groups("")))
             position = call.end
     pieces.append(text[position:])
-    if missing := [line for name, line in builder.declarations.items() if name not in module.declarations]:
+    if missing := [line for name, line in writer.declarations.items() if name not in module.declarations]:
         ending = "" if text.endswith("\n") else newline
         pieces += [] if module.is_snippet else [ending, newline, *(line + newline for line in missing)]
     return results, "".join(pieces)
 
 
-class _Builder:
+class _IrWriter:
     def __init__(self, text: str) -> None:
         self.declarations: dict[str, str] = {}
         # New values have names, so that no numbered value has to move.
@@ -62,7 +62,7 @@ class _Builder:
 
     def lower(self, call: Instruction, trig: TrigLowering, operand: str, groups: str, metadata: str) -> list[str]:
         self._new, type_ = [], call.type
-        flags = spell(call.flags) + " " * bool(call.flags)
+        flags = f"{spell(call.flags)} " if call.flags else ""
         if type_.is_vector:
             vector = "poison"
             for index in range(type_.lanes):
@@ -71,7 +71,7 @@ class _Builder:
         else:
             self._lane(trig, operand, flags, groups)
         location = _DEBUG_LOCATION.search(metadata)
-        name = f"{call.spelling} = " * call.text.startswith("%")
+        name = f"{call.spelling} = " if call.text.startswith("%") else ""
         return [*(f"{value} = {operation}{location[0] if location else ''}" for value, operation in self._new[:-1]),
                 f"{name}{self._new[-1][1]}{metadata}"]
 

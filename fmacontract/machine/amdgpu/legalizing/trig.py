@@ -39,7 +39,7 @@ class TrigLowering:
 
     @property
     def steps(self) -> tuple[str, ...]:
-        inner = ("fmul", *["fract"] * self.fract, self.function)
+        inner = ("fmul", "fract", self.function) if self.fract else ("fmul", self.function)
         return inner if self.working == self.format else ("fpext", *inner, "fptrunc")
 
     def turns(self) -> Term:
@@ -127,7 +127,7 @@ def _bound(lowering: TrigLowering, size: Any) -> float:
     working = lowering.working
     scale = mpmath.mpf(float(decode(working, lowering.scale)))
     half_ulp = mpmath.ldexp(1, max(mpmath.frexp(size * scale)[1] - working.precision, working.quantum) - 1)
-    fract = mpmath.ldexp(1, -working.precision) * lowering.fract  # 1 - t rounds for a small negative t.
+    fract = mpmath.ldexp(1, -working.precision) if lowering.fract else 0  # 1 - t rounds for a small negative t.
     angle = size * abs(2 * mpmath.pi * scale - 1) + 2 * mpmath.pi * (half_ulp + fract)
     return min(float(angle * (1 + mpmath.ldexp(1, -40))), 2.0)
 

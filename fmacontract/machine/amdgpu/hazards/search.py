@@ -17,7 +17,7 @@ MAX_PATH_BLOCKS = 16  # A longer path is reported by its two ends.
 Halves = range  # Of vector registers: v3 is range(6, 8).
 
 
-class Role(Enum):
+class Unit(Enum):
     VALU = auto()
     TRANS = auto()
     DRAIN = auto()  # Waits for every VALU result.
@@ -27,7 +27,7 @@ class Role(Enum):
 class Event:
     """An instruction that matters to the hazard."""
 
-    role: Role
+    unit: Unit
     line: int
     column: int
     text: str
@@ -37,14 +37,14 @@ class Event:
 
 
 @dataclass(eq=False)
-class Block:
+class EventBlock:
     name: str
     events: list[Event] = field(default_factory=list)
-    predecessors: list["Block"] = field(default_factory=list)
+    predecessors: list["EventBlock"] = field(default_factory=list)
     position: int = 0
 
 
-class Finding(NamedTuple):
+class EarlyRead(NamedTuple):
     writer: Event
     reader: Event
     halves: Halves
@@ -52,23 +52,23 @@ class Finding(NamedTuple):
     path: list[str]
 
 
-class _Place(NamedTuple):
+class _BlockEnd(NamedTuple):
     """The end of a block, on the way back from a reader of `halves` with this many instructions in between."""
 
-    block: Block
+    block: EventBlock
     halves: Halves
     valus: int
     trans: int
 
 
-class _Trail(NamedTuple):
+class _WayBack(NamedTuple):
     """A way back to a writer. It holds until the search reaches `fixed_at`, the first block that may yet get a wait."""
 
     writer: Event
     valus: int
-    block: Block
-    earlier: "_Trail | None"
-    first: Block
+    block: EventBlock
+    earlier: "_WayBack | None"
+    first: EventBlock
     fixed_at: float
 
 
@@ -76,10 +76,10 @@ def _overlap(a: Halves, b: Halves) -> bool:
     return a.start < b.stop and b.start < a.stop
 
 
-def search(blocks: list[Block]) -> Iterator[Finding]:
+def search(blocks: list[EventBlock]) -> Iterator[EarlyRead]:
     for position, block in enumerate(blocks):
         block.position = position
-    written = {half for block in blocks for event in block.events if event.role is Role.TRANS
+    written = {half for block in blocks for event in block.events if event.unit is Unit.TRANS
                for halves in event.writes for half in halves}
     walker = _Walker()
     for block in blocks:
@@ -88,55 +88,57 @@ def search(blocks: list[Block]) -> Iterator[Finding]:
             for halves in reader.reads:
                 if not written.isdisjoint(halves) and (trail := walker.trail_from(block, index, halves)):
                     reader.waits_first = True
-                    yield Finding(trail.writer, reader, halves, trail.valus, _path(trail))
+                    yield EarlyRead(trail.writer, reader, halves, trail.valus, _path(trail))
                     break
 
 
-def _path(trail: _Trail) -> list[str]:
+def _path(trail: _WayBack) -> list[str]:
     names: list[str] = []
     step = trail
     while step.earlier is not None and len(names) < MAX_PATH_BLOCKS - 1:
         names.append(step.block.name)
         step = step.earlier
-    return [trail.first.name, *["..."] * (step.earlier is not None), *reversed(names)]
+    if step.earlier is not None:
+        names.append("...")
+    return [trail.first.name, *reversed(names)]
 
 
 class _Walker:
     def __init__(self) -> None:
         self.position = 0
-        self._safe: set[_Place] = set()  # Waits are only ever added, so these stay safe.
-        self._trails: dict[_Place, _Trail] = {}
+        self._safe: set[_BlockEnd] = set()  # Waits are only ever added, so these stay safe.
+        self._trails: dict[_BlockEnd, _WayBack] = {}
 
-    def trail_from(self, block: Block, end: int, halves: Halves) -> _Trail | None:
-        outcome = self._scan(_Place(block, halves, 0, 0), end)
+    def trail_from(self, block: EventBlock, end: int, halves: Halves) -> _WayBack | None:
+        outcome = self._scan(_BlockEnd(block, halves, 0, 0), end)
         if not isinstance(outcome, list):
             return outcome
         earlier = self._depth_first(outcome)
         return earlier and self._extended(earlier, block)
 
-    def _scan(self, place: _Place, end: int) -> _Trail | list[_Place] | None:
+    def _scan(self, place: _BlockEnd, end: int) -> _WayBack | list[_BlockEnd] | None:
         """Backwards through one block: the writer, or the places to go on from, or None where the way is safe."""
         block, halves, valus, trans = place
         for index in range(end - 1, -1, -1):
             event = block.events[index]
-            if event.role is Role.TRANS and any(_overlap(halves, written) for written in event.writes):
-                return _Trail(event, valus, block, None, block, self._may_change_at(block))
+            if event.unit is Unit.TRANS and any(_overlap(halves, written) for written in event.writes):
+                return _WayBack(event, valus, block, None, block, self._may_change_at(block))
             valus += 1
-            trans += event.role is Role.TRANS
-            if event.role is Role.DRAIN or event.waits_first or valus > MAX_VALUS_BETWEEN or trans > MAX_TRANS_BETWEEN:
+            trans += event.unit is Unit.TRANS
+            if event.unit is Unit.DRAIN or event.waits_first or valus > MAX_VALUS_BETWEEN or trans > MAX_TRANS_BETWEEN:
                 return None
-        return [_Place(before, halves, valus, trans) for before in reversed(block.predecessors)]
+        return [_BlockEnd(before, halves, valus, trans) for before in reversed(block.predecessors)]
 
-    def _may_change_at(self, block: Block) -> float:
+    def _may_change_at(self, block: EventBlock) -> float:
         return block.position if block.position >= self.position else float("inf")
 
-    def _extended(self, trail: _Trail, block: Block) -> _Trail:
+    def _extended(self, trail: _WayBack, block: EventBlock) -> _WayBack:
         return trail._replace(block=block, earlier=trail, fixed_at=min(trail.fixed_at, self._may_change_at(block)))
 
-    def _depth_first(self, starts: list[_Place]) -> _Trail | None:
-        seen: dict[_Place, int] = {}  # Each place's index in `open_places`.
-        open_places: list[_Place] = []  # Visited, but part of a loop that is not yet known to be safe.
-        way: list[_Place] = []
+    def _depth_first(self, starts: list[_BlockEnd]) -> _WayBack | None:
+        seen: dict[_BlockEnd, int] = {}  # Each place's index in `open_places`.
+        open_places: list[_BlockEnd] = []  # Visited, but part of a loop that is not yet known to be safe.
+        way: list[_BlockEnd] = []
         pending = [starts]
         lowest = [0]  # For each step of the way, the earliest open place that its loops lead to.
         while pending[0] or way:

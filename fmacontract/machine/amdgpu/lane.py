@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.amdgpu.caveats import Caveat
-from fmacontract.machine.amdgpu.constants import Constant, inline_constant
+from fmacontract.machine.amdgpu.constants import Immediate, inline_constant
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.datapath import Datapath, HardwareMode, NoModel, is_set, sign_extended
 from fmacontract.machine.amdgpu.float_meanings import FLOAT_MEANINGS, number
-from fmacontract.machine.amdgpu.instructions import Instruction, Operand, Selector, Unused
+from fmacontract.machine.amdgpu.instructions import GcnInstruction, Operand, Selector, Unused
 from fmacontract.machine.amdgpu.integer_meanings import INTEGER_MEANINGS
+from fmacontract.machine.amdgpu.meaning import Issue, Value
 from fmacontract.machine.amdgpu.registers import CONDITION_CODE, Register, lane_mask
-from fmacontract.machine.amdgpu.steps import Step, Value
 from fmacontract.machine.amdgpu.table import KINDS, MASK, MIX, SCC
 from semantics.environment import Denormal
 from semantics.formats import FLOAT, HALF
@@ -30,7 +30,7 @@ def undefined_word(register: Register) -> Bits:
     return Bits.undefined(str(register), 32)
 
 
-class Machine:
+class Lane:
     """`missing` supplies a word that is read before it is written."""
 
     def __init__(self, cpu: Cpu, mode: HardwareMode, missing: Callable[[Register], Bits] = undefined_word) -> None:
@@ -58,14 +58,14 @@ class Machine:
         for offset, word in enumerate(bits.split(32)):
             self.words[register.word(offset)] = word
 
-    def execute(self, instructions: Sequence[Instruction]) -> list[Write]:
+    def execute(self, instructions: Sequence[GcnInstruction]) -> list[Write]:
         """One instruction, or the two of a dual-issue pair, which both read before either writes."""
         writes = [write for instruction in instructions for write in self.effects(instruction)]
         for write in writes:
             self.write(*write)
         return writes
 
-    def effects(self, instruction: Instruction) -> Iterator[Write]:
+    def effects(self, instruction: GcnInstruction) -> Iterator[Write]:
         row = instruction.row
         if row.meaning is None:
             raise NoModel(f"no model of {row.name}")
@@ -83,47 +83,47 @@ class Machine:
             elif active or not result.value.is_vector:
                 yield self._placed(instruction, result.value, bits)
         if row.meaning == "swap" and active and isinstance(other := instruction.sources[0].value, Register):
-            yield other, 16 * (other.half == "h"), values[1]
+            yield other, other.lowest_bit, values[1]
         if "tests-zero" in row.traits:
             yield CONDITION_CODE, 0, is_set(values[0]).resized(32)
         if "clobbers-scc" in row.traits:
             self.words.pop(CONDITION_CODE, None)
 
-    def _results(self, instruction: Instruction) -> list[Bits]:
+    def _results(self, instruction: GcnInstruction) -> list[Bits]:
         row = instruction.row
         name, _, argument = (row.meaning or "").partition(":")
-        step = Step(self.path, instruction, argument)
-        sources = [*instruction.sources, *instruction.results[:1] * ("tied" in row.traits)]
+        issue = Issue(self.path, instruction, argument)
 
         def computed(lane: int | None) -> list[Bits]:
-            operands = [self._operand(instruction, index, source, lane) for index, source in enumerate(sources)]
+            operands = [self._operand(instruction, index, source, lane)
+                        for index, source in enumerate(instruction.inputs)]
             if "reversed" in row.traits:
                 operands[:2] = operands[1::-1]
-            values = MEANINGS[name](step, *operands)
+            values = MEANINGS[name](issue, *operands)
             return [self._finished(instruction, value) for value in (values if isinstance(values, tuple) else [values])]
 
         if row.results and row.results[0].packed:
             return [Bits.join(computed(0) + computed(1))]
         return computed(None)
 
-    def _operand(self, instruction: Instruction, index: int, source: Operand,
+    def _operand(self, instruction: GcnInstruction, index: int, source: Operand,
                  lane: int | None) -> Value | tuple[Term, Term]:
         kind, value = source.kind, source.value
         if kind is MIX:
             return self._mixed(instruction, index, source)
-        bits = Bits.number(value.bits, 32 * kind.words) if isinstance(value, Constant) else self.read(value)
+        bits = Bits.number(value.bits, 32 * kind.words) if isinstance(value, Immediate) else self.read(value)
         if kind.packed and kind.format:
             low, high = (self._packed(instruction, index, source, bits, half) for half in (0, 1))
             return (low, high) if lane is None else (low, high)[lane]
         if instruction.form == "sdwa" and index < 2 and kind is not MASK:
             bits = self._selected(bits, (instruction.src0_sel, instruction.src1_sel)[index], source.sext)
-        start = 16 * (kind.width == 16 and _in_high_half(instruction, index, value))
+        start = 16 if kind.width == 16 and _in_high_half(instruction, index, value) else 0
         bits = self._signed(bits.cut(start, kind.width), source.abs, source.neg ^ bool(instruction.neg_lo >> index & 1))
         return self.path.floating(bits, kind.format) if kind.format else bits
 
-    def _mixed(self, instruction: Instruction, index: int, source: Operand) -> Term:
+    def _mixed(self, instruction: GcnInstruction, index: int, source: Operand) -> Term:
         value, is_half = source.value, instruction.op_sel_hi >> index & 1
-        if isinstance(value, Constant):
+        if isinstance(value, Immediate):
             bits = Bits.number((inline_constant(value.code, MIX if is_half else KINDS["f32"]) or value).bits, 32)
         else:
             bits = self.read(value)
@@ -132,7 +132,7 @@ class Machine:
         half = self._signed(bits.cut(16 * (instruction.op_sel >> index & 1), 16), source.abs, source.neg)
         return apply("fpext", self.path.floating(half, HALF), to=FLOAT)
 
-    def _packed(self, instruction: Instruction, index: int, source: Operand, bits: Bits, lane: int) -> Term:
+    def _packed(self, instruction: GcnInstruction, index: int, source: Operand, bits: Bits, lane: int) -> Term:
         fmt = source.kind.format
         assert fmt is not None
         part = (instruction.op_sel, instruction.op_sel_hi)[lane] >> index & 1
@@ -153,7 +153,7 @@ class Machine:
         sign = Bits.number(0, 1) if absolute else bits.cut(bits.width - 1, 1)
         return bits.put(bits.width - 1, ~sign if negate else sign)
 
-    def _finished(self, instruction: Instruction, value: Value) -> Bits:
+    def _finished(self, instruction: GcnInstruction, value: Value) -> Bits:
         """Applies omod, then clamp."""
         row = instruction.row
         if not (row.gives_float and isinstance(value, Term)):
@@ -182,7 +182,7 @@ class Machine:
             raise NoModel("omod under a dynamic denormal mode")
         return output is not Denormal.IEEE
 
-    def _placed(self, instruction: Instruction, register: Register, bits: Bits) -> Write:
+    def _placed(self, instruction: GcnInstruction, register: Register, bits: Bits) -> Write:
         row = instruction.row
         if instruction.form == "sdwa":
             start, width = instruction.dst_sel.span
@@ -201,7 +201,7 @@ class Machine:
         return register, 0, bits if keeps_high and row.valu else bits.resized(32)
 
 
-def _in_high_half(instruction: Instruction, index: int, value: Register | Constant) -> bool:
+def _in_high_half(instruction: GcnInstruction, index: int, value: Register | Immediate) -> bool:
     if isinstance(value, Register) and value.half:
         return value.half == "h"
     return instruction.row.encoding != "VOP3P" and bool(instruction.op_sel >> index & 1)

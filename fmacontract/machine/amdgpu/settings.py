@@ -4,7 +4,7 @@ from typing import Unpack
 
 from fmacontract.ir.modes import ModeOptions, Modes
 from fmacontract.machine.amdgpu.cpus import Cpu, cpu_named
-from fmacontract.machine.amdgpu.syntax import Line, target_directive
+from fmacontract.machine.amdgpu.syntax import SourceLine, target_directive
 from fmacontract.support.errors import InputError
 from fmacontract.targets.cpus import architecture_of
 
@@ -31,7 +31,7 @@ class Settings:
             self.notes.append(f"no CPU is named: assuming {self._default} (choose one with --mcpu)")
         return cpu_named(own or self._named or self._default, self._features)
 
-    def cpu_of_assembly(self, lines: list[Line]) -> Cpu:
+    def cpu_of_assembly(self, lines: list[SourceLine]) -> Cpu:
         """--mcpu wins here: llc writes its own default into .amdgcn_target, whatever the functions were built for."""
         directive = target_directive(lines)
         if directive and self._named and directive != self._named:

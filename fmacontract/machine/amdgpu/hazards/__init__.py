@@ -1,0 +1,1 @@
+"""The pipeline hazard of reading a transcendental result too soon."""

@@ -1,0 +1,1 @@
+"""Lowering cos, sin and mad to what a CPU has."""
