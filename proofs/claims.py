@@ -27,7 +27,9 @@ class Claim:
     assumptions: tuple[Term, ...] = ()  # i1 terms, evaluated as written; only inputs that make all true count.
     ulps: int | None = None  # Claims instead that the written results are at most this many values apart.
     target_environment: Environment | None = None  # Where the target runs in another mode than the source.
-    target_flushes: bool = False  # The target is machine code, which flushes as written and cannot skip it.
+    # Machine code flushes as written, and the NaNs that it computes are quiet and stand for the source's.
+    target_is_machine: bool = False
+    poisonable: frozenset[str] = frozenset()  # The inputs that may be poison.
 
     def __post_init__(self) -> None:
         if [term.type for term in self.source] != [term.type for term in self.target]:
@@ -39,10 +41,14 @@ class Claim:
     def key(self) -> tuple[Any, ...]:
         """Flat, hashable data that determines the claim."""
         return (flatten(self.source + self.target + self.assumptions), len(self.source), self.environment,
-                self.tininess, self.ulps, self.target_environment, self.target_flushes)
+                self.tininess, self.ulps, self.target_environment, self.target_is_machine, self.poisonable)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_key, self.key()
+
+    @property
+    def target_flushes(self) -> bool:
+        return self.target_is_machine
 
 
 def _from_key(flat: Flat, outputs: int, environment: Environment, tininess: tuple[Tininess, ...], *rest: Any) -> Claim:

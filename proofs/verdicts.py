@@ -31,6 +31,7 @@ class Witness:
     target_environment: Environment
     output: int = 0  # The first output that differs.
     as_written: bool = True  # False where `target` is a result that the target permits, not its written one.
+    poisoned: frozenset[str] = frozenset()  # The inputs that are poison, whatever bits `inputs` gives them.
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Verdict:
     witness: Witness | None = None
     bound: str = ""  # For a contraction: how far the result can move.
     reason: str = ""  # For `unknown`, what was tried; for `unsupported`, the construct.
+    proviso: str = ""  # What a proof takes from LLVM's practice, beyond its reference.
 
 
 class Exact(Verdict):

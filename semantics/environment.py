@@ -1,4 +1,4 @@
-"""What an operation's result depends on besides its operands: rounding, denormal modes and tininess."""
+"""What a result depends on besides its operands: rounding, denormal modes, and the reading of LLVM."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -65,13 +65,18 @@ DYNAMIC = DenormalMode(Denormal.DYNAMIC, Denormal.DYNAMIC)
 
 @dataclass(frozen=True)
 class Environment:
-    """`denormal` covers every format; `denormal_f32`, where given, overrides it for float."""
+    """`denormal` covers every format; `denormal_f32`, where given, overrides it for float.
+
+    The last two fields say how the language reference is read. A claim reads both of its sides as its source.
+    """
 
     denormal: DenormalMode = IEEE
     denormal_f32: DenormalMode | None = None
     rounding: Rounding = Rounding.NEAREST_EVEN
     tininess: Tininess = Tininess.AFTER_ROUNDING
     optional_flush: bool = True  # LLVM permits skipping some flushes. A processor has no such choice.
+    nan_bits: bool = True  # False makes all NaNs equal, and none signalling.
+    langref: int = 22  # From 23 on, `nsz` frees the sign of a zero operand, but not of a zero result.
 
     def mode(self, fmt: Format) -> DenormalMode:
         return self.denormal_f32 if self.denormal_f32 is not None and fmt == FLOAT else self.denormal

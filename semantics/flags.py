@@ -5,11 +5,12 @@ from enum import StrEnum
 Flags = frozenset[str]
 
 NO_FLAGS: Flags = frozenset()
-# In the order in which LLVM prints them. `afn` is carried along but licenses nothing here.
+# In the order in which LLVM prints them.
 FLAG_NAMES = ("reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn")
 FAST: Flags = frozenset(FLAG_NAMES)
 CONTRACT: Flags = frozenset({"contract"})
 POISONING: Flags = frozenset({"nnan", "ninf"})
+_FPMATH = "!fpmath "
 
 
 class Licence(StrEnum):
@@ -20,8 +21,19 @@ class Licence(StrEnum):
     NINF = "ninf"
     REASSOC = "reassoc"
     ARCP = "arcp"
+    AFN = "afn"
+    FPMATH = "fpmath"
     FLUSH = "flush"
     ULPS = "ulps"  # Not the code's: a rule's own stated tolerance.
+
+
+def fpmath(ulps: float) -> str:
+    """The mark, among a term's flags, for `!fpmath` metadata."""
+    return f"{_FPMATH}{ulps!r}"
+
+
+def fpmath_ulps(flags: Flags) -> float | None:
+    return next((float(flag.removeprefix(_FPMATH)) for flag in flags if flag.startswith(_FPMATH)), None)
 
 
 def spell(flags: Flags) -> str:

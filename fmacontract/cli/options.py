@@ -1,4 +1,4 @@
-"""The mode options that every command shares, spelled as llc spells them, with one dash or two."""
+"""The mode options that every command shares, spelled as llc spells those that it has, with one dash or two."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -33,6 +33,8 @@ def _with_modes(command: F, cpu_option: Callable[[F], F]) -> F:
         _option("denormal-fp-math", "OUT[,IN]", f"Denormal mode: {_MODES}."),
         _option("denormal-fp-math-f32", "OUT[,IN]", "The same, for float alone."),
         _option("fp-contract", "on|fast|off", "fast flags every operation `contract`; off splits fmuladd."),
+        _option("nan-bits", "keep|ignore", "ignore makes all NaNs equal, whatever their sign and payload."),
+        _option("langref", "22|23", "The LLVM whose `nsz` is meant; by default the one that wrote the file."),
     )
     for option in reversed(options):
         command = option(command)

@@ -16,7 +16,7 @@ _DECIDING = ("target-cpu", "target-features", DENORMAL, DENORMAL_F32, "unsafe-fp
 
 
 class ModeOptions(TypedDict, total=False):
-    """llc's options of the same names."""
+    """llc's options of the same names, then two that say how its language reference is read."""
 
     mtriple: str | None
     mcpu: str | None
@@ -24,6 +24,8 @@ class ModeOptions(TypedDict, total=False):
     denormal_fp_math: str | None
     denormal_fp_math_f32: str | None
     fp_contract: str | None
+    nan_bits: str | None
+    langref: int | str | None
 
 
 @dataclass(frozen=True)
@@ -56,34 +58,36 @@ class Modes:
         self._needs_cpu = needs_cpu
         self._triple, self._cpu = options.get("mtriple") or None, options.get("mcpu") or None
         self._features = options.get("mattr") or ""
-        self._fp_contract = options.get("fp_contract") or "on"
-        if self._fp_contract not in FP_CONTRACT_CHOICES:
-            raise InputError(f"--fp-contract: unknown mode '{self._fp_contract}': expected on, fast or off")
+        self._fp_contract = _chosen("fp-contract", options.get("fp_contract"), FP_CONTRACT_CHOICES) or "on"
+        self._nan_bits = _chosen("nan-bits", options.get("nan_bits"), ("keep", "ignore")) != "ignore"
+        self._langref = _chosen("langref", options.get("langref"), ("22", "23"))
         self._denormal = {DENORMAL: _denormal_option(DENORMAL, options.get("denormal_fp_math")),
                           DENORMAL_F32: _denormal_option(DENORMAL_F32, options.get("denormal_fp_math_f32"))}
         try:
             resolve_target(self._triple, self._cpu, self._features)
         except ValueError as error:
             raise InputError(f"--mcpu: {error}") from None
-        self._settled: dict[tuple[str | None, ...], Mode] = {}
+        self._settled: dict[tuple[str | int | None, ...], Mode] = {}
 
     def default(self) -> Mode:
         """The mode of a function without attributes, in a module without a triple."""
-        return self._mode(None, {}, "")
+        return self._mode(None, None, {}, "")
 
     def of(self, function: Function) -> Mode:
         """Notes name the first function that each set of attributes is seen on."""
-        return self._mode(function.module.triple, function.attributes, f"@{function.name}")
+        module = function.module
+        return self._mode(module.triple, module.llvm_version, function.attributes, f"@{function.name}")
 
-    def _mode(self, triple: str | None, attributes: dict[str, str], owner: str) -> Mode:
-        key = (triple, *map(attributes.get, _DECIDING))
+    def _mode(self, triple: str | None, llvm_version: int | None, attributes: dict[str, str], owner: str) -> Mode:
+        langref = int(self._langref or (23 if (llvm_version or 0) >= 23 else 22))
+        key = (triple, langref, *map(attributes.get, _DECIDING))
         if key not in self._settled:
             features = ",".join(filter(None, (self._features, attributes.get("target-features"))))
             flags = frozenset(flag for name, flag in FLAG_ATTRIBUTES.items() if attributes.get(name) == "true")
             if attributes.get("unsafe-fp-math") == "true":
                 self._note('"unsafe-fp-math" permits nothing here, as in LLVM 22: only flags on instructions do')
             self._settled[key] = Mode(self._target(triple, attributes, features, owner),
-                                      self._environment(attributes, owner), flags, self._fp_contract, features)
+                                      self._environment(attributes, langref, owner), flags, self._fp_contract, features)
         return self._settled[key]
 
     def _note(self, note: str) -> None:
@@ -120,7 +124,7 @@ class Modes:
             if opposite in own:
                 self._note(f'{opposite} in "target-features" on {owner} overrides --mattr={switch}')
 
-    def _environment(self, attributes: dict[str, str], owner: str) -> Environment:
+    def _environment(self, attributes: dict[str, str], langref: int, owner: str) -> Environment:
         """As in llc, each option gives way only to the attribute of its own name."""
         modes = dict(self._denormal)
         for name, option in self._denormal.items():
@@ -133,7 +137,14 @@ class Modes:
         if DENORMAL_F32 in attributes and self._denormal[DENORMAL_F32] is None and asked == general != single:
             self._note(f'"{DENORMAL_F32}"="{single}" on {owner} overrides --{DENORMAL}={asked} for float')
         # Two dynamic modes vary apart, so they stay two.
-        return Environment(general, None if single == general and len(general.cases()) == 1 else single)
+        return Environment(general, None if single == general and len(general.cases()) == 1 else single,
+                           nan_bits=self._nan_bits, langref=langref)
+
+
+def _chosen(option: str, value: str | int | None, choices: tuple[str, ...]) -> str | None:
+    if value and str(value) not in choices:
+        raise InputError(f"--{option}: unknown mode '{value}': expected {', '.join(choices[:-1])} or {choices[-1]}")
+    return str(value) if value else None
 
 
 def _denormal_option(name: str, text: str | None) -> DenormalMode | None:

@@ -62,7 +62,7 @@ def check_listing(leaf: Leaf, listing: Listing | LLVMError, effort: Effort) -> C
         if BFLOAT in leaf.formats and chosen.mode(BFLOAT) == chosen.mode(FLOAT) == IEEE:
             outputs = transform(outputs, _shift_as_extension)
         claim = Claim(leaf.source, outputs, environment, leaf.mode.tininess, leaf.assumptions,
-                      target_environment=None if _same(chosen, environment) else chosen, target_flushes=True)
+                      target_environment=None if _same(chosen, environment) else chosen, target_is_machine=True)
         readings.append(Checked(leaf, _judge(claim, effort), listing, claim, caveats))
         if readings[-1].verdict.proved:
             return readings[-1]
