@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 
 from fmacontract.analysis.flow import Flow
-from fmacontract.analysis.sites import MULTIPLY_ADDS, SUMS, MultiplyAdd, Signed, factors_of, parts_of, stripped
 from semantics.exact import decode
 from semantics.expansion import literal_bits
+from semantics.multiply_adds import MULTIPLY_ADDS, SUMS, MultiplyAdd, Signed, factors_of, parts_of, stripped
 from semantics.terms import Term
 
 MAX_NEIGHBOURS = 32  # Terms looked at by any one walk.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from fmacontract.analysis.cancellation import MAX_NEIGHBOURS, TO_INTEGER, Shape, is_square, magnitude, same_value
 from fmacontract.analysis.flow import Flow
-from fmacontract.analysis.sites import MULTIPLY_ADDS, SUMS, MultiplyAdd, stripped
 from fmacontract.ir.libm import CALL
+from semantics.multiply_adds import MULTIPLY_ADDS, SUMS, MultiplyAdd, stripped
 from semantics.terms import Term
 
 MAX_PATH = 8

@@ -10,7 +10,7 @@ from fmacontract.analysis.consumers import Effect, Probe, probes
 from fmacontract.analysis.flow import Flow
 from fmacontract.analysis.names import source_names
 from fmacontract.analysis.regions import WHOLE_REGION, Region, Row, both_forms, cut_out, input_name
-from fmacontract.analysis.sites import Choices, MultiplyAdd, parts_of
+from fmacontract.analysis.sites import Choices
 from fmacontract.ir.libm import CALL, evaluate, first_case
 from fmacontract.ir.model import Function, Instruction
 from fmacontract.ir.types import OTHER
@@ -19,6 +19,7 @@ from semantics.environment import Environment
 from semantics.evaluation import Outcome
 from semantics.exact import Undecidable, decode
 from semantics.formats import Format, Type
+from semantics.multiply_adds import MultiplyAdd, parts_of
 from semantics.terms import Term
 
 MAX_LANES_EXAMINED = 16

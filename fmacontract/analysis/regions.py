@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from fmacontract.analysis.sites import fused
 from semantics.formats import Type
+from semantics.multiply_adds import fused
 from semantics.terms import Term
 
 WHOLE_REGION = 96  # Up to this many terms, a region reaches all the way back to parameters and loads.

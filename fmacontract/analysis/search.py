@@ -9,7 +9,6 @@ import numpy as np
 from fmacontract.analysis import candidates
 from fmacontract.analysis.consumers import Effect
 from fmacontract.analysis.regions import Row, both_forms, input_name
-from fmacontract.analysis.sites import fused
 from fmacontract.ir.libm import evaluate_columns
 from proofs.bounds.grid import spacing_exponent
 from semantics.arrays import round_array, to_bits
@@ -17,6 +16,7 @@ from semantics.environment import Environment
 from semantics.error_free import Floats
 from semantics.expansion import expand
 from semantics.formats import Format, Type
+from semantics.multiply_adds import fused
 from semantics.terms import Term, apply, inputs_of, ordered
 
 SECANT_STEPS = 5

@@ -1,117 +1,15 @@
-"""A multiply-add as its parts, and the sites that a function's flags license."""
-
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+"""The sites that a function's flags license."""
 
 from fmacontract.ir.model import Function, Instruction, Value
-from semantics.expansion import literal_bits
 from semantics.flags import Flags
-from semantics.terms import Term, apply, ordered, transform
-
-SUMS = ("fadd", "fsub")
-MULTIPLY_ADDS = ("fmuladd", "fma", "mad")
-_SEEN_THROUGH = ("fneg", "fpext")
+from semantics.multiply_adds import SEEN_THROUGH, SUMS
 
 # For each site, the operands whose product may be fused, the likeliest first. A fmuladd has (0,).
 Choices = dict[Instruction, tuple[int, ...]]
 
 
-class Signed(NamedTuple):
-    term: Term
-    negated: bool
-
-
-class MultiplyAdd(NamedTuple):
-    """`product` is a fmul, or the multiply-add itself. Its first two operands are the factors."""
-
-    product: Signed
-    addend: Signed
-
-    @property
-    def factors(self) -> tuple[Term, Term]:
-        return factors_of(self.product.term)
-
-    @property
-    def subtracts(self) -> bool:
-        return looks_negative(self.product, as_product=True) != looks_negative(self.addend)
-
-
-def stripped(term: Term, negated: bool = False) -> Signed:
-    """The value under any negations and widenings."""
-    while term.op in _SEEN_THROUGH:
-        term, negated = term.args[0], negated != (term.op == "fneg")
-    return Signed(term, negated)
-
-
-def factors_of(product: Term) -> tuple[Term, Term]:
-    return stripped(product.args[0]).term, stripped(product.args[1]).term
-
-
-def looks_negative(value: Signed, as_product: bool = False) -> bool:
-    """The sign that the value has where every variable is positive."""
-    term, negative = value
-    parts = [stripped(factor) for factor in term.args[:2]] if as_product or term.op == "fmul" else [Signed(term, False)]
-    for part, negated in parts:
-        inner = part.args if part.op == "fmul" else (part,)
-        negative ^= negated ^ bool(sum((literal_bits(x) or 0) >= part.format.sign_bit for x in inner) % 2)
-    return negative
-
-
-def parts_of(term: Term, operand: int | None = None) -> MultiplyAdd | None:
-    """Read a term as a product plus an addend; `operand` says which side of a sum must be the product."""
-    if term.op in MULTIPLY_ADDS:
-        return MultiplyAdd(Signed(term, False), stripped(term.args[2]))
-    if term.op in SUMS:
-        sides = stripped(term.args[0]), stripped(term.args[1], term.op == "fsub")
-        for side in (0, 1) if operand is None else (operand,):
-            if sides[side].term.op == "fmul":
-                return MultiplyAdd(sides[side], sides[1 - side])
-    return None
-
-
-def fused(term: Term, operand: int) -> Term:
-    """The site as an fma; itself, if that operand is no product."""
-    if term.op == "fmuladd":
-        return apply("fma", *term.args, label=term.label)
-    parts = parts_of(term, operand)
-    if parts is None:
-        return term
-    a, b = parts.product.term.args
-    return apply("fma", _as_operand(Signed(a, parts.product.negated), term), _as_operand(Signed(b, False), term),
-                 _as_operand(parts.addend, term), label=term.label)
-
-
-def with_fused(roots: Sequence[Term], fusing: Mapping[Term, int]) -> tuple[Term, ...]:
-    """The graph with each site of `fusing` fused on the given side."""
-
-    def change(term: Term, args: tuple[Term, ...]) -> Term:
-        rebuilt = term if args == term.args else term.rebuilt(args)
-        return fused(rebuilt, fusing[term]) if term in fusing else rebuilt
-
-    return transform(roots, change)
-
-
-def every_site(roots: Sequence[Term]) -> dict[Term, int]:
-    """Each fmuladd and each sum with a product, whatever its flags, and the side whose product has fewer uses."""
-    order = ordered(roots)
-    uses = Counter(arg for term in order for arg in term.args)
-    sites = {}
-    for term in order:
-        products = {side: uses[parts.product.term] for side in (0, 1)
-                    if term.op in (*SUMS, "fmuladd") and (parts := parts_of(term, side))}
-        if products:
-            sites[term] = min(products, key=products.__getitem__)
-    return sites
-
-
-def _as_operand(value: Signed, user: Term) -> Term:
-    term = value.term if value.term.type == user.type else apply("fpext", value.term, to=user.type)
-    return apply("fneg", term) if value.negated else term
-
-
 def product_in(value: Value) -> Instruction | None:
-    while isinstance(value, Instruction) and value.is_arithmetic and value.op in _SEEN_THROUGH:
+    while isinstance(value, Instruction) and value.is_arithmetic and value.op in SEEN_THROUGH:
         value = value.operands[0]
     return value if isinstance(value, Instruction) and value.is_arithmetic and value.op == "fmul" else None
 

@@ -6,7 +6,6 @@ from html import escape
 from numbers import Real
 from typing import Any, NoReturn, overload
 
-from fmacontract.analysis.sites import every_site, with_fused
 from fmacontract.frontends.llvm.constants import spell_scalar
 from fmacontract.frontends.llvm.instructions import INTRINSICS
 from fmacontract.frontends.llvm.printing import declaration, operation_text
@@ -20,6 +19,7 @@ from semantics.expansion import expand
 from semantics.flags import FAST, NO_FLAGS
 from semantics.formats import BOOL, DOUBLE, FORMATS, Format
 from semantics.literals import parse_number
+from semantics.multiply_adds import every_site, with_fused
 from semantics.terms import Term, apply, comparison, constant, ordered, transform, variable
 
 FormatSpec = str | tuple[int, int]  # A name, or (exponent bits, precision).

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from fmacontract.analysis.sites import SUMS, Choices, product_in
+from fmacontract.analysis.sites import Choices, product_in
 from fmacontract.combine.prediction import fusions
 from fmacontract.ir.model import Function, Instruction, Module
 from fmacontract.ir.modes import Modes
+from semantics.multiply_adds import SUMS
 
 
 @dataclass

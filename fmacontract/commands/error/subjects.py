@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from fmacontract.analysis.flow import Flow
 from fmacontract.analysis.names import source_names
-from fmacontract.analysis.sites import every_site, with_fused
 from fmacontract.commands.audit.plans import Plan, plans
 from fmacontract.commands.error.ranges import Range
 from fmacontract.ir.libm import CALL
@@ -13,6 +12,7 @@ from fmacontract.ir.model import Function, Instruction, Module, Value
 from fmacontract.ir.modes import Modes
 from semantics.environment import Environment
 from semantics.formats import BOOL, Format
+from semantics.multiply_adds import every_site, with_fused
 from semantics.terms import Term, inputs_of, ordered
 
 

@@ -7,7 +7,6 @@ from fractions import Fraction
 from functools import reduce
 from itertools import combinations, pairwise
 
-from fmacontract.analysis.sites import every_site
 from fmacontract.commands.error.ranges import Range
 from fmacontract.commands.error.subjects import Subject, both_forms
 from fmacontract.frontends.fpcore.sexpressions import Node, parse
@@ -16,6 +15,7 @@ from semantics.environment import Environment, Rounding
 from semantics.exact import decode
 from semantics.formats import BFLOAT, BOOL, DOUBLE, FLOAT, HALF, Format, Type
 from semantics.literals import parse_number, round_fraction
+from semantics.multiply_adds import every_site
 from semantics.operations import OPERATIONS
 from semantics.terms import Term, apply, comparison, constant, variable
 
