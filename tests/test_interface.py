@@ -15,6 +15,7 @@ from fmacontract.ir.modes import ModeOptions
 from tests.harness import ROOT, invoke
 
 PINNED = ROOT / "tests/fixtures/interface-1.json"
+ADDED = PINNED.with_name("interface-2.json")
 RUNS = {
     "opt": "opt examples/kernel.ll --mcpu=gfx906",
     "explain": "explain examples/kernel.ll --mcpu=gfx906",
@@ -81,11 +82,13 @@ PARTS = ["python", "flags", *RUNS]
 def test_the_interface_is_the_pinned_one(part):
     if part == "check --llc":
         pytest.importorskip("llvmlite")
-    pinned, found = set(json.loads(PINNED.read_text())[part]), current(part)
-    assert pinned - found == set(), "released, so it must stay"
-    assert found - pinned == set(), "new: pin it with `python -m tests.test_interface`"
+    released, added = (set(json.loads(path.read_text()).get(part, ())) for path in (PINNED, ADDED))
+    found = current(part)
+    assert released - found == set(), "released, so it must stay"
+    assert found - released == added, "changed since the release: pin it with `python -m tests.test_interface`"
 
 
 if __name__ == "__main__":
-    before = json.loads(PINNED.read_text()) if PINNED.exists() else {}
-    PINNED.write_text(json.dumps({part: sorted(current(part).union(before.get(part, ()))) for part in PARTS}, indent=1))
+    before = json.loads(PINNED.read_text())
+    ADDED.write_text(json.dumps({part: sorted(current(part).difference(before.get(part, ()))) for part in PARTS},
+                                indent=1) + "\n")
