@@ -114,7 +114,8 @@ def without_flags(roots: Sequence[Term], kept: Flags = NO_FLAGS) -> tuple[Term, 
 
     def strip(term: Term, args: tuple[Term, ...]) -> Term:
         if term.op == "fmul" and RECIPROCAL in term.args[1].flags:
-            return Term("fdiv", term.type, (args[0], args[1].args[1]), term.flags & kept, label=term.label)
+            return Term("fdiv", term.type, (args[0], args[1].args[1]), term.flags & kept, label=term.label,
+                        rounding=term.rounding)
         return term.rebuilt(args, term.flags & kept) if args else term
 
     return transform(roots, strip)

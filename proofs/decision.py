@@ -81,7 +81,7 @@ class Decision:
         for stage in stages:
             if self.budget.left <= 0:
                 return None
-            with suppress(OutOfTime):
+            with suppress(OutOfTime, NoInstruction):
                 if outcome := stage():
                     return outcome
         return None
@@ -105,7 +105,7 @@ class Decision:
             return Proof(Method.NORMAL_FORM, frozenset())
         try:
             return self._accepted(self._first_attempt, Method.NORMAL_FORM)
-        except OutOfTime:
+        except (OutOfTime, NoInstruction):
             return None
 
     def revised_forms(self) -> Proof | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,11 @@ from semantics.expansion import expand
 from semantics.formats import DOUBLE, Format, Integer, Type
 from semantics.fused import FusingKernel, NoInstruction, Pending, rounded_only
 from semantics.interpreter import Interpreter
-from semantics.kernel import Zero
+from semantics.kernel import Function, Zero
 from semantics.terms import Term, ordered
 
 BLOCK = 16_000  # An operation's temporaries then stay in the cache, and below the size that malloc maps afresh.
+_FAR_SCALE = 2200  # A larger power of two takes every double out of range.
 
 _NATIVE: dict[str, Callable[..., Any]] = {"add": np.add, "mul": np.multiply, "div": np.divide, "sqrt": np.sqrt,
                                           "fma": double_fma}
@@ -49,9 +51,32 @@ def evaluate_arrays(roots: Sequence[Term], inputs: Mapping[str, Any], environmen
 class ArrayKernel(FusingKernel):
     """Works on one-dimensional arrays, under `np.errstate(all="ignore")`."""
 
+    holds_wide_integers = False
+
     def __init__(self, environment: Environment, inputs: Mapping[str, Any]) -> None:
         self.environment = environment
         self.inputs = inputs
+        self.direction = environment.rounding
+
+    def toward(self, direction: Rounding) -> "ArrayKernel":
+        return ArrayKernel(replace(self.environment, rounding=direction), self.inputs)
+
+    def function(self, function: Function, term: Term, *args: Any) -> Any:
+        """A maths library's function is numpy's, which need not round correctly."""
+        rounded_only(*args)
+        if function.array is None:
+            k = ExactKernel(self.environment)
+            rows = zip(*(to_bits(DOUBLE, x).tolist() for x in np.broadcast_arrays(*args)), strict=True)
+            return np.array([float(k.function(function, term, *(decode(DOUBLE, x) for x in row))) for row in rows])
+        numbers = [_signed(x, arg.type).astype(np.float64) if isinstance(arg.type, Integer) else x
+                   for arg, x in zip(term.args, args, strict=True)]
+        values = function.array(np, *numbers)
+        if isinstance(term.type, Integer):
+            return values.astype(np.uint64) & np.uint64((1 << term.type.width) - 1)
+        return self.convert(values, term.type, None)
+
+    def scale(self, a: Floats, exponent: Words, type_: Integer) -> Pending:
+        return Pending("scale", (a, np.clip(_signed(exponent, type_), -_FAR_SCALE, _FAR_SCALE).astype(np.int32)))
 
     def input(self, name: str, type_: Type) -> Any:
         return np.asarray(self.inputs[name], dtype=np.float64 if isinstance(type_, Format) else np.uint64)
@@ -65,6 +90,8 @@ class ArrayKernel(FusingKernel):
         op, operands = pending
         if op == "integer":
             return self._from_integer(operands[0], operands[1], operands[2], fmt, zero)
+        if op == "scale":
+            return self._scaled(operands[0], operands[1], fmt, zero)
         count = max(map(len, operands))
         if count <= BLOCK:
             return self._block(op, operands, fmt, zero)
@@ -73,6 +100,13 @@ class ArrayKernel(FusingKernel):
             part = slice(start, start + BLOCK)
             result[part] = self._block(op, [x if len(x) == 1 else x[part] for x in operands], fmt, zero)
         return result
+
+    def _scaled(self, a: Floats, exponent: Any, fmt: Format, zero: Zero | None) -> Floats:
+        """As the product of two doubles, so that it rounds once."""
+        fraction, own = np.frexp(a)
+        total = np.clip(own + exponent, fmt.quantum - 4, fmt.max_exponent + 4)
+        factors = np.ldexp(fraction, total // 2), np.ldexp(1.0, total - total // 2)
+        return self.instruction(Pending("mul", factors), fmt, zero)
 
     def _block(self, op: str, operands: Sequence[Floats], fmt: Format, zero: Zero | None) -> Floats:
         if is_narrow(fmt):
@@ -116,6 +150,7 @@ class ArrayKernel(FusingKernel):
         return Pending("abs", (a,)) if isinstance(a, Pending) else np.abs(a)
 
     def copysign(self, a: Floats, b: Floats) -> Any:
+        rounded_only(a, b)
         return np.copysign(a, b)
 
     def minimum(self, a: Floats, b: Floats, skip_nan: bool) -> Floats:
@@ -149,6 +184,7 @@ class ArrayKernel(FusingKernel):
         return np.isinf(_special(a)).astype(np.uint64)
 
     def select(self, condition: Words, a: Any, b: Any) -> Any:
+        rounded_only(a, b)
         return np.where(condition != 0, a, b)
 
     def integer(self, op: str, result: Integer, operand: Integer, *args: Words) -> Words:
@@ -157,6 +193,10 @@ class ArrayKernel(FusingKernel):
         value: Any
         if op in integers.WRAPPING:
             value = integers.WRAPPING[op](a, b)
+        elif op == "udiv":
+            value = np.where(b == 0, ~np.uint64(0), a // b)
+        elif op == "urem":
+            value = np.where(b == 0, a, a % b)
         elif op in ("shl", "lshr", "zext", "trunc"):
             value = np.where(b == distance, a << distance if op == "shl" else a >> distance, np.uint64(0))
         elif op in ("ashr", "sext"):

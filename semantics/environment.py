@@ -13,6 +13,12 @@ class Rounding(StrEnum):
     TOWARD_ZERO = "rz"
     DOWN = "rm"
     UP = "rp"
+    DYNAMIC = "dynamic"  # Only for a term: the mode in force when it runs.
+
+
+# The modes that a program can set, in the order of C's FLT_ROUNDS.
+SETTABLE_ROUNDINGS = (Rounding.TOWARD_ZERO, Rounding.NEAREST_EVEN, Rounding.UP, Rounding.DOWN)
+STATIC_ROUNDINGS = tuple(rounding for rounding in Rounding if rounding is not Rounding.DYNAMIC)
 
 
 class Denormal(StrEnum):

@@ -101,8 +101,8 @@ class Explorer:
             if len({values[-1] for values in runs}) == 1:
                 agreed[disputed.pop()] = next(iter(runs))[-1]
                 runs = {values[:-1]: run for values, run in runs.items()}
-        if kernel.read_unspecified_bits:
-            raise Undecidable("the result depends on the sign or payload of a computed NaN")
+        if kernel.doubts:
+            raise Undecidable(min(kernel.doubts))
         found: dict[Outcome, Run] = {}
         for values, run in runs.items():
             final = dict(zip(disputed, values, strict=True))

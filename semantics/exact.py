@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
 from semantics import integers
 from semantics.environment import Environment, Rounding, Tininess
 from semantics.formats import DOUBLE, Format, Integer, Type
-from semantics.kernel import Kernel, Zero
+from semantics.kernel import Function, Kernel, Zero
+from semantics.terms import Term
 
 ROOT_BITS = 1024
 MIN_RELIABLE_BITS = 64
+MAX_SCALE = 1 << 21  # A larger power of two takes every value out of every format.
 
 
 class Undecidable(Exception):
@@ -176,7 +180,23 @@ class ExactKernel(Kernel[Any]):
     def __init__(self, environment: Environment, inputs: Mapping[str, int] | None = None) -> None:
         self.environment = environment
         self.inputs = inputs or {}
-        self.read_unspecified_bits = False  # The sign or payload of a NaN that arithmetic made.
+        self.direction = environment.rounding
+        self.doubts: set[str] = set()  # Why a real run may give other results than these.
+
+    def toward(self, direction: Rounding) -> "ExactKernel":
+        other = copy(self)
+        other.direction, other.environment = direction, replace(self.environment, rounding=direction)
+        return other
+
+    def function(self, function: Function, term: Term, *args: Any) -> Any:
+        for condition, result in function.fixed(self, term, *args):
+            if condition:
+                return result
+        return function.exact(self, term, *args)
+
+    def scale(self, a: Number, exponent: int, type_: Integer) -> Number:
+        power = max(min(integers.as_signed(exponent, type_.width), MAX_SCALE), -MAX_SCALE)
+        return self.mul(a, Number(False, 1, power))
 
     def input(self, name: str, type_: Type) -> Any:
         return self.constant(type_, self.inputs[name])
@@ -291,7 +311,8 @@ class ExactKernel(Kernel[Any]):
         return decode(fmt, a)
 
     def _read_bits(self, a: Number) -> None:
-        self.read_unspecified_bits |= a.is_nan and not a.exponent
+        if a.is_nan and not a.exponent:
+            self.doubts.add("the result depends on the sign or payload of a computed NaN")
 
     def _truncated(self, a: Number) -> int:
         size = _multiples(a, 0, Rounding.TOWARD_ZERO)

@@ -2,12 +2,28 @@
 
 from collections.abc import Sequence
 
-from semantics.formats import Format
-from semantics.terms import Term, constant, transform
+from semantics.environment import SETTABLE_ROUNDINGS, Rounding
+from semantics.formats import Format, Integer
+from semantics.terms import Term, apply, comparison, constant, transform
 
 # Marks, among the flags, for a hidden value.
 FUSABLE = "<fusable>"  # The product of an fmuladd: rounded as written, and its add may read it exactly.
 RECIPROCAL = "<reciprocal>"  # The 1/y of an arcp division: exact as written, and its multiply may read it rounded.
+
+ROUNDING_MODE = Integer(2)  # The type of an index into SETTABLE_ROUNDINGS.
+
+
+def in_rounding_mode(term: Term, mode: Term) -> Term:
+    """A term with dynamic rounding as a choice, by `mode`, among static ones. Any other term is returned as it is."""
+    if term.rounding is not Rounding.DYNAMIC:
+        return term
+    arms = [Term(term.op, term.type, term.args, term.flags, term.detail, term.label, rounding)
+            for rounding in SETTABLE_ROUNDINGS]
+    result = arms.pop()
+    for index, arm in enumerate(arms):
+        result = apply("select", comparison("icmp", "eq", mode, constant(mode.type, index)), arm, result,
+                       label=term.label)
+    return result
 
 
 def literal_bits(term: Term) -> int | None:
@@ -34,12 +50,12 @@ def expand(roots: Sequence[Term], reciprocals: bool = True) -> tuple[Term, ...]:
 
     def split(term: Term, args: tuple[Term, ...]) -> Term:
         if term.op == "fmuladd":
-            product = Term("fmul", term.type, args[:2], term.flags | {FUSABLE})
-            return Term("fadd", term.type, (product, args[2]), term.flags, label=term.label)
+            product = Term("fmul", term.type, args[:2], term.flags | {FUSABLE}, rounding=term.rounding)
+            return Term("fadd", term.type, (product, args[2]), term.flags, label=term.label, rounding=term.rounding)
         if reciprocals and term.op == "fdiv" and "arcp" in term.flags and not any(map(is_unit, args)):
             one = constant(term.type, term.format.one_bits)
-            reciprocal = Term("fdiv", term.type, (one, args[1]), term.flags | {RECIPROCAL})
-            return Term("fmul", term.type, (args[0], reciprocal), term.flags, label=term.label)
+            reciprocal = Term("fdiv", term.type, (one, args[1]), term.flags | {RECIPROCAL}, rounding=term.rounding)
+            return Term("fmul", term.type, (args[0], reciprocal), term.flags, label=term.label, rounding=term.rounding)
         return term if args == term.args else term.rebuilt(args)
 
     return transform(roots, split)

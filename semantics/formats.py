@@ -20,11 +20,17 @@ class Format:
                              f"{MAX_PRECISION}, not ({self.exponent_bits}, {self.precision})")
 
     def __str__(self) -> str:
-        return next((name for name, fmt in FORMATS.items() if fmt == self), f"e{self.exponent_bits}p{self.precision}")
+        return next((name for name, fmt in LLVM_FORMATS.items() if fmt == self),
+                    f"e{self.exponent_bits}p{self.precision}")
 
     @cached_property
     def width(self) -> int:
         return self.exponent_bits + self.precision
+
+    @cached_property
+    def stored_width(self) -> int:
+        """x86_fp80 stores its leading bit. Terms leave it out, as in every other format: see `to_stored`."""
+        return self.width + (self == X86_FP80)
 
     @cached_property
     def max_exponent(self) -> int:
@@ -76,6 +82,10 @@ class Integer:
     def __str__(self) -> str:
         return f"i{self.width}"
 
+    @property
+    def stored_width(self) -> int:
+        return self.width
+
 
 Type = Format | Integer
 
@@ -83,9 +93,29 @@ HALF = Format(5, 11)
 BFLOAT = Format(8, 8)
 FLOAT = Format(8, 24)
 DOUBLE = Format(11, 53)
+FP128 = Format(15, 113)
+X86_FP80 = Format(15, 64)
 BOOL = Integer(1)
 FORMATS = {"half": HALF, "bfloat": BFLOAT, "float": FLOAT, "double": DOUBLE}
+LLVM_FORMATS = FORMATS | {"fp128": FP128, "x86_fp80": X86_FP80}
+
+
+def to_stored(type_: Type, bits: int) -> int:
+    """A value's bits as memory holds them."""
+    if type_ != X86_FP80:
+        return bits
+    high, fraction = divmod(bits, X86_FP80.min_normal_bits)
+    leading = bool(bits & X86_FP80.infinity_bits)
+    return high << 64 | leading << 63 | fraction
+
+
+def from_stored(type_: Type, stored: int) -> int | None:
+    """None for an x86_fp80 whose leading bit contradicts its exponent."""
+    if type_ != X86_FP80:
+        return stored
+    bits = stored >> 64 << 63 | stored % X86_FP80.min_normal_bits
+    return bits if to_stored(type_, bits) == stored else None
 
 
 def hex_bits(type_: Type, bits: int) -> str:
-    return f"0x{bits:0{(type_.width + 3) // 4}x}"
+    return f"0x{to_stored(type_, bits):0{(type_.width + 3) // 4}x}"

@@ -5,10 +5,7 @@ from typing import Any, NamedTuple
 
 from semantics.formats import Format, Integer
 from semantics.kernel import Kernel, Zero
-
-
-class NoInstruction(Exception):
-    """This kernel cannot compute the graph."""
+from semantics.kernel import NoInstruction as NoInstruction
 
 
 class Pending(NamedTuple):

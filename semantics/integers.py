@@ -1,10 +1,11 @@
-"""Integer operations on bit patterns. They wrap, and a shift by the width or more moves every bit out."""
+"""Integer operations on bit patterns. They wrap, and a shift by the width or more moves every bit out.
+
+Dividing by zero gives all ones and leaves the dividend as the remainder, as in SMT-LIB.
+"""
 
 import operator
 from collections.abc import Callable
 
-INTEGER_OPERATIONS = {"add": 2, "sub": 2, "mul": 2, "and": 2, "or": 2, "xor": 2, "shl": 2, "lshr": 2, "ashr": 2,
-                      "trunc": 1, "zext": 1, "sext": 1}
 ORDERS = {"eq": operator.eq, "ne": operator.ne, "lt": operator.lt, "le": operator.le, "gt": operator.gt,
           "ge": operator.ge}
 WRAPPING: dict[str, Callable[..., int]] = {"add": operator.add, "sub": operator.sub, "mul": operator.mul,
@@ -20,9 +21,13 @@ def integer_range(width: int, signed: bool) -> range:
 
 
 def compute(op: str, result_width: int, width: int, a: int, b: int = 0) -> int:
-    """One of INTEGER_OPERATIONS, or one of icmp's predicates."""
+    """One of the primitives that every kernel has, or one of icmp's predicates."""
     if op in WRAPPING:
         value = WRAPPING[op](a, b)
+    elif op == "udiv":
+        value = a // b if b else -1
+    elif op == "urem":
+        value = a % b if b else a
     elif op == "shl":
         value = a << min(b, width)
     elif op in ("lshr", "zext", "trunc"):

@@ -7,7 +7,7 @@ that an instruction reads and one for its result, the same for every later use o
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from semantics.environment import Denormal, Environment
+from semantics.environment import Denormal, Environment, Rounding
 from semantics.expansion import FUSABLE, RECIPROCAL, is_unit, literal_bits
 from semantics.flags import POISONING, Licence
 from semantics.formats import BOOL, Format
@@ -59,8 +59,14 @@ class Interpreter:
         states = self.states(ordered(roots))
         return [states[root] for root in roots]
 
+    def kernel_for(self, term: Term) -> Kernel[Any]:
+        """Dynamic rounding is the environment's."""
+        if term.rounding is None or term.rounding is Rounding.DYNAMIC:
+            return self.kernel
+        return self.kernel.toward(term.rounding)
+
     def step(self, term: Term, operands: Sequence[State]) -> State:
-        k = self.kernel
+        k = self.kernel_for(term)
         if term.op == "input":
             return State(k.input(term.detail, term.type), self.unrounded.get(term.detail))
         if term.op == "constant":
@@ -120,7 +126,7 @@ class Interpreter:
         return self._choose((term, index), options, index == operation.sign_operand and "nsz" in term.flags)
 
     def _results(self, term: Term, operation: Operation, exact: Any, operands: Sequence[State]) -> list[Option]:
-        k, fmt = self.kernel, term.format
+        k, fmt = self.kernel_for(term), term.format
         zeros = self._zeros(fmt, operation, output=True)
         options: list[Option] = [(None, k.round(exact, fmt, zeros[0]))]
         for zero in zeros[1:]:

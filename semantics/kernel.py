@@ -1,13 +1,42 @@
 """The primitives from which every operation is defined. Each evaluator and each prover implements them once."""
 
 from abc import ABC, abstractmethod
-from enum import IntEnum
-from typing import Generic, TypeVar
+from collections.abc import Callable
+from enum import Enum, IntEnum, auto
+from math import inf
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from semantics.environment import Rounding
 from semantics.formats import BOOL, Format, Integer, Type
+from semantics.terms import Term
 
 V = TypeVar("V")
+Fixed = list[tuple[Any, Any]]  # Conditions, each with the result where it is the first to hold.
+
+
+class NoInstruction(Exception):
+    """This kernel cannot compute the graph, so the stage that uses it is skipped."""
+
+
+class Symmetry(Enum):
+    """What negating one operand does to the result."""
+
+    NONE = auto()
+    ODD = auto()
+    EVEN = auto()
+
+
+class Function(NamedTuple):
+    """A function that the primitives cannot compute, and what provers may know of it. It needs no rounding."""
+
+    name: str
+    exact: Callable[..., Any]  # Of an ExactKernel, the term and its operands, wherever `fixed` gives nothing.
+    array: Callable[..., Any] | None = None  # Of numpy and the operands, in double.
+    symmetry: tuple[Symmetry, ...] = ()  # For each operand. Holds when rounding to nearest.
+    fixed: Callable[..., Fixed] = lambda *_: []  # Of a kernel, the term and its operands. Covers every NaN result.
+    bounds: tuple[float, float] = (-inf, inf)  # On the other results.
+    keeps_sign: bool = False  # The other results have the first operand's sign.
+    domain: tuple[float, float] = (-inf, inf)  # Outside this, the first operand can give NaN.
 
 
 class Zero(IntEnum):
@@ -20,6 +49,22 @@ class Zero(IntEnum):
 
 class Kernel(ABC, Generic[V]):
     """Arithmetic here is exact, on the reals with signed zeros, infinities and one NaN. Only `round` rounds."""
+
+    direction = Rounding.NEAREST_EVEN  # In which `round` rounds.
+    holds_wide_integers = True  # Those of more than 64 bits.
+
+    def toward(self, direction: Rounding) -> "Kernel[V]":
+        """A kernel on the same values that rounds in another direction."""
+        if direction is not self.direction:
+            raise NoInstruction(f"rounding by '{direction}'")
+        return self
+
+    def function(self, function: Function, term: Term, *args: V) -> V:
+        raise NoInstruction(f"no model of {function.name}")
+
+    def scale(self, a: V, exponent: V, type_: Integer) -> V:
+        """Multiply by two to a signed power."""
+        raise NoInstruction("no model of ldexp")
 
     @abstractmethod
     def input(self, name: str, type_: Type) -> V: ...
@@ -93,6 +138,11 @@ class Kernel(ABC, Generic[V]):
 
     @abstractmethod
     def is_infinite(self, a: V) -> V: ...
+
+    def is_negative(self, a: V, fmt: Format) -> V:
+        """Whether a value of `fmt` is below zero or is -0. Nothing is read of a NaN's sign."""
+        one = self.constant(fmt, fmt.one_bits)
+        return self.compare("<", self.copysign(one, self.select(self.is_nan(a), one, a)), self.constant(fmt, 0))
 
     def is_power_of_two(self, a: V, fmt: Format) -> V:
         """Whether a value of `fmt` is normal and plus or minus a power of two."""

@@ -1,20 +1,23 @@
 """The one table of operations. Flushing, rounding and flags are applied around these by `semantics.interpreter`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import partial
 from typing import Any
 
+from semantics.definitions import floats, integers, libm
 from semantics.environment import Rounding
-from semantics.formats import Format, Integer
-from semantics.integers import INTEGER_OPERATIONS
-from semantics.kernel import Kernel, Zero
+from semantics.formats import Format
+from semantics.kernel import Function, Kernel
+from semantics.signatures import Resizing, Signature, Slot, on_floats, on_integers
 from semantics.terms import Term
 
 PREDICATES = {
     "false": "", "oeq": "=", "ogt": ">", "oge": "=>", "olt": "<", "ole": "<=", "one": "<>", "ord": "<=>",
     "true": "<=>?", "ueq": "=?", "ugt": ">?", "uge": "=>?", "ult": "<?", "ule": "<=?", "une": "<>?", "uno": "?",
 }
+INTEGER_PREDICATES = ("eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle")
 
 
 class Kind(Enum):
@@ -24,101 +27,279 @@ class Kind(Enum):
     READER = auto()  # Flushes its operands and gives an integer.
 
 
+class Detail(Enum):
+    """What a term's `detail` holds."""
+
+    NOTHING = auto()
+    FLOAT_PREDICATE = auto()  # A key of PREDICATES.
+    INTEGER_PREDICATE = auto()  # One of INTEGER_PREDICATES.
+    CLASS_MASK = auto()  # An int of `FloatClass` bits. LLVM writes it as a last argument, of type i32.
+    POISON_SWITCH = auto()  # 1 if the edge case is poison, else 0 or None. LLVM writes it as a last argument, an i1.
+
+
 @dataclass(frozen=True)
 class Operation:
     """`meaning(kernel, term, *operands)` is the result before rounding."""
 
     kind: Kind
-    arity: int
+    signature: Signature
     meaning: Callable[..., Any]
+    # Spellings. `semantics.spellings` finds an operation by them.
+    instruction: str | None = None
+    intrinsics: tuple[str, ...] = ()  # Without type suffixes. The first is the one that we write.
+    c: tuple[str, ...] = ()  # The functions on double; those on float and long double end in `f` and `l`.
+    detail: Detail = Detail.NOTHING
+    # Traits.
+    integer_flags: tuple[str, ...] = ()  # What they make poison is in `semantics.integer_poison`.
     commutative: bool = False  # In its first two operands.
     always_flushes: bool = False
+    continuous: bool = False  # Over the reals, wherever it is finite.
+    selects: str = ""  # `<` for a minimum and `>` for a maximum.
+    to_whole: Rounding | None = None  # The direction in which it rounds to a whole number.
+    domain: tuple[float, float] = libm.ANYWHERE  # Outside this, the first operand can give NaN.
+    exponential: bool = False  # It grows as an exponential does.
+    approximable: bool = False  # `afn` applies to it.
+    heeds_signalling: bool = False  # A signalling NaN may make the result NaN where a quiet one does not.
+    propagates_nan: bool = False  # Any NaN among its operands makes the result NaN.
+    nan_reader: int | None = None  # An operand whose NaN's sign or payload can show; see `operand_with_nan_bits`.
+    sets_errno: bool = False  # As a C function, it may.
+    library: Function | None = None  # For a function whose ordinary results differ between maths libraries.
     sign_operand: int | None = None  # An operand whose zero's sign can reach a result that is not zero.
     undefined: Callable[..., Any] | None = None  # When the result is poison whatever the flags.
 
+    @property
+    def arity(self) -> int:
+        return len(self.signature.operands)
 
-def _integer_type(term: Term) -> Integer:
-    assert isinstance(term.type, Integer)
-    return term.type
+    @property
+    def changes_format(self) -> bool:
+        return self.signature.result is Slot.OTHER_FLOAT
 
-
-def _mad(k: Kernel[Any], term: Term, a: Any, b: Any, c: Any) -> Any:
-    return k.add(k.round(k.mul(a, b), term.format, Zero.SAME_SIGN), c)
-
-
-def _bitcast(k: Kernel[Any], term: Term, a: Any) -> Any:
-    source = term.args[0].type
-    bits = k.to_bits(a, source) if isinstance(source, Format) else a
-    return k.from_bits(bits, term.type) if isinstance(term.type, Format) else bits
+    @property
+    def is_on_integers(self) -> bool:
+        return all(slot.is_integer for slot in (*self.signature.operands, self.signature.result))
 
 
-def _minimum(skip_nan: bool) -> Operation:
-    return Operation(Kind.ARITHMETIC, 2, lambda k, t, a, b: k.minimum(a, b, skip_nan), commutative=True)
+_FLOAT_TEST = Signature((Slot.FLOAT,), Slot.BOOL)
+_FLOAT_COMPARISON = Signature((Slot.FLOAT, Slot.FLOAT), Slot.BOOL)
+_INTEGER_COMPARISON = Signature((Slot.INTEGER, Slot.INTEGER), Slot.BOOL)
+_FLOAT_TO_INTEGER = Signature((Slot.FLOAT,), Slot.INTEGER)
+_SCALING = Signature((Slot.FLOAT, Slot.INTEGER), Slot.FLOAT)
+_WRAPS = ("nuw", "nsw")
 
 
-def _maximum(skip_nan: bool) -> Operation:
-    return Operation(Kind.ARITHMETIC, 2, lambda k, t, a, b: k.neg(k.minimum(k.neg(a), k.neg(b), skip_nan)),
-                     commutative=True)
+def _arithmetic(arity: int, meaning: Callable[..., Any], **traits: Any) -> Operation:
+    return Operation(Kind.ARITHMETIC, on_floats(arity), meaning, **{"propagates_nan": True, **traits})
 
 
-def _integral(direction: Rounding) -> Operation:
-    return Operation(Kind.ARITHMETIC, 1, lambda k, t, a: k.integral(a, direction))
+def _named(name: str, c: str | None = None) -> dict[str, Any]:
+    """The spellings of an operation that is both an intrinsic and a C function."""
+    return {"intrinsics": (f"llvm.{name}",), "c": (c or name,)}
 
 
-def _from_integer(signed: bool) -> Operation:
-    return Operation(Kind.ARITHMETIC, 1, lambda k, t, a: k.from_integer(a, t.args[0].type, signed))
+def _extreme(largest: bool, skip_nan: bool, **traits: Any) -> Operation:
+    def meaning(k: Kernel[Any], term: Term, a: Any, b: Any) -> Any:
+        return k.neg(k.minimum(k.neg(a), k.neg(b), skip_nan)) if largest else k.minimum(a, b, skip_nan)
+
+    return _arithmetic(2, meaning, commutative=True, continuous=True, selects=">" if largest else "<",
+                       propagates_nan=not skip_nan, **traits)
 
 
-def _to_integer(signed: bool) -> Operation:
-    return Operation(Kind.READER, 1, lambda k, t, a: k.to_integer(a, t.type, signed),
-                     undefined=lambda k, t, a: k.unconvertible(a, t.type, signed))
+def _integral(direction: Rounding | None, name: str) -> Operation:
+    return _arithmetic(1, lambda k, t, a: k.integral(a, direction or k.direction), **_named(name),
+                       to_whole=direction or Rounding.DYNAMIC)
 
 
-def _on_integers(k: Kernel[Any], term: Term, *args: Any) -> Any:
-    op = term.detail if term.op == "icmp" else term.op
-    return k.integer(op, _integer_type(term), _integer_type(term.args[0]), *args)
+def _resized(resizing: Resizing, instruction: str) -> Operation:
+    return Operation(Kind.ARITHMETIC, Signature((Slot.FLOAT,), Slot.OTHER_FLOAT, resizing), lambda k, t, a: a,
+                     instruction, continuous=True, propagates_nan=True)
+
+
+def _from_integer(signed: bool, instruction: str, **traits: Any) -> Operation:
+    return Operation(Kind.ARITHMETIC, Signature((Slot.INTEGER,), Slot.FLOAT),
+                     lambda k, t, a: k.from_integer(a, t.args[0].type, signed), instruction, **traits)
+
+
+def _to_integer(signed: bool, instruction: str) -> Operation:
+    return Operation(Kind.READER, _FLOAT_TO_INTEGER, lambda k, t, a: k.to_integer(a, t.type, signed), instruction,
+                     undefined=lambda k, t, a: k.unconvertible(a, t.type, signed), to_whole=Rounding.TOWARD_ZERO)
+
+
+def _nearest_integer(direction: Rounding | None, name: str) -> Operation:
+    return Operation(Kind.READER, _FLOAT_TO_INTEGER, partial(floats.nearest_integer, direction),
+                     intrinsics=(f"llvm.{name}", f"llvm.l{name}"), c=(name, f"l{name}"), sets_errno=True,
+                     to_whole=direction or Rounding.DYNAMIC)
 
 
 def _compare(k: Kernel[Any], term: Term, a: Any, b: Any) -> Any:
     return k.compare(PREDICATES[term.detail], a, b)
 
 
-_CONVERSION = Operation(Kind.ARITHMETIC, 1, lambda k, t, a: a)
-_FMA = Operation(Kind.ARITHMETIC, 3, lambda k, t, a, b, c: k.add(k.mul(a, b), c), commutative=True)
+def _applied(function: Function) -> Callable[..., Any]:
+    return lambda k, t, *args: k.function(function, t, *args)
 
-OPERATIONS: dict[str, Operation] = {
-    "fadd": Operation(Kind.ARITHMETIC, 2, lambda k, t, a, b: k.add(a, b), commutative=True),
-    "fsub": Operation(Kind.ARITHMETIC, 2, lambda k, t, a, b: k.add(a, k.neg(b))),
-    "fmul": Operation(Kind.ARITHMETIC, 2, lambda k, t, a, b: k.mul(a, b), commutative=True),
-    "fdiv": Operation(Kind.ARITHMETIC, 2, lambda k, t, a, b: k.div(a, b), sign_operand=1),
-    "sqrt": Operation(Kind.ARITHMETIC, 1, lambda k, t, a: k.sqrt(a)),
-    "fma": _FMA,
-    "fmuladd": _FMA,  # Over the reals. `semantics.expansion` splits it before anything is rounded.
-    "mad": Operation(Kind.ARITHMETIC, 3, _mad, commutative=True, always_flushes=True),
-    "minnum": _minimum(skip_nan=True),
-    "maxnum": _maximum(skip_nan=True),
-    "minimum": _minimum(skip_nan=False),
-    "maximum": _maximum(skip_nan=False),
-    "floor": _integral(Rounding.DOWN),
-    "ceil": _integral(Rounding.UP),
-    "ftrunc": _integral(Rounding.TOWARD_ZERO),
-    "round": _integral(Rounding.NEAREST_AWAY),
-    "roundeven": _integral(Rounding.NEAREST_EVEN),
-    "fpext": _CONVERSION,
-    "fptrunc": _CONVERSION,
-    "canonicalize": _CONVERSION,
-    "sitofp": _from_integer(signed=True),
-    "uitofp": _from_integer(signed=False),
-    "fneg": Operation(Kind.SIGN, 1, lambda k, t, a: k.neg(a)),
-    "fabs": Operation(Kind.SIGN, 1, lambda k, t, a: k.abs(a)),
-    "copysign": Operation(Kind.BITS, 2, lambda k, t, a, b: k.copysign(a, b), sign_operand=1),
-    "select": Operation(Kind.BITS, 3, lambda k, t, c, a, b: k.select(c, a, b)),
-    "bitcast": Operation(Kind.BITS, 1, _bitcast),
-    "fcmp": Operation(Kind.READER, 2, _compare),
-    "compare": Operation(Kind.BITS, 2, _compare),  # An fcmp that never flushes, for preconditions.
-    "is_power_of_two": Operation(Kind.BITS, 1, lambda k, t, a: k.is_power_of_two(a, t.args[0].format)),
-    "fptosi": _to_integer(signed=True),
-    "fptoui": _to_integer(signed=False),
-    "icmp": Operation(Kind.BITS, 2, _on_integers),
-    **{name: Operation(Kind.BITS, arity, _on_integers) for name, arity in INTEGER_OPERATIONS.items()},
+
+def _library(name: str, arity: int = 1, intrinsic: bool = True, **traits: Any) -> Operation:
+    function = libm.FUNCTIONS[name]
+    return _arithmetic(arity, _applied(function), intrinsics=(f"llvm.{name}",) if intrinsic else (), c=(name,),
+                       library=function, sets_errno=True, approximable=True, domain=function.domain, **traits)
+
+
+def _instruction(name: str, *flags: str, meaning: Callable[..., Any] = integers.primitive,
+                 commutative: bool = False) -> Operation:
+    return Operation(Kind.BITS, on_integers(2), meaning, name, integer_flags=flags, commutative=commutative)
+
+
+def _integer_cast(name: str, resizing: Resizing, *flags: str) -> Operation:
+    return Operation(Kind.BITS, Signature((Slot.INTEGER,), Slot.OTHER_INTEGER, resizing), integers.primitive, name,
+                     integer_flags=flags)
+
+
+def _intrinsic(name: str, arity: int, meaning: Callable[..., Any], **traits: Any) -> Operation:
+    return Operation(Kind.BITS, on_integers(arity), meaning, intrinsics=(f"llvm.{name}",), **traits)
+
+
+_FMA = _arithmetic(3, lambda k, t, a, b, c: k.add(k.mul(a, b), c), commutative=True, continuous=True)
+
+_FLOATING_POINT = {
+    "fadd": _arithmetic(2, lambda k, t, a, b: k.add(a, b), instruction="fadd", commutative=True, continuous=True),
+    "fsub": _arithmetic(2, lambda k, t, a, b: k.add(a, k.neg(b)), instruction="fsub", continuous=True),
+    "fmul": _arithmetic(2, lambda k, t, a, b: k.mul(a, b), instruction="fmul", commutative=True, continuous=True),
+    "fdiv": _arithmetic(2, lambda k, t, a, b: k.div(a, b), instruction="fdiv", sign_operand=1, continuous=True,
+                        approximable=True),
+    "frem": _arithmetic(2, _applied(floats.TRUNCATED_REMAINDER), instruction="frem", c=("fmod",), sets_errno=True),
+    "remainder": _arithmetic(2, _applied(floats.NEAREST_REMAINDER), c=("remainder",), sets_errno=True),
+    "fdim": _arithmetic(2, floats.positive_difference, c=("fdim",), sets_errno=True, continuous=True),
+    "sqrt": _arithmetic(1, lambda k, t, a: k.sqrt(a), **_named("sqrt"), sets_errno=True, continuous=True,
+                        approximable=True, domain=libm.POSITIVE),
+    "fma": replace(_FMA, **_named("fma")),
+    # Over the reals. `semantics.expansion` splits it before anything is rounded.
+    "fmuladd": replace(_FMA, intrinsics=("llvm.fmuladd",)),
+    "mad": replace(_FMA, meaning=floats.mad, intrinsics=("llvm.amdgcn.fmad.ftz",), always_flushes=True),
+    "minnum": _extreme(largest=False, skip_nan=True, **_named("minnum", "fmin"), heeds_signalling=True),
+    "maxnum": _extreme(largest=True, skip_nan=True, **_named("maxnum", "fmax"), heeds_signalling=True),
+    "minimum": _extreme(largest=False, skip_nan=False, **_named("minimum", "fminimum")),
+    "maximum": _extreme(largest=True, skip_nan=False, **_named("maximum", "fmaximum")),
+    "minimumnum": _extreme(largest=False, skip_nan=True, **_named("minimumnum", "fminimum_num")),
+    "maximumnum": _extreme(largest=True, skip_nan=True, **_named("maximumnum", "fmaximum_num")),
+    "floor": _integral(Rounding.DOWN, "floor"),
+    "ceil": _integral(Rounding.UP, "ceil"),
+    "ftrunc": _integral(Rounding.TOWARD_ZERO, "trunc"),
+    "round": _integral(Rounding.NEAREST_AWAY, "round"),
+    "roundeven": _integral(Rounding.NEAREST_EVEN, "roundeven"),
+    "rint": _integral(None, "rint"),
+    "nearbyint": _integral(None, "nearbyint"),
+    "ldexp": Operation(Kind.ARITHMETIC, _SCALING, lambda k, t, a, n: k.scale(a, n, t.args[1].type),
+                       intrinsics=("llvm.ldexp",), c=("ldexp", "scalbn"), sets_errno=True, propagates_nan=True),
+    "frexp": _arithmetic(1, _applied(floats.FRACTION)),
+    "frexp_exponent": Operation(Kind.READER, _FLOAT_TO_INTEGER, _applied(floats.EXPONENT)),
+    "fpext": _resized(Resizing.WIDENS, "fpext"),
+    "fptrunc": _resized(Resizing.NARROWS, "fptrunc"),
+    "canonicalize": _arithmetic(1, lambda k, t, a: a, intrinsics=("llvm.canonicalize",)),
+    "sitofp": _from_integer(True, "sitofp"),
+    "uitofp": _from_integer(False, "uitofp", integer_flags=("nneg",)),
+    "fptosi": _to_integer(True, "fptosi"),
+    "fptoui": _to_integer(False, "fptoui"),
+    "fptosi_sat": Operation(Kind.READER, _FLOAT_TO_INTEGER, partial(floats.saturated, True),
+                            intrinsics=("llvm.fptosi.sat",), to_whole=Rounding.TOWARD_ZERO),
+    "fptoui_sat": Operation(Kind.READER, _FLOAT_TO_INTEGER, partial(floats.saturated, False),
+                            intrinsics=("llvm.fptoui.sat",), to_whole=Rounding.TOWARD_ZERO),
+    "lround": _nearest_integer(Rounding.NEAREST_AWAY, "lround"),
+    "lrint": _nearest_integer(None, "lrint"),
+    "fneg": Operation(Kind.SIGN, on_floats(1), lambda k, t, a: k.neg(a), "fneg", continuous=True,
+                      propagates_nan=True),
+    "fabs": Operation(Kind.SIGN, on_floats(1), lambda k, t, a: k.abs(a), **_named("fabs"), continuous=True,
+                      propagates_nan=True),
+    "copysign": Operation(Kind.BITS, on_floats(2), lambda k, t, a, b: k.copysign(a, b), **_named("copysign"),
+                          sign_operand=1, nan_reader=1),
+    "fcmp": Operation(Kind.READER, _FLOAT_COMPARISON, _compare, "fcmp", detail=Detail.FLOAT_PREDICATE),
+    # An fcmp that never flushes, for preconditions.
+    "compare": Operation(Kind.BITS, _FLOAT_COMPARISON, _compare, detail=Detail.FLOAT_PREDICATE),
+    "is_fpclass": Operation(Kind.BITS, _FLOAT_TEST, floats.is_in_class, intrinsics=("llvm.is.fpclass",),
+                            detail=Detail.CLASS_MASK, nan_reader=0),
+    "is_power_of_two": Operation(Kind.BITS, _FLOAT_TEST, lambda k, t, a: k.is_power_of_two(a, t.args[0].format)),
 }
+
+_LIBRARY = {
+    **{name: _library(name, exponential=True) for name in ("exp", "exp2", "exp10", "sinh", "cosh")},
+    **{name: _library(name) for name in ("log", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "tanh")},
+    **{name: _library(name, intrinsic=False) for name in ("log1p", "asinh", "acosh", "atanh", "cbrt", "erf")},
+    "expm1": _library("expm1", intrinsic=False, exponential=True),
+    "rsqrt": _library("rsqrt", intrinsic=False, sign_operand=0),
+    "pow": _library("pow", 2, sign_operand=0, propagates_nan=False),
+    "powi": replace(_library("powi", sign_operand=0, propagates_nan=False), signature=_SCALING, c=(),
+                    sets_errno=False),
+    "atan2": _library("atan2", 2, sign_operand=1),
+    "hypot": _library("hypot", 2, intrinsic=False, propagates_nan=False),
+}
+
+_ANY_TYPE = {
+    "select": Operation(Kind.BITS, Signature((Slot.BOOL, Slot.ANY, Slot.ANY), Slot.ANY),
+                        lambda k, t, c, a, b: k.select(c, a, b), "select"),
+    "bitcast": Operation(Kind.BITS, Signature((Slot.ANY,), Slot.OTHER, Resizing.KEEPS), floats.bitcast, "bitcast",
+                         nan_reader=0),
+    # Its second operand, or poison where its first holds.
+    "poison_if": Operation(Kind.BITS, Signature((Slot.BOOL, Slot.ANY), Slot.ANY), lambda k, t, c, a: a,
+                           undefined=lambda k, t, c, a: c),
+    "is_poison": Operation(Kind.BITS, Signature((Slot.ANY,), Slot.BOOL), lambda k, t, a: k.constant(t.type, 0)),
+    "freeze": Operation(Kind.BITS, Signature((Slot.ANY,), Slot.ANY), lambda k, t, a: a, "freeze"),
+}
+
+_INTEGER = {
+    "add": _instruction("add", *_WRAPS, commutative=True),
+    "sub": _instruction("sub", *_WRAPS),
+    "mul": _instruction("mul", *_WRAPS, commutative=True),
+    "udiv": _instruction("udiv", "exact"),
+    "sdiv": _instruction("sdiv", "exact", meaning=integers.signed_quotient),
+    "urem": _instruction("urem"),
+    "srem": _instruction("srem", meaning=integers.signed_remainder),
+    "and": _instruction("and", commutative=True),
+    "or": _instruction("or", "disjoint", commutative=True),
+    "xor": _instruction("xor", commutative=True),
+    "shl": _instruction("shl", *_WRAPS),
+    "lshr": _instruction("lshr", "exact"),
+    "ashr": _instruction("ashr", "exact"),
+    "trunc": _integer_cast("trunc", Resizing.NARROWS, *_WRAPS),
+    "zext": _integer_cast("zext", Resizing.WIDENS, "nneg"),
+    "sext": _integer_cast("sext", Resizing.WIDENS),
+    "icmp": Operation(Kind.BITS, _INTEGER_COMPARISON, integers.primitive, "icmp", detail=Detail.INTEGER_PREDICATE,
+                      integer_flags=("samesign",)),
+    **{name: _intrinsic(name, 2, partial(integers.first_if, predicate), commutative=True)
+       for name, predicate in (("smin", "slt"), ("smax", "sgt"), ("umin", "ult"), ("umax", "ugt"))},
+    **{name: replace(_intrinsic(name, 2, partial(integers.three_way, less)),
+                     signature=Signature((Slot.INTEGER, Slot.INTEGER), Slot.OTHER_INTEGER))
+       for name, less in (("scmp", "slt"), ("ucmp", "ult"))},
+    "abs": _intrinsic("abs", 1, integers.magnitude, detail=Detail.POISON_SWITCH),
+    "ctpop": _intrinsic("ctpop", 1, integers.population),
+    "ctlz": _intrinsic("ctlz", 1, partial(integers.zeros, True), detail=Detail.POISON_SWITCH),
+    "cttz": _intrinsic("cttz", 1, partial(integers.zeros, False), detail=Detail.POISON_SWITCH),
+    "bswap": replace(_intrinsic("bswap", 1, partial(integers.reversed_fields, 8)),
+                     signature=Signature((Slot.INTEGER,), Slot.INTEGER, Resizing.WHOLE_BYTE_PAIRS)),
+    "bitreverse": _intrinsic("bitreverse", 1, partial(integers.reversed_fields, 1)),
+    "fshl": _intrinsic("fshl", 3, partial(integers.funnel_shift, True)),
+    "fshr": _intrinsic("fshr", 3, partial(integers.funnel_shift, False)),
+    **{f"{sign}{op}_sat": _intrinsic(f"{sign}{op}.sat", 2, partial(integers.saturating, op, sign == "s"))
+       for sign in "su" for op in ("add", "sub")},
+    **{f"{sign}{op}_overflows": Operation(Kind.BITS, _INTEGER_COMPARISON, partial(integers.overflows, op, sign == "s"))
+       for sign in "su" for op in ("add", "sub", "mul")},
+}
+
+OPERATIONS: dict[str, Operation] = _FLOATING_POINT | _LIBRARY | _ANY_TYPE | _INTEGER
+
+# Intrinsics that give a structure, with the operation that computes each field from all of their operands.
+STRUCTURES = {
+    "llvm.frexp": ("frexp", "frexp_exponent"),
+    "llvm.sincos": ("sin", "cos"),
+    **{f"llvm.{sign}{op}.with.overflow": (op, f"{sign}{op}_overflows")
+       for sign in "su" for op in ("add", "sub", "mul")},
+}
+
+
+def operand_with_nan_bits(term: Term) -> int | None:
+    """The floating-point operand, if any, whose NaN's sign or payload can show in this term's value."""
+    operation = OPERATIONS[term.op]
+    if operation.nan_reader is None or not isinstance(term.args[operation.nan_reader].type, Format):
+        return None
+    if operation.detail is Detail.CLASS_MASK and not floats.tells_nans_apart(term.detail):
+        return None
+    return operation.nan_reader

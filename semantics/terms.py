@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from semantics.environment import Rounding
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import BOOL, Format, Type
 
@@ -18,19 +19,21 @@ _LARGE_GRAPH = 200_000  # In objects.
 class Term:
     """`op` is `input`, `constant` or a key of `semantics.operations.OPERATIONS`.
 
-    `detail` is an input's name, a constant's bits or a comparison's predicate. `label` names the value in reports.
+    `detail` is an input's name, a constant's bits, or what the operation's row says. `label` names the value in
+    reports. `rounding` is None for the environment's.
     """
 
-    __slots__ = ("args", "detail", "flags", "label", "op", "type")
+    __slots__ = ("args", "detail", "flags", "label", "op", "rounding", "type")
 
     def __init__(self, op: str, type_: Type, args: tuple["Term", ...] = (), flags: Flags = NO_FLAGS,
-                 detail: Any = None, label: str = "") -> None:
+                 detail: Any = None, label: str = "", rounding: Rounding | None = None) -> None:
         self.op = op
         self.type = type_
         self.args = args
         self.flags = flags
         self.detail = detail
         self.label = label
+        self.rounding = rounding
 
     @property
     def format(self) -> Format:
@@ -38,7 +41,8 @@ class Term:
         return self.type
 
     def rebuilt(self, args: Iterable["Term"], flags: Flags | None = None) -> "Term":
-        return Term(self.op, self.type, tuple(args), self.flags if flags is None else flags, self.detail, self.label)
+        return Term(self.op, self.type, tuple(args), self.flags if flags is None else flags, self.detail, self.label,
+                    self.rounding)
 
     def __repr__(self) -> str:
         return f"<{self.op} {self.type} {self.label or self.detail or ''}>"
@@ -52,9 +56,10 @@ def constant(type_: Type, bits: int) -> Term:
     return Term("constant", type_, detail=bits)
 
 
-def apply(op: str, *args: Term, flags: Flags = NO_FLAGS, to: Type | None = None, label: str = "") -> Term:
+def apply(op: str, *args: Term, flags: Flags = NO_FLAGS, to: Type | None = None, label: str = "",
+          rounding: Rounding | None = None) -> Term:
     """An operation of its last operand's type, or a conversion `to` another."""
-    return Term(op, to or args[-1].type, args, flags, label=label)
+    return Term(op, to or args[-1].type, args, flags, label=label, rounding=rounding)
 
 
 def comparison(op: str, predicate: str, left: Term, right: Term, flags: Flags = NO_FLAGS, label: str = "") -> Term:
@@ -110,7 +115,7 @@ def paused_gc() -> Iterator[None]:
             gc.enable()
 
 
-Row = tuple[str, Type, tuple[int, ...], Flags, Any, str]
+Row = tuple[str, Type, tuple[int, ...], Flags, Any, Rounding | None, str]
 Flat = tuple[tuple[Row, ...], tuple[int, ...]]
 
 
@@ -118,13 +123,14 @@ def flatten(roots: Sequence[Term]) -> Flat:
     """A graph as flat, hashable data: a key for caches, and safe to pickle at any depth."""
     order = ordered(roots)
     index = {term: i for i, term in enumerate(order)}
-    rows = tuple((t.op, t.type, tuple([index[arg] for arg in t.args]), t.flags, t.detail, t.label) for t in order)
+    rows = tuple((t.op, t.type, tuple([index[arg] for arg in t.args]), t.flags, t.detail, t.rounding, t.label)
+                 for t in order)
     return rows, tuple(index[root] for root in roots)
 
 
 def unflatten(flat: Flat) -> tuple[Term, ...]:
     rows, roots = flat
     terms: list[Term] = []
-    for op, type_, args, flags, detail, label in rows:
-        terms.append(Term(op, type_, tuple([terms[i] for i in args]), flags, detail, label))
+    for op, type_, args, flags, detail, rounding, label in rows:
+        terms.append(Term(op, type_, tuple([terms[i] for i in args]), flags, detail, label, rounding))
     return tuple(terms[i] for i in roots)

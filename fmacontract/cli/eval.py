@@ -6,7 +6,7 @@ from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
 from fmacontract.commands.eval.command import as_text, evaluate
 from fmacontract.ir.modes import ModeOptions
-from semantics.environment import Rounding, Tininess
+from semantics.environment import STATIC_ROUNDINGS, Tininess
 
 
 @click.command("eval", short_help="Compute a function's results as written, bit for bit.")
@@ -14,8 +14,8 @@ from semantics.environment import Rounding, Tininess
 @click.option("--inputs", required=True, type=PATH, metavar="ROWS.csv",
               help="The header names parameters; cells are 0x bit patterns or decimal numbers.")
 @click.option("--function", metavar="NAME", help="The function to run, where the file has several.")
-@click.option("--rounding", type=click.Choice([mode.value for mode in Rounding]), default="rn", show_default=True,
-              help="To nearest even, to nearest away, toward zero, down or up.")
+@click.option("--rounding", type=click.Choice([mode.value for mode in STATIC_ROUNDINGS]), default="rn",
+              show_default=True, help="To nearest even, to nearest away, toward zero, down or up.")
 @click.option("--tininess", type=click.Choice([model.value for model in Tininess]), default="after-rounding",
               show_default=True, help="When a result counts as small enough to flush.")
 @mode_options

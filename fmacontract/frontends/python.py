@@ -14,7 +14,7 @@ from fmacontract.ir.modes import Modes
 from fmacontract.ir.names import spelled
 from fmacontract.ir.types import value_type
 from fmacontract.support.errors import InputError
-from semantics.environment import Environment, Rounding
+from semantics.environment import STATIC_ROUNDINGS, Environment, Rounding
 from semantics.expansion import expand
 from semantics.flags import FAST, NO_FLAGS
 from semantics.formats import BOOL, DOUBLE, FORMATS, Format
@@ -159,8 +159,8 @@ class Function(str):
 
         from semantics.arrays import round_array
 
-        if rounding not in list(Rounding):
-            raise InputError(f"unknown rounding '{rounding}': expected {', '.join(Rounding)}")
+        if rounding not in STATIC_ROUNDINGS:
+            raise InputError(f"unknown rounding '{rounding}': expected {', '.join(STATIC_ROUNDINGS)}")
         mode = Modes(False, denormal_fp_math=denormal_fp_math, denormal_fp_math_f32=denormal_fp_math_f32).default()
         environment = Environment(mode.environment.denormal, mode.environment.denormal_f32, Rounding(rounding))
         if libm.first_case(environment) != environment:

@@ -11,14 +11,15 @@ from fmacontract.rules.model import CONSTANT, LITERAL, VALUE, Node, Role
 from fmacontract.support.errors import InputError
 from semantics.flags import FAST, FLAG_NAMES
 from semantics.formats import DOUBLE
-from semantics.integers import INTEGER_OPERATIONS
 from semantics.operations import OPERATIONS, PREDICATES
 
 MAX_NODES = 128
 FUSED = "fused"
 FMA_ONLY = "?"  # After a flag: the mad variant goes without it.
-_ON_INTEGERS = {*INTEGER_OPERATIONS, "icmp", "compare", "bitcast", "sitofp", "uitofp", "fptosi", "fptoui"}
-RULE_OPERATIONS = tuple(name for name in OPERATIONS if name not in _ON_INTEGERS)
+
+RULE_OPERATIONS = ("fadd", "fsub", "fmul", "fdiv", "sqrt", "fma", "fmuladd", "mad", "minnum", "maxnum", "minimum",
+                   "maximum", "floor", "ceil", "ftrunc", "round", "roundeven", "fpext", "fptrunc", "canonicalize",
+                   "fneg", "fabs", "copysign", "select", "fcmp")
 TYPE_WORDS = ("type", "wide", "narrow")
 _RESERVED = frozenset((*RULE_OPERATIONS, *FLAG_NAMES, *TYPE_WORDS, FUSED, "fast"))
 _CONSTANT_NAME = re.compile(r"[CK]\d*")

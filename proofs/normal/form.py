@@ -15,7 +15,8 @@ from semantics import integers
 from semantics.environment import Environment, Rounding, Tininess
 from semantics.exact import ONE, ExactKernel, Number, decode, rounded
 from semantics.formats import BOOL, Format, Integer, Type
-from semantics.kernel import Kernel, Zero
+from semantics.kernel import Function, Kernel, Zero
+from semantics.terms import Term
 
 Node = tuple[str, tuple[int, ...], Any]  # Kind, operands, detail.
 
@@ -78,6 +79,13 @@ class NormalForm(Kernel[int]):
 
     def sqrt(self, a: int) -> int:
         return self._make("sqrt", (a,), None)
+
+    def function(self, function: Function, term: Term, *args: int) -> int:
+        width = widths.of_format(term.type) if isinstance(term.type, Format) else ANY
+        return self._make("function", args, (function.name, term.type, term.args[-1].type), width)
+
+    def scale(self, a: int, exponent: int, type_: Integer) -> int:
+        return self.mul(a, self._make("power_of_two", (exponent,), type_))
 
     def neg(self, a: int) -> int:
         return -a

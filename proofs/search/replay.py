@@ -76,8 +76,8 @@ class Replay:
             return [value for (value,) in explorer.outcomes(inputs)]
         kernel = ExactKernel(environment, inputs)
         state: State = Interpreter(kernel, environment).states(explorer.order)[root]
-        if kernel.read_unspecified_bits:
-            raise Undecidable("the result depends on the sign or payload of a computed NaN")
+        if kernel.doubts:
+            raise Undecidable(min(kernel.doubts))
         return [bits_of(root, state)]
 
     def _is_unlistable(self, output: int) -> bool:

@@ -15,7 +15,7 @@ from proofs.smt.solvers import Budget, ask_z3
 from proofs.smt.text import all_of, any_of, equal, negation
 from proofs.verdicts import Exact, Method, Unknown, Verdict
 from proofs.widths import ANY
-from semantics.environment import Rounding
+from semantics.environment import STATIC_ROUNDINGS, Rounding
 from semantics.formats import BOOL, DOUBLE
 from semantics.kernel import Zero
 
@@ -72,7 +72,8 @@ IDENTITIES: dict[str, Lemma] = {
     "sign-leaves-flush": lambda k, s: all_of(*(
         k.same(k.flush(k.neg(s.v), _F, zero), k.neg(k.flush(s.v, _F, Zero(-zero)))) for zero in Zero)),
     "sign-leaves-integral": lambda k, s: all_of(*(
-        k.same(k.integral(k.neg(s.x), way), k.neg(k.integral(s.x, _OPPOSITE.get(way, way)))) for way in Rounding)),
+        k.same(k.integral(k.neg(s.x), way), k.neg(k.integral(s.x, _OPPOSITE.get(way, way))))
+        for way in STATIC_ROUNDINGS)),
     "sign-leaves-copysign-and-select": lambda k, s: all_of(
         k.same(k.copysign(s.x, k.neg(s.y)), k.neg(k.copysign(k.abs(s.x), s.y))),
         k.same(k.copysign(s.x, k.abs(s.y)), k.abs(k.abs(k.neg(s.x)))),

@@ -10,7 +10,7 @@ from semantics.formats import Integer
 TRUE, FALSE = "true", "false"
 
 _BINARY = {"add": "bvadd", "sub": "bvsub", "mul": "bvmul", "and": "bvand", "or": "bvor", "xor": "bvxor",
-           "shl": "bvshl", "lshr": "bvlshr", "ashr": "bvashr"}
+           "shl": "bvshl", "lshr": "bvlshr", "ashr": "bvashr", "udiv": "bvudiv", "urem": "bvurem"}
 
 
 def negation(p: str) -> str:

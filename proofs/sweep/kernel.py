@@ -13,8 +13,9 @@ from semantics.environment import Rounding, Tininess
 from semantics.exact import decode, flush_threshold
 from semantics.formats import BOOL, DOUBLE, FLOAT, Format, Integer, Type
 from semantics.fused import FusingKernel, NoInstruction, Pending, rounded_only
-from semantics.integers import INTEGER_OPERATIONS, integer_range
+from semantics.integers import integer_range
 from semantics.kernel import Zero
+from semantics.operations import INTEGER_PREDICATES
 
 LANES = 16
 
@@ -143,14 +144,19 @@ class SweepKernel(FusingKernel):
         return self._op("or", self.same(*bits), self._op("and", self.is_nan(a), self.is_nan(b)))
 
     def select(self, condition: Lanes, a: Lanes, b: Lanes) -> Lanes:
+        rounded_only(a, b)
         return self._emit(f"select {condition.typed}, {a.typed}, {b.typed}", a.element,
                           a.format if a.format == b.format else None)
 
     def integer(self, op: str, result: Integer, operand: Integer, *args: Lanes) -> Lanes:
-        if op not in INTEGER_OPERATIONS:
+        if op in INTEGER_PREDICATES:
             return self._emit(f"icmp {op} {args[0].typed}, {args[1].text}", "i1")
         if len(args) == 1:
             return self._cast(op, args[0], str(result))
+        if op in ("udiv", "urem"):
+            by_zero = self.integer("eq", BOOL, operand, args[1], _splat(str(operand), 0))
+            divided = self._op(op, args[0], self.select(by_zero, _splat(str(operand), 1), args[1]))
+            return self.select(by_zero, _splat(str(operand), -1) if op == "udiv" else args[0], divided)
         if op not in ("shl", "lshr", "ashr"):
             return self._op(op, *args)
         last = _splat(str(operand), operand.width - 1)

@@ -29,7 +29,7 @@ from semantics.terms import apply, comparison, constant, inputs_of, transform, v
 from tests.campaign.double_rounding import proved_by_force
 from tests.campaign.trial import Trial
 from tests.proofs.expressions import claim, terms
-from tests.semantics.samples import every_operation, rows
+from tests.semantics.samples import every_operation, from_primitives, rows
 
 
 def soon(seconds=20):
@@ -127,7 +127,7 @@ def test_the_compiled_sweep_agrees_with_the_exact_evaluator(fmt, other):
             )
         return chosen
 
-    for term in every_operation(fmt, other):
+    for term in from_primitives(every_operation(fmt, other)):
         environment = environments(rng) if other != DOUBLE or term.op != "fpext" else Environment()
         results = [(row, evaluate([term], row, environment)[0]) for row in rng.sample(rows([term], 96)[1], 16)]
         results = [(row, bits) for row, bits in results if bits is not None] * 16
@@ -175,7 +175,7 @@ def pinned_answer(terms_, count, solver):
 
 def test_bitwuzla_computes_every_operation_as_the_evaluator_does():
     pytest.importorskip("bitwuzla")
-    assert pinned_answer(every_operation(HALF, FLOAT), 8, "bitwuzla") == "unsat"
+    assert pinned_answer(from_primitives(every_operation(HALF, FLOAT)), 8, "bitwuzla") == "unsat"
 
 
 @pytest.mark.parametrize("fmt", sorted(bit_blasting.VALIDATED[Method.Z3], key=str), ids=str)

@@ -3,32 +3,42 @@
 from proofs.search.sampling import directed_inputs
 from semantics.arrays import to_bits
 from semantics.formats import BOOL, Format, Integer
-from semantics.integers import INTEGER_OPERATIONS
-from semantics.operations import OPERATIONS
-from semantics.terms import Term, apply, comparison, inputs_of, variable
+from semantics.operations import OPERATIONS, Detail
+from semantics.signatures import Slot
+from semantics.terms import Term, apply, inputs_of, variable
+
+DETAILS = {Detail.FLOAT_PREDICATE: ["olt", "ueq", "oge"], Detail.INTEGER_PREDICATE: ["eq", "ult", "sge"],
+           Detail.CLASS_MASK: [0b0010110011, 0b1101001100]}
 
 
 def every_operation(fmt, other, word=Integer(8)):  # noqa: B008
-    """`other` is a format that holds `fmt`."""
-    a, b, c = (variable(name, fmt) for name in "abc")
-    i, j = variable("i", word), variable("j", word)
+    """Built from the signatures, for all but the maths library. `other` is a format that holds `fmt`."""
+    a, i = variable("a", fmt), variable("i", word)
     special = {
-        "fpext": [apply("fpext", a, to=other)],
         "fptrunc": [apply("fptrunc", variable("w", other), to=fmt)],
-        "select": [apply("select", variable("p", BOOL), a, b)],
         "bitcast": [apply("bitcast", apply("minnum", a, apply("sitofp", i, to=fmt)), to=Integer(fmt.width)),
                     apply("bitcast", variable("n", Integer(fmt.width)), to=fmt)],
-        "copysign": [apply("copysign", a, b)],
-        "is_power_of_two": [apply("is_power_of_two", a, to=BOOL)],
-        "icmp": [comparison("icmp", predicate, i, j) for predicate in ("eq", "ult", "sge")],
         "trunc": [apply("trunc", i, to=Integer(3))],
-        **{op: [apply(op, i, to=Integer(word.width + 3))] for op in ("zext", "sext")},
-        **{op: [apply(op, i, to=fmt)] for op in ("sitofp", "uitofp")},
-        **{op: [apply(op, a, to=word)] for op in ("fptosi", "fptoui")},
-        **{op: [comparison(op, predicate, a, b) for predicate in ("olt", "ueq", "oge")] for op in ("fcmp", "compare")},
+        "bswap": [apply("bswap", variable("h", Integer(16)))],
     }
-    return [term for op, operation in OPERATIONS.items() for term in special.get(op) or [
-        Term(op, word, (i, j)) if op in INTEGER_OPERATIONS else apply(op, *(a, b, c)[:operation.arity])]]
+    return [term for op, operation in OPERATIONS.items() if not operation.library
+            for term in special.get(op) or samples_of(op, fmt, other, word)]
+
+
+def from_primitives(terms):
+    """Those that every kernel can compute."""
+    return [term for term in terms if term.op not in ("frem", "remainder", "ldexp", "frexp", "frexp_exponent", "lround",
+                                                      "lrint")]
+
+
+def samples_of(op, fmt, other=None, word=Integer(8)):  # noqa: B008
+    types = {Slot.FLOAT: fmt, Slot.ANY: fmt, Slot.OTHER_FLOAT: other, Slot.INTEGER: word, Slot.BOOL: BOOL,
+             Slot.OTHER_INTEGER: Integer(word.width + 3)}
+    operation = OPERATIONS[op]
+    names = {fmt: iter("abc"), word: iter("ijk"), BOOL: iter("p")}
+    args = tuple(variable(next(names[types[slot]]), types[slot]) for slot in operation.signature.operands)
+    return [Term(op, types[operation.signature.result], args, detail=detail)
+            for detail in DETAILS.get(operation.detail, [None])]
 
 
 def rows(roots, count, seed=0):

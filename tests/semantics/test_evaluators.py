@@ -11,7 +11,7 @@ import pytest
 
 from proofs.search.sampling import directed_inputs
 from semantics.arrays import BLOCK, evaluate_arrays, from_bits, to_bits
-from semantics.environment import DYNAMIC, FLUSH, DenormalMode, Environment, Rounding, Tininess
+from semantics.environment import DYNAMIC, FLUSH, STATIC_ROUNDINGS, DenormalMode, Environment, Rounding, Tininess
 from semantics.evaluation import Undecidable, evaluate, permitted
 from semantics.exact import decode, flush_threshold, from_fraction, rounded
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format, Integer
@@ -52,7 +52,7 @@ def test_both_evaluators_agree_with_mpfr(fmt, rounding):
 def test_arrays_agree_with_the_exact_evaluator_on_every_operation_and_mode(fmt):
     rng = random.Random(1)
     for term, mode in product(every_operation(fmt, DOUBLE, Integer(60 if fmt == DOUBLE else 8)), DYNAMIC.cases()[:4]):
-        environment = Environment(mode, None, rng.choice([Rounding.NEAREST_EVEN] * 3 + list(Rounding)),
+        environment = Environment(mode, None, rng.choice([Rounding.NEAREST_EVEN] * 3 + list(STATIC_ROUNDINGS)),
                                   rng.choice(list(Tininess)))
         arrays, inputs = rows([term], 48, rng.randrange(100))
         if term.op == "copysign":

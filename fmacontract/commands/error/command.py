@@ -70,7 +70,7 @@ def _likeness(subject: Subject, ranges: dict[str, Range]) -> Hashable:
     """Equal for the lanes and the unrolled copies of one computation."""
     rows, roots = flatten(subject.forms or ())
     shape = tuple((op, type_, args, ranges.get(detail) if op == "input" else detail)
-                  for op, type_, args, _, detail, _ in rows)
+                  for op, type_, args, _, detail, _, _ in rows)
     return subject.function or id(subject), subject.obstacle, shape, roots
 
 

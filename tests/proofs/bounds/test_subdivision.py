@@ -9,7 +9,7 @@ from proofs.bounds.enclosure import FaultKind
 from proofs.bounds.subdivision import Fault, bound_error
 from proofs.bounds.tape import Unbounded
 from proofs.bounds.worst import worst_inputs
-from semantics.environment import DYNAMIC, FLUSH, IEEE, DenormalMode, Environment, Rounding, Tininess
+from semantics.environment import DYNAMIC, FLUSH, IEEE, STATIC_ROUNDINGS, DenormalMode, Environment, Rounding, Tininess
 from semantics.evaluation import evaluate
 from semantics.exact import decode
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format, Integer
@@ -54,7 +54,7 @@ def check_random_term(seed):
     fmt = rng.choice([Format(4, 4), Format(4, 5), HALF, BFLOAT, FLOAT, DOUBLE])
     root = random_term(rng, fmt)
     mode = rng.choice([IEEE, IEEE, FLUSH, DYNAMIC, DenormalMode.parse("ieee,positive-zero")])
-    environment = Environment(mode, None, rng.choice([Rounding.NEAREST_EVEN] * 3 + list(Rounding)))
+    environment = Environment(mode, None, rng.choice([Rounding.NEAREST_EVEN] * 3 + list(STATIC_ROUNDINGS)))
     scale = rng.choice([1, 1, 1, 2.0**fmt.min_exponent, 2.0 ** (fmt.min_exponent // 2)])
     ranges = {name: tuple(sorted(float(decode(fmt, number(fmt, end * scale).detail)) for end in rng.choices(ENDS, k=2)))
               for name in inputs_of([root])}

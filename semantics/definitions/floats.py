@@ -1,0 +1,132 @@
+"""The floating-point operations whose meaning takes more than a line."""
+
+from enum import IntFlag
+from functools import partial
+from typing import Any
+
+from semantics.definitions.integers import Word
+from semantics.environment import Rounding
+from semantics.exact import NAN, ExactKernel, Number
+from semantics.formats import BOOL, Format, Integer
+from semantics.kernel import Function, Kernel, Symmetry, Zero
+from semantics.terms import Term
+
+
+class FloatClass(IntFlag):
+    """The mask of `llvm.is.fpclass` and of `nofpclass`."""
+
+    SIGNALLING_NAN = 1
+    QUIET_NAN = 2
+    NEGATIVE_INFINITY = 4
+    NEGATIVE_NORMAL = 8
+    NEGATIVE_SUBNORMAL = 16
+    NEGATIVE_ZERO = 32
+    POSITIVE_ZERO = 64
+    POSITIVE_SUBNORMAL = 128
+    POSITIVE_NORMAL = 256
+    POSITIVE_INFINITY = 512
+    NAN = SIGNALLING_NAN | QUIET_NAN
+
+
+def mad(k: Kernel[Any], term: Term, a: Any, b: Any, c: Any) -> Any:
+    return k.add(k.round(k.mul(a, b), term.format, Zero.SAME_SIGN), c)
+
+
+def bitcast(k: Kernel[Any], term: Term, a: Any) -> Any:
+    source = term.args[0].type
+    bits = k.to_bits(a, source) if isinstance(source, Format) else a
+    return k.from_bits(bits, term.type) if isinstance(term.type, Format) else bits
+
+
+def positive_difference(k: Kernel[Any], term: Term, a: Any, b: Any) -> Any:
+    none, zero = k.compare("<=", a, b), k.constant(term.type, 0)
+    return k.add(k.select(none, zero, a), k.select(none, zero, k.neg(b)))
+
+
+def tells_nans_apart(mask: int) -> bool:
+    return mask & FloatClass.NAN not in (0, FloatClass.NAN)
+
+
+def is_in_class(k: Kernel[Any], term: Term, a: Any) -> Any:
+    fmt, mask = term.args[0].format, FloatClass(term.detail)
+    if not tells_nans_apart(mask):
+        nan_is_in = k.constant(BOOL, int(FloatClass.NAN in mask))
+    else:
+        word = Word(k, Integer(fmt.width))
+        quiet = word.field(k.to_bits(a, fmt), fmt.precision - 2, 1)
+        nan_is_in = word.test("eq", quiet, word.number(int(FloatClass.QUIET_NAN in mask)))
+    size = k.abs(a)
+    sizes = [k.compare("=", size, k.constant(fmt, 0)), k.compare("<", size, k.constant(fmt, fmt.min_normal_bits)),
+             k.compare("<", size, k.constant(fmt, fmt.infinity_bits))]
+    positive = [term.detail >> place & 1 for place in (6, 7, 8, 9)]
+    negative = [term.detail >> place & 1 for place in (5, 4, 3, 2)]
+    answer = _by_size(k, sizes, positive)
+    if negative != positive:
+        answer = k.select(k.is_negative(a, fmt), _by_size(k, sizes, negative), answer)
+    return k.select(k.is_nan(a), nan_is_in, answer)
+
+
+def _by_size(k: Kernel[Any], tests: list[Any], answers: list[int]) -> Any:
+    """The answer beside the first test that holds, or the last answer."""
+    result = k.constant(BOOL, answers[-1])
+    for index in reversed(range(len(tests))):
+        if answers[index] != answers[index + 1]:
+            result = k.select(tests[index], k.constant(BOOL, answers[index]), result)
+    return result
+
+
+def saturated(signed: bool, k: Kernel[Any], term: Term, a: Any) -> Any:
+    word = Word(k, term.type)
+    negative = k.compare("<", a, k.constant(term.args[0].type, 0))
+    limit = word.limit(negative) if signed else k.select(negative, word.number(0), word.number(-1))
+    beyond = k.select(k.is_nan(a), word.number(0), limit)
+    return k.select(k.unconvertible(a, word.type, signed), beyond, k.to_integer(a, word.type, signed))
+
+
+def nearest_integer(direction: Rounding | None, k: Kernel[Any], term: Term, a: Any) -> Any:
+    """`lround`, or `lrint` without a direction. Out of range the result is unspecified, but not poison."""
+    assert isinstance(term.type, Integer)
+    whole = k.integral(a, direction or k.direction)
+    return k.select(k.unconvertible(whole, term.type, True), k.function(_OUT_OF_RANGE, term, whole),
+                    k.to_integer(whole, term.type, True))
+
+
+def _out_of_range(k: ExactKernel, term: Term, a: Number) -> int:
+    assert isinstance(term.type, Integer)
+    if k.unconvertible(a, term.type, True):
+        k.doubts.add("the result depends on an integer that is out of range")
+    return 0
+
+
+def _remainder(nearest: bool, k: ExactKernel, term: Term, a: Number, b: Number) -> Number:
+    if not a.denominator or b.is_nan or b.is_zero:
+        return NAN
+    if b.is_infinite or a.is_zero:
+        return a
+    exponent = min(a.exponent, b.exponent)
+    divisor = b.numerator * a.denominator << b.exponent - exponent
+    whole, rest = divmod(a.numerator * b.denominator << a.exponent - exponent, divisor)
+    if nearest and 2 * rest + (whole & 1) > divisor:
+        rest -= divisor
+    return Number(a.negative != (rest < 0), abs(rest), exponent, a.denominator * b.denominator)
+
+
+def _fraction(k: ExactKernel, term: Term, a: Number) -> Number:
+    return a._replace(exponent=a.exponent - a.binade() - 1) if a.numerator and a.denominator else a
+
+
+def _exponent(k: ExactKernel, term: Term, a: Number) -> int:
+    if not a.denominator:
+        k.doubts.add("the result depends on the exponent of an infinity or a NaN")
+    return (a.binade() + 1) % (1 << term.type.width) if a.numerator and a.denominator else 0
+
+
+def _numpy_remainder(np: Any, a: Any, b: Any) -> Any:
+    return np.fmod(a, b)
+
+
+_OUT_OF_RANGE = Function("out_of_range", _out_of_range, lambda np, a: np.zeros(len(a)))
+TRUNCATED_REMAINDER = Function("frem", partial(_remainder, False), _numpy_remainder, (Symmetry.ODD, Symmetry.EVEN))
+NEAREST_REMAINDER = Function("remainder", partial(_remainder, True), None, (Symmetry.ODD, Symmetry.EVEN))
+FRACTION = Function("frexp", _fraction, lambda np, a: np.frexp(a)[0], (Symmetry.ODD,))
+EXPONENT = Function("frexp_exponent", _exponent, lambda np, a: np.frexp(a)[1], (Symmetry.EVEN,))
