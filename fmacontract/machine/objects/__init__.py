@@ -1,0 +1,1 @@
+"""Reads finished code: object files, libraries, programs and assembly text."""
