@@ -4,11 +4,12 @@ Moving, packing and masking leave no trace in the terms: a value read back whole
 logic on a sign bit comes back as fneg, fabs or copysign. Only what is left becomes integer arithmetic.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
+from fmacontract.ir.untyped import Conditions, Part, Untyped
 from semantics.formats import BOOL, Format, Integer, Type
 from semantics.integers import WRAPPING
 from semantics.terms import Term, apply, constant, variable
@@ -52,8 +53,12 @@ class Bits:
     @classmethod
     def of(cls, *terms: Term) -> "Bits":
         """The terms side by side, like the lanes of a vector."""
-        return cls(Run(None, term.detail, term.type.width) if term.op == "constant" else Run(term, 0, term.type.width)
-                   for term in terms)
+        return _unmerged((_run_of(terms[0]),), terms[0].type.width) if len(terms) == 1 else cls(map(_run_of, terms))
+
+    @classmethod
+    def conditions(cls, count: int, condition: Callable[[int], Term]) -> "Bits":
+        """Flags: bit `i` is `condition(i)`, which is called only when that bit is read."""
+        return _unmerged((Run(Conditions(count, condition), 0, count),), count)
 
     @classmethod
     @lru_cache(256)
@@ -85,6 +90,9 @@ class Bits:
             raise ValueError(f"bits {start} to {start + width - 1} of a {self.width}-bit value")
         if width == self.width:
             return self
+        first = self.runs[0]
+        if not start and width == first.width:
+            return _unmerged((first,), width)
         runs, at, end = [], 0, start + width
         for run in self.runs:
             if at >= end:
@@ -96,9 +104,7 @@ class Bits:
                 low = max(start, at)
                 runs.append(run.cut(low - at, min(end, top) - low))
             at = top
-        part = Bits.__new__(Bits)  # Runs that could not be merged before cannot be now.
-        part.runs, part.width = tuple(runs), width
-        return part
+        return _unmerged(tuple(runs), width)  # Runs that could not be merged before cannot be now.
 
     def split(self, width: int) -> list["Bits"]:
         return [self.cut(start, width) for start in range(0, self.width, width)]
@@ -134,9 +140,12 @@ class Bits:
 
     def read(self, type_: Type) -> Term:
         """The lowest bits as a value of this type."""
-        whole = self.runs[0].term
-        if whole is not None and whole.type == type_ and self.runs[0] == (whole, 0, type_.width, False):
-            return whole
+        whole, start, width, inverted = self.runs[0]
+        if whole is not None and width >= type_.width and not inverted:
+            if isinstance(whole, Untyped):
+                return whole.part(start, type_)
+            if not start and (whole.type is type_ or whole.type == type_):
+                return whole
         runs = self.cut(0, type_.width).runs
         first = runs[0]
         if len(runs) == 1 and first.term is None:
@@ -145,10 +154,38 @@ class Bits:
             return _select(arms[0], arms[1].read(type_), arms[2].read(type_))
         if isinstance(type_, Integer):
             return _integer(runs)
-        return _with_sign(runs, type_) or apply("bitcast", _integer(runs), to=type_)
+        return _with_sign(tuple(_typed(runs, type_)), type_) or apply("bitcast", _integer(runs), to=type_)
 
     def lanes(self, type_: Type) -> list[Term]:
         return [self.read(type_)] if self.width == type_.width else [p.read(type_) for p in self.split(type_.width)]
+
+
+def _unmerged(runs: tuple[Run, ...], width: int) -> Bits:
+    bits = Bits.__new__(Bits)
+    bits.runs, bits.width = runs, width
+    return bits
+
+
+def _run_of(term: Term) -> Run:
+    if term.op == "bitcast":
+        term = term.args[0]
+    if term.op == "constant":
+        return Run(None, term.detail, term.type.width)
+    if isinstance(term, Part):
+        return Run(term.whole, term.start, term.type.width)
+    return Run(term, 0, term.type.width)
+
+
+def _typed(runs: Iterable[Run], fmt: Format) -> Iterator[Run]:
+    """Untyped bits that stand where they would in a number of this format are taken from that number."""
+    at = 0
+    for run in runs:
+        start = run.start - at
+        if isinstance(run.term, Untyped) and start % 8 == 0 and 0 <= start <= run.term.type.width - fmt.width:
+            yield Run(run.term.part(start, fmt), at, run.width, run.inverted)
+        else:
+            yield run
+        at += run.width
 
 
 def _ones(width: int) -> int:
@@ -229,8 +266,11 @@ def _integer_run(run: Run) -> Term:
     if run.term is None:
         return constant(Integer(run.width), run.start)
     part = run.term
-    part = apply("bitcast", part, to=Integer(part.type.width)) if isinstance(part.type, Format) else part
-    part = _resized(apply("lshr", part, constant(part.type, run.start)) if run.start else part, run.width)
+    if isinstance(part, Untyped):
+        part = part.part(run.start, Integer(run.width))
+    else:
+        part = apply("bitcast", part, to=Integer(part.type.width)) if isinstance(part.type, Format) else part
+        part = _resized(apply("lshr", part, constant(part.type, run.start)) if run.start else part, run.width)
     return apply("xor", part, constant(part.type, _ones(run.width))) if run.inverted else part
 
 
@@ -284,7 +324,8 @@ def choose(condition: Term, if_true: Bits, if_false: Bits) -> Bits:
         firsts = [side.runs[0] for side in rest]
         formats = [run.term.type for run in firsts if run.term is not None and run.start == 0
                    and isinstance(run.term.type, Format) and run.term.type.width <= rest[0].width]
-        type_ = formats[0] if formats else Integer(min(run.width for run in firsts))
+        are_flags = any(isinstance(run.term, Conditions) for run in firsts)
+        type_ = formats[0] if formats else Integer(1 if are_flags else min(run.width for run in firsts))
         parts.append(_select(condition, rest[0].read(type_), rest[1].read(type_)))
         at += type_.width
     return Bits.of(*parts)

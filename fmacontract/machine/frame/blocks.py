@@ -1,0 +1,108 @@
+"""Splits a function's instructions into basic blocks."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from fmacontract.machine.frame.architecture import Architecture, Flow
+from fmacontract.machine.frame.library import never_returns
+from fmacontract.machine.listings import Line
+
+_GOES_ON = (Flow.NEXT, Flow.PADDING, Flow.CALL)
+
+
+class Statement(NamedTuple):
+    line: Line
+    flow: Flow
+    label: str | None
+
+
+@dataclass(eq=False)
+class CodeBlock:
+    """`exit` says how it ends: a JUMP without successors is a tail call, and a NEXT without any runs off the end."""
+
+    name: str
+    statements: list[Statement] = field(default_factory=list)
+    exit: Flow = Flow.NEXT
+    callee: str | None = None
+    successors: list["CodeBlock"] = field(default_factory=list)  # A branch's taken side comes first.
+    predecessors: list["CodeBlock"] = field(default_factory=list)
+    index: int = -1
+
+
+def code_blocks(lines: Iterable[Line], architecture: Architecture, with_orphans: bool) -> list[CodeBlock]:
+    """In reverse postorder. Orphans, which no jump names, follow the indirect jumps or else the entry."""
+    entry = CodeBlock("entry", exit=Flow.NEXT)
+    blocks, labelled = _split(lines, architecture)
+    entry.successors = blocks[:1]
+    for block, following in pairwise([*blocks, None]):
+        assert block is not None
+        _link(block, following, labelled)
+    if with_orphans:
+        _adopt_orphans(entry, blocks)
+    order = list(_postorder(entry, set()))[::-1]
+    for index, block in enumerate(order):
+        block.index = index
+        for successor in block.successors:
+            successor.predecessors.append(block)
+    return order
+
+
+def _split(lines: Iterable[Line], architecture: Architecture) -> tuple[list[CodeBlock], dict[str, CodeBlock]]:
+    statements = [Statement(line, Flow.NEXT, None) if line.text[-1] == ":" else Statement(line, *architecture.flow(line))
+                  for line in lines]
+    targets = {statement.label for statement in statements}
+    has_table = any(statement.flow is Flow.INDIRECT for statement in statements)
+    blocks, labelled = [CodeBlock("b0")], {}
+    for statement in statements:
+        block, text = blocks[-1], statement.line.text
+        if text[-1] == ":":
+            if text[:-1] in targets or has_table:
+                if block.statements:
+                    blocks.append(CodeBlock(f"b{len(blocks)}"))
+                labelled[text[:-1]] = blocks[-1]
+            continue
+        block.statements.append(statement)
+        stops = statement.flow is Flow.CALL and never_returns(statement.label)
+        if stops or statement.flow not in _GOES_ON:
+            block.exit = Flow.TRAP if stops else statement.flow
+            blocks.append(CodeBlock(f"b{len(blocks)}"))
+    return blocks, labelled
+
+
+def _link(block: CodeBlock, following: CodeBlock | None, labelled: dict[str, CodeBlock]) -> None:
+    label = block.statements[-1].label if block.statements else None
+    target = labelled.get(label or "")
+    if block.exit is Flow.NEXT and following:
+        block.successors = [following]
+    elif block.exit is Flow.JUMP:
+        block.successors, block.callee = ([target], None) if target else ([], label)
+    elif block.exit is Flow.BRANCH:
+        assert following is not None
+        way_out = CodeBlock(f"{block.name}.out", exit=Flow.JUMP if label else Flow.RETURN, callee=label)
+        block.successors = [following] if target is following else [target or way_out, following]
+
+
+def _adopt_orphans(entry: CodeBlock, blocks: list[CodeBlock]) -> None:
+    reached: set[CodeBlock] = set()
+    parents = [block for block in _postorder(entry, reached) if block.exit is Flow.INDIRECT] or [entry]
+    for block in blocks:
+        if block not in reached and any(statement.flow is not Flow.PADDING for statement in block.statements):
+            parents[-1].successors.append(block)
+            for _ in _postorder(block, reached):
+                pass
+
+
+def _postorder(root: CodeBlock, seen: set[CodeBlock]) -> Iterator[CodeBlock]:
+    seen.add(root)
+    path = [(root, iter(root.successors))]
+    while path:
+        block, successors = path[-1]
+        successor = next((other for other in successors if other not in seen), None)
+        if successor is None:
+            path.pop()
+            yield block
+        else:
+            seen.add(successor)
+            path.append((successor, iter(successor.successors)))

@@ -1,0 +1,134 @@
+"""Calls and returns, and the one check of what a function must have restored when it leaves."""
+
+from collections.abc import Mapping
+
+from fmacontract.ir.bits import Bits
+from fmacontract.ir.types import ValueType
+from fmacontract.machine.frame import integers
+from fmacontract.machine.frame.conventions import Passed, Prototype, collect, provide
+from fmacontract.machine.frame.library import Callee, library_routine
+from fmacontract.machine.frame.pointers import Pointer, number_of, pointer_to
+from fmacontract.machine.frame.stack import WORD
+from fmacontract.machine.frame.state import Machine, floats_in
+from fmacontract.machine.lifting import Unliftable
+from semantics.formats import BOOL
+from semantics.terms import Term, apply
+
+
+def as_term(bits: Bits, type_: ValueType) -> Term:
+    """A value that is passed, as one term. A vector's lanes are the operands of a `vector` term."""
+    if type_.is_pointer:
+        return pointer_to(integers.term_of(bits), type_.address_space)
+    if type_.is_vector:
+        return Term("vector", type_.element, tuple(bits.lanes(type_.element)), detail=type_)
+    return bits.read(type_.element)
+
+
+def received(op: str, passed: Passed, args: tuple[Term, ...], detail: object) -> Term:
+    """A term for a parameter or a call's result. That of a vector has the type of a lane."""
+    type_ = passed.type
+    return Term(op, Pointer(passed.width, type_.address_space) if type_.is_pointer else type_.element, args,
+                detail=detail)
+
+
+def as_bits(term: Term, type_: ValueType) -> Bits:
+    if type_.is_pointer:
+        return Bits.of(number_of(term))
+    if type_.is_vector:
+        return Bits.of(*(Term("lane", term.type, (term,), detail=lane) for lane in range(type_.lanes)))
+    return Bits.of(term)
+
+
+def call(machine: Machine, name: str | None, callees: Mapping[str, Callee], is_tail: bool = False) -> None:
+    callee = _callee(name, callees)
+    top = machine.stack.top
+    if callee is None or top is None:
+        if machine.strict:
+            raise Unliftable("no model for a call to a function that the IR does not call")
+        _guessed_call(machine, name)
+        return
+    convention = machine.architecture.convention
+    callee_stack = top if is_tail else top - convention.pushed
+    if machine.strict and not machine.stack.is_aligned(callee_stack + convention.pushed, convention.stack_alignment):
+        raise Unliftable(f"the stack is not aligned to {convention.stack_alignment} bytes at this call")
+    prototype = callee.prototype
+    placement = convention.argument_slots(prototype)
+    arguments = tuple(as_term(bits, passed.type) for bits, passed in
+                      zip(collect(machine, placement, callee_stack), prototype.parameters, strict=True))
+    # The callee owns its arguments on the stack, too.
+    ends = [slot.offset + slot.width // 8 for slots in placement for slot in slots if slot.register is None]
+    _spoil(machine, callee_stack + max([convention.pushed + convention.home_space, *ends]))
+    provide(machine, convention.result_slots(prototype), _results(machine, callee, arguments))
+
+
+def _callee(name: str | None, callees: Mapping[str, Callee]) -> Callee | None:
+    """Apple's systems put an underscore before each name."""
+    for spelling in (name, name.removeprefix("_")) if name else ():
+        if callee := callees.get(spelling) or library_routine(spelling):
+            return callee
+    return None
+
+
+def _results(machine: Machine, callee: Callee, arguments: tuple[Term, ...]) -> list[Bits]:
+    if not callee.prototype.results:
+        machine.happen(Term("call", BOOL, arguments, detail=callee))
+        return []
+    (result,) = callee.prototype.results
+    if callee.op:
+        machine.assume(f"{callee.name} is taken to be correctly rounded")
+        return [Bits.of(apply(callee.op, *arguments, to=result.type.element))]
+    return [as_bits(machine.happen(received("call", result, arguments, callee)), result.type)]
+
+
+def _guessed_call(machine: Machine, name: str | None) -> None:
+    convention, contents = machine.architecture.convention, machine.contents
+    arguments = [term for register in convention.float_arguments if register in contents
+                 for term in floats_in(contents[register])]
+    for register in convention.integer_arguments:
+        if register in contents:
+            machine.stack.forget_behind(contents[register])
+    machine.happen(Term("guessed call", BOOL, tuple(arguments), detail=name))
+    _spoil(machine, machine.stack.top)
+
+
+def _spoil(machine: Machine, stack_end: int | None) -> None:
+    """A callee may write every register that it need not save, and the stack below `stack_end`."""
+    architecture, kept = machine.architecture, {}
+    for cell, bits in machine.contents.items():
+        if isinstance(cell, int):
+            spoiled = 0 if stack_end is None else 8 * (stack_end - cell * WORD)
+            if spoiled <= 0:
+                kept[cell] = bits
+            elif spoiled < bits.width or cell >= 0:
+                kept[cell] = bits.put(0, machine.opaque(min(spoiled, bits.width)))
+        elif cell == architecture.stack_pointer:
+            kept[cell] = bits
+        elif cell in architecture.convention.saved:
+            kept[cell] = machine.after_call(cell, bits)
+    machine.contents, machine.has_called = kept, True
+
+
+def check_restored(machine: Machine) -> None:
+    """At each return and tail call. The stack itself refuses a write to a return address that lies there."""
+    architecture, convention = machine.architecture, machine.architecture.convention
+    if architecture.stack_pointer and machine.stack.top != 0:
+        raise Unliftable("the stack pointer is not restored")
+    kept = dict(convention.saved)
+    if convention.link_register:
+        kept[convention.link_register] = architecture.register_width(convention.link_register)
+    for register, width in kept.items():
+        if register not in machine.contents and register != convention.link_register:
+            continue
+        if machine.get(register).cut(0, width).runs != machine.at_entry(register).cut(0, width).runs:
+            raise Unliftable("the return address is lost" if register == convention.link_register
+                             else f"{register} is not restored, though the caller relies on it")
+
+
+def results(machine: Machine, prototype: Prototype | None) -> tuple[Term, ...]:
+    """Without a prototype, the floats that the function has left where results go."""
+    convention = machine.architecture.convention
+    if prototype is None:
+        return tuple(term for register in convention.float_results if register in machine.contents
+                     for term in floats_in(machine.contents[register]))
+    return tuple(as_term(bits, passed.type)
+                 for bits, passed in zip(convention.leave(machine, prototype), prototype.results, strict=True))

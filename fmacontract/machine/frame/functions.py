@@ -1,0 +1,118 @@
+"""Lifts one function's machine code into the typed program."""
+
+from collections.abc import Mapping
+
+from fmacontract.ir.attributes import NO_ATTRIBUTES, ValueAttributes
+from fmacontract.ir.instructions import Call
+from fmacontract.ir.layout import Layout
+from fmacontract.ir.model import Function, Global, GlobalAddress, Instruction, Module, Origin, Parameter
+from fmacontract.ir.names import spelled
+from fmacontract.ir.places import Place
+from fmacontract.ir.types import VOID, TypeKind, ValueType, struct_type
+from fmacontract.machine.frame.architecture import Architecture
+from fmacontract.machine.frame.conventions import Passed, Prototype
+from fmacontract.machine.frame.emission import GUESSED, Emitter
+from fmacontract.machine.frame.library import Callee
+from fmacontract.machine.frame.running import run
+from fmacontract.machine.lifting import Unliftable
+from fmacontract.machine.listings import Line, Listing
+
+
+class MachineOrigin(Origin):
+    def __init__(self, listing: Listing, lines: list[Line | None]) -> None:
+        self.listing, self._lines = listing, lines
+
+    def code(self, instruction: Instruction) -> Line | None:
+        """The machine instruction, with its address. Phis and parameters come from none."""
+        return self._lines[instruction.start]
+
+    def line(self, instruction: Instruction) -> int:
+        code = self.code(instruction)
+        return code.number if code else 0
+
+    def text(self, instruction: Instruction) -> str:
+        code = self.code(instruction)
+        return code.text if code else ""
+
+    def place(self, instruction: Instruction) -> Place | None:
+        code = self.code(instruction)
+        return self.listing.place_of(code) if code else None
+
+
+def lift(listing: Listing, architecture: Architecture, prototype: Prototype | None = None, *, strict: bool = False,
+         file: str = "") -> Function:
+    """Only a `strict` lift may raise Unliftable for the code. Without a prototype, registers are the parameters."""
+    function = Function(listing.title or listing.name, Module(file), convention=GUESSED)
+    if prototype is not None:
+        results = tuple(passed.type for passed in prototype.results)
+        function.convention = prototype.convention
+        function.return_type = struct_type(results, False) if len(results) > 1 else (*results, VOID)[0]
+        function.parameters = [Parameter(spelled("%", passed.name or f"p{index}"), passed.type)
+                               for index, passed in enumerate(prototype.parameters)]
+    _fill(function, listing, architecture, prototype, strict, {})
+    function.module.symbols = {name: Global(name) for name in _symbols(function)}
+    return function
+
+
+def lift_like(source: Function, listing: Listing, architecture: Architecture, file: str = "") -> Function:
+    """Strictly, as a function of the same signature and attributes, that calls what `source` calls."""
+    own = source.module
+    module = Module(file, triple=own.triple, datalayout=own.datalayout, symbols=own.symbols)
+    function = Function(source.name, module, return_type=source.return_type, convention=source.convention,
+                        attributes=dict(source.attributes))
+    function.parameters = [Parameter(value.spelling, value.type, value.text, value.attributes)
+                           for value in source.parameters]
+    callees = {}
+    for call in source.instructions():
+        if isinstance(call, Call) and call.callee and not call.intrinsic and not call.type.is_aggregate:
+            parameters = tuple(_passed(value.type, call.qualifiers.operand(index), architecture, own.layout)
+                               for index, value in enumerate(call.arguments))
+            results = _results(call.type, call.qualifiers.result, architecture, own.layout)
+            callees[call.callee] = Callee(call.callee, Prototype(parameters, results, call.convention), model=call)
+    _fill(function, listing, architecture, prototype_of(source, architecture), True, callees)
+    if unknown := [name for name in _symbols(function) if name not in own.symbols]:
+        raise Unliftable(f"no model for '{min(unknown)}', which the IR does not have")
+    return function
+
+
+def prototype_of(function: Function, architecture: Architecture) -> Prototype:
+    layout, parameters = function.module.layout, []
+    for value in function.parameters:
+        passed = _passed(value.type, value.attributes, architecture, layout)
+        attributes = passed.attributes if value.users else passed.attributes | {"unused"}
+        parameters.append(passed._replace(name=value.name, attributes=attributes))
+    results = _results(function.return_type, function.result_attributes, architecture, layout)
+    return Prototype(tuple(parameters), results, function.convention)
+
+
+def _results(type_: ValueType, attributes: ValueAttributes, architecture: Architecture,
+             layout: Layout) -> tuple[Passed, ...]:
+    if type_.kind is TypeKind.STRUCT:
+        return tuple(_passed(member, NO_ATTRIBUTES, architecture, layout) for member in type_.members)
+    return () if type_ is VOID else (_passed(type_, attributes, architecture, layout),)
+
+
+def _passed(type_: ValueType, attributes: ValueAttributes, architecture: Architecture, layout: Layout) -> Passed:
+    if attributes.by_value is not None:
+        raise Unliftable("no model for passing a structure by value")
+    if type_.is_pointer:
+        width = layout.pointer_width(type_.address_space) if type_.address_space else architecture.pointer_width
+        return Passed(type_, width, attributes.passing)
+    if not type_.is_number or type_.scalable:
+        raise Unliftable(f"no model for passing {type_}")
+    return Passed(type_, type_.element.width * type_.lanes, attributes.passing)
+
+
+def _fill(function: Function, listing: Listing, architecture: Architecture, prototype: Prototype | None,
+          strict: bool, callees: Mapping[str, Callee]) -> None:
+    trace = run(listing, architecture, prototype, strict, callees)
+    emitter = Emitter(trace, function)
+    emitter.emit()
+    module = function.module
+    module.functions, module.origin = [function], MachineOrigin(listing, emitter.lines)
+    function.is_machine_code, function.caveats = True, tuple(trace.machine.caveats)
+
+
+def _symbols(function: Function) -> set[str]:
+    return {operand.symbol for instruction in function.instructions() for operand in instruction.operands
+            if isinstance(operand, GlobalAddress)}
