@@ -1,37 +1,16 @@
 """What every lifter is given and what it gives back. A lifter is a function `lift(listing, signature) -> Lifted`."""
 
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from fmacontract.ir.bits import Bits
+from fmacontract.machine.listings import Line as Line
+from fmacontract.machine.listings import Listing as Listing
 from fmacontract.targets.cpus import Target
 from semantics.environment import Environment
 from semantics.formats import Integer, Type
 from semantics.terms import Term, apply
-
-_OPERAND = re.compile(r"(?:[^,(\[{]|\([^)]*\)|\[[^\]]*\]|\{[^}]*\})+")
-
-
-class Line(NamedTuple):
-    number: int
-    text: str  # Without its comment, and with single spaces.
-
-    def parts(self) -> tuple[str, list[str]]:
-        """The mnemonic, and the operands between commas that no bracket encloses."""
-        mnemonic, _, operands = self.text.partition(" ")
-        return mnemonic, [operand.strip() for operand in _OPERAND.findall(operands)]
-
-
-@dataclass(frozen=True)
-class Listing:
-    """One function's assembly: instructions and labels (which end in a colon), without directives."""
-
-    name: str
-    lines: tuple[Line, ...]
-    data: Mapping[str, bytes] = field(default_factory=dict)  # The file's constant pools, by label.
 
 
 @dataclass(frozen=True)
@@ -99,7 +78,7 @@ class Unliftable(Exception):
         self.what, self.line = what, line
 
     def __str__(self) -> str:
-        return f"{self.what}: '{self.line.text}' (assembly line {self.line.number})" if self.line else self.what
+        return f"{self.what}: '{self.line.text}' ({self.line.where})" if self.line else self.what
 
 
 @contextmanager

@@ -50,7 +50,7 @@ def code_blocks(lines: Iterable[Line], architecture: Architecture, with_orphans:
 
 
 def _split(lines: Iterable[Line], architecture: Architecture) -> tuple[list[CodeBlock], dict[str, CodeBlock]]:
-    statements = [Statement(line, Flow.NEXT, None) if line.text[-1] == ":" else Statement(line, *architecture.flow(line))
+    statements = [Statement(line, *((Flow.NEXT, None) if line.text[-1] == ":" else architecture.flow(line)))
                   for line in lines]
     targets = {statement.label for statement in statements}
     has_table = any(statement.flow is Flow.INDIRECT for statement in statements)

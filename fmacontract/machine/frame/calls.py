@@ -9,7 +9,7 @@ from fmacontract.machine.frame.conventions import Passed, Prototype, collect, pr
 from fmacontract.machine.frame.library import Callee, library_routine
 from fmacontract.machine.frame.pointers import Pointer, number_of, pointer_to
 from fmacontract.machine.frame.stack import WORD
-from fmacontract.machine.frame.state import Machine, floats_in
+from fmacontract.machine.frame.state import Cell, Machine, floats_in
 from fmacontract.machine.lifting import Unliftable
 from semantics.formats import BOOL
 from semantics.terms import Term, apply
@@ -75,7 +75,7 @@ def _results(machine: Machine, callee: Callee, arguments: tuple[Term, ...]) -> l
         return []
     (result,) = callee.prototype.results
     if callee.op:
-        machine.assume(f"{callee.name} is taken to be correctly rounded")
+        machine.assume(f"{callee.name} is taken to be the standard routine")
         return [Bits.of(apply(callee.op, *arguments, to=result.type.element))]
     return [as_bits(machine.happen(received("call", result, arguments, callee)), result.type)]
 
@@ -93,7 +93,8 @@ def _guessed_call(machine: Machine, name: str | None) -> None:
 
 def _spoil(machine: Machine, stack_end: int | None) -> None:
     """A callee may write every register that it need not save, and the stack below `stack_end`."""
-    architecture, kept = machine.architecture, {}
+    architecture = machine.architecture
+    kept: dict[Cell, Bits] = {}
     for cell, bits in machine.contents.items():
         if isinstance(cell, int):
             spoiled = 0 if stack_end is None else 8 * (stack_end - cell * WORD)

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import count
 
 from fmacontract.ir import instructions as ir
-from fmacontract.ir.attributes import ANY_EFFECTS, NO_EFFECTS
+from fmacontract.ir.attributes import ANY_EFFECTS, NO_EFFECTS, Qualifiers
 from fmacontract.ir.bits import UNDEFINED
 from fmacontract.ir.model import POISON, Block, Constant, Function, GlobalAddress, Instruction, Parameter, Value
 from fmacontract.ir.names import spelled
@@ -107,8 +107,11 @@ class Emitter:
     def _arithmetic(self, term: Term) -> Value:
         if isinstance(term.type, Pointer):
             return self._cast(term)
-        return self._add(Instruction("", term.op, _ir_type(term.type), self._operands(term.args), flags=term.flags,
-                                     detail=term.detail))
+        instruction = Instruction("", term.op, _ir_type(term.type), self._operands(term.args), flags=term.flags,
+                                  detail=term.detail)
+        if term.rounding is not None:
+            instruction.qualifiers = Qualifiers(rounding=term.rounding)
+        return self._add(instruction)
 
     def _cast(self, term: Term) -> Value:
         return self._add(ir.Rearrangement(term.op, _ir_type(term.type), self._operands(term.args)))

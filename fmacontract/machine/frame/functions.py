@@ -39,10 +39,10 @@ class MachineOrigin(Origin):
         return self.listing.place_of(code) if code else None
 
 
-def lift(listing: Listing, architecture: Architecture, prototype: Prototype | None = None, *, strict: bool = False,
-         file: str = "") -> Function:
+def lift(listing: Listing, architecture: Architecture, prototype: Prototype | None = None, *,
+         strict: bool = False) -> Function:
     """Only a `strict` lift may raise Unliftable for the code. Without a prototype, registers are the parameters."""
-    function = Function(listing.title or listing.name, Module(file), convention=GUESSED)
+    function = Function(listing.title or listing.name, Module(""), convention=GUESSED)
     if prototype is not None:
         results = tuple(passed.type for passed in prototype.results)
         function.convention = prototype.convention
@@ -54,10 +54,10 @@ def lift(listing: Listing, architecture: Architecture, prototype: Prototype | No
     return function
 
 
-def lift_like(source: Function, listing: Listing, architecture: Architecture, file: str = "") -> Function:
+def lift_like(source: Function, listing: Listing, architecture: Architecture) -> Function:
     """Strictly, as a function of the same signature and attributes, that calls what `source` calls."""
     own = source.module
-    module = Module(file, triple=own.triple, datalayout=own.datalayout, symbols=own.symbols)
+    module = Module(own.name, triple=own.triple, datalayout=own.datalayout, symbols=own.symbols)
     function = Function(source.name, module, return_type=source.return_type, convention=source.convention,
                         attributes=dict(source.attributes))
     function.parameters = [Parameter(value.spelling, value.type, value.text, value.attributes)

@@ -1,6 +1,6 @@
 """The machine that instructions execute on: registers and memory that hold terms, and a record of its effects."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from fmacontract.ir.bits import UNDEFINED, Bits, choose
@@ -9,6 +9,7 @@ from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.architecture import Architecture
 from fmacontract.machine.frame.pointers import Pointer, number_of, pointer_to
 from fmacontract.machine.frame.stack import WORD, Stack
+from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line, Listing
 from semantics.formats import BOOL, Format, Type
 from semantics.integers import as_signed
@@ -102,6 +103,9 @@ class Machine:
                 continue
             if isinstance(new, Part):
                 moments[new] = moments.setdefault(new.whole, 0)
+            elif isinstance(new, Conditions):
+                moments[new] = now
+                new.condition = self._dated(new.condition, now)
             elif new.args and new.op != "ptrtoint":
                 moments[new] = now
                 waiting += new.args
@@ -110,6 +114,10 @@ class Machine:
             else:
                 moments[new] = moments.setdefault(new.args[0], 0) if new.args else 0
         return term
+
+    def _dated(self, condition: Callable[[int], Term], moment: int) -> Callable[[int], Term]:
+        """A condition belongs to the instruction that set the flags, wherever it is tested."""
+        return lambda index: self.stamp(condition(index), moment)
 
     def happen(self, term: Term, is_kept: bool = True) -> Term:
         """Gives the term a moment of its own, after all that has happened."""
@@ -137,6 +145,8 @@ class Machine:
             return self.stack.read(offset, width)
         known = self._constant(address, width)
         if known is not None:
+            if self.strict and integers.base_and_offset(address)[1] % alignment:
+                raise Unliftable(f"this may fault, as the constant is not aligned to {alignment} bytes")
             return known
         args = self._access(address, space, is_guarded=self.strict)
         return Bits.of(self.happen(Untyped("load", width, args, Access(alignment)), is_kept=self.strict))

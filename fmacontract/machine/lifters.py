@@ -1,0 +1,47 @@
+"""The way into every lifter, whichever the architecture.
+
+Each has a module with two functions: `lift_for_check(source, listing, mode)` and `lift_for_audit(listing, triple)`.
+"""
+
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Protocol, cast
+
+from fmacontract.ir.model import Function
+from fmacontract.ir.modes import Mode
+from fmacontract.machine.lifting import Unliftable
+from fmacontract.machine.listings import Listing
+from fmacontract.machine.objects.code import MachineCode
+from fmacontract.support.errors import InputError
+from semantics.terms import paused_gc
+
+LIFTERS = {"x86": "x86.lifter"}
+
+
+class _Lifter(Protocol):
+    def lift_for_check(self, source: Function, listing: Listing, mode: Mode) -> list[Function]: ...
+
+    def lift_for_audit(self, listing: Listing, triple: str) -> Function: ...
+
+
+def _lifter(architecture: str) -> _Lifter:
+    return cast(_Lifter, import_module(f"fmacontract.machine.{LIFTERS[architecture]}"))
+
+
+def readings_of(source: Function, listing: Listing, mode: Mode) -> list[Function]:
+    """The code as a function of the source's signature; several, where the manuals leave a meaning open."""
+    if mode.target.arch not in LIFTERS:
+        raise Unliftable(f"no model for {mode.target.arch} code")
+    return _lifter(mode.target.arch).lift_for_check(source, listing, mode)
+
+
+def lifted_functions(code: MachineCode, only_fusing: bool = False) -> Iterator[Function]:
+    """One at a time, each in a module of its own. An instruction without a model is opaque, and stops nothing."""
+    if code.arch not in LIFTERS:
+        raise InputError(f"there is no model for {code.arch} code", code.name)
+    lifter = _lifter(code.arch)
+    for listing in code.fusing() if only_fusing else code.values():
+        with paused_gc():
+            function = lifter.lift_for_audit(listing, code.triple)
+        function.module.name, function.module.triple = code.name, code.triple
+        yield function
