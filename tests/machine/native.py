@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fmacontract.equivalence.compiled.compilers import Compiler, module_text
-from fmacontract.machine.listings import read_listings
+from fmacontract.machine.objects.reading import read_listings
 from tests.harness import run
 
 SLOT = 64  # Bytes for each argument.

@@ -10,7 +10,8 @@ from multiprocessing.pool import ThreadPool
 from fmacontract.equivalence.compiled.leaves import Leaf
 from fmacontract.ir.modes import Mode
 from fmacontract.machine.lifting import Listing
-from fmacontract.machine.listings import find_listing, read_listings
+from fmacontract.machine.listings import find_listing
+from fmacontract.machine.objects.reading import read_listings
 from fmacontract.support.errors import InputError
 from fmacontract.toolchain import embedded
 from fmacontract.toolchain.embedded import LLVMError

@@ -13,7 +13,8 @@ from fmacontract.equivalence.compiled.leaves import Leaf, is_leaf
 from fmacontract.frontends.llvm.reader import IR_SUFFIXES, read_module
 from fmacontract.ir.model import Function, Module
 from fmacontract.ir.modes import Modes
-from fmacontract.machine.listings import find_listing, read_listings
+from fmacontract.machine.listings import find_listing
+from fmacontract.machine.objects.reading import read_listings
 from fmacontract.report.judgement import Judgement, judgement_of
 from fmacontract.report.results import Report
 from fmacontract.report.text import counted
@@ -143,8 +144,6 @@ def _judgement(function: Function, checked: Checked, line: int) -> CompilerJudge
 def _check_assembly(module: Module, assembly: files.Document, modes: Modes, effort: Effort,
                     notes: list[str]) -> list[CompilerJudgement]:
     text = assembly.data.decode("utf-8-sig", errors="replace")  # Compilers put raw bytes in comments and strings.
-    if re.search(r"^\s*\.intel_syntax", text, re.MULTILINE):
-        raise InputError("this is Intel syntax; compile again with AT&T syntax, llc's default", assembly.name)
     options = modes.options.copy()
     if not options.get("mcpu") and (named := _NAMED_CPU.search(text)):
         options["mcpu"] = named[1] or named[2]

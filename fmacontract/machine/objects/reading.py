@@ -1,0 +1,72 @@
+"""Opens any file of a processor's machine code, binary or text."""
+
+import re
+from collections.abc import Mapping
+
+from fmacontract.machine.listings import Listing
+from fmacontract.machine.objects.assembly import AssemblyCode
+from fmacontract.machine.objects.code import BinaryCode, MachineCode
+from fmacontract.machine.objects.containers import is_binary, read_binaries
+from fmacontract.machine.objects.ptx_functions import ptx_listings
+from fmacontract.support.errors import InputError
+from fmacontract.support.files import Document
+
+ARCHITECTURE_NAMES = {"x86": "x86-64", "aarch64": "AArch64", "riscv": "RISC-V", "amdgcn": "AMDGPU", "cuda": "NVIDIA",
+                      "nvptx": "NVIDIA"}
+
+_INSTRUCTION = r"(?m)^[ \t]*(?:[\w.$]+:[ \t]*)?[a-z][\w.]*[ \t]+"
+_SIGNS = {"x86": _INSTRUCTION + r"(?:[^#\n;=]*%(?:[xyz]mm\d|[re][a-d]x|[re][sd]i|[re][sb]p|rip)\b"
+                                r"|(?:[xyz]mm\d+|[re][a-d]x),)|^\s*(?:retq|\.intel_syntax|\.att_syntax)\b",
+          "aarch64": _INSTRUCTION + r"(?:[dhqwx]\d\d?, ?[\[#dhqwxsv]|v\d\d?\.\d*[bhsd]|s\d\d?, ?s\d\d?, ?s\d)",
+          "riscv": _INSTRUCTION + r"(?:f[ast]\d\d?|[at]\d|ra),|^\s*\.attribute\s.*\"rv",
+          "amdgcn": r"(?m)^\s*(?:v_\w+ v|s_(?:endpgm|waitcnt|setpc)|\.amdgcn_target)"}
+_DUMP = re.compile(rb"^(\S.*:\s+file format \S+|Disassembly of section .*:|[0-9a-f]{8,16} <.*>:)\r?$", re.MULTILINE)
+_IR = re.compile(r"^(define |declare |target triple|\.version \d)", re.MULTILINE)
+_EXAMINED = 1 << 20  # Of a text, in telling what it is.
+
+
+def is_machine_code(document: Document) -> bool:
+    """Whether `read_machine_code` reads it, or says what it is."""
+    if is_binary(document.data) or _DUMP.search(document.data, 0, _EXAMINED):
+        return True
+    return document.name.endswith((".s", ".S", ".asm")) or _arch_of(document.data[:_EXAMINED].decode("latin-1")) != ""
+
+
+def read_machine_code(document: Document, arch: str | None = None) -> list[MachineCode]:
+    """One for each member of an archive, and otherwise one. `arch` is the architecture that the caller needs."""
+    if is_binary(document.data):
+        found: list[MachineCode] = [BinaryCode(binary) for binary in read_binaries(document)]
+    elif _DUMP.search(document.data, 0, _EXAMINED):
+        raise InputError("this is objdump's output, which lacks the constants; give the file that it was made from",
+                         document.name)
+    else:
+        # LLVM's comments on debug information hold raw bytes. With a NUL, this is no text, and `text` says so.
+        text = document.text() if b"\0" in document.data else document.data.decode("utf-8-sig", "surrogateescape")
+        found = [AssemblyCode(text, _assembly_arch(text, arch, document.name), document.name)]
+    wanted = [code for code in found if arch in (None, code.arch)]
+    if not wanted:
+        raise _mismatch(found[0].arch, arch or "", document.name)
+    return wanted
+
+
+def read_listings(text: str, arch: str) -> Mapping[str, Listing]:
+    """The functions of a compiler's output, by symbol."""
+    return ptx_listings(text) if arch == "nvptx" else AssemblyCode(text, arch)
+
+
+def _assembly_arch(text: str, wanted: str | None, name: str) -> str:
+    if wanted and re.search(_SIGNS.get(wanted, ""), text):
+        return wanted
+    if arch := _arch_of(text) or wanted:
+        return arch
+    raise InputError("cannot tell which processor this assembly is for; name it with --mtriple or --mcpu", name)
+
+
+def _arch_of(text: str) -> str:
+    counts = {arch: len(re.findall(sign, text[:_EXAMINED])) for arch, sign in _SIGNS.items()}
+    return max(counts, key=counts.__getitem__) if any(counts.values()) and not _IR.search(text) else ""
+
+
+def _mismatch(found: str, wanted: str, name: str) -> InputError:
+    return InputError(f"this is code for {ARCHITECTURE_NAMES[found]}, and the target is "
+                      f"{ARCHITECTURE_NAMES.get(wanted, wanted)}", name)
