@@ -6,8 +6,6 @@ Only the names in `__all__` are public. They load on first use, so that importin
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fmacontract.support.version import __version__ as __version__
-
 if TYPE_CHECKING:
     from fmacontract import amdgpu as amdgpu
     from fmacontract.commands.audit.command import audit as audit
@@ -22,6 +20,7 @@ if TYPE_CHECKING:
     from fmacontract.frontends.python import mad as mad
     from fmacontract.report.results import Report as Report
     from fmacontract.support.errors import InputError as InputError
+    from fmacontract.support.version import __version__ as __version__
 
 _HOMES = {
     "InputError": "support.errors",
@@ -41,6 +40,8 @@ __all__ = sorted([*_HOMES, "amdgpu"])
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("fmacontract.support.version").__version__
     if name not in __all__:
         raise AttributeError(f"module 'fmacontract' has no attribute '{name}'")
     from fmacontract.support.shadowing import refuse_if_hidden

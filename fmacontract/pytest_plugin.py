@@ -6,6 +6,7 @@ under test may have its own `proofs` or `semantics`.
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -16,17 +17,25 @@ import pytest
 
 # The folder that holds our three packages goes first, ahead of the project's own.
 _LAUNCH = "import sys; sys.path.insert(0, sys.argv.pop(1)); from fmacontract.__main__ import main; main()"
+# udev, Snort and others also end their files in `.rules`, and have no such line.
+_OUR_HEADER = re.compile(r"^[^\S\n]*rule[^\S\n]+[^\W\d][\w.-]*[^\S\n]*(?:[#;].*)?$", re.MULTILINE)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addini("fmacontract_files", "Names of the rule files to prove.", type="args", default=["*.rules"])
+    parser.addini("fmacontract_files", "Names of the rule files to prove.", type="args", default=[])
     parser.addini("fmacontract_options", "Options for `fmacontract prove`.", type="args", default=[])
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> "RuleFile | None":
-    if any(file_path.match(pattern) for pattern in parent.config.getini("fmacontract_files")):
-        return RuleFile.from_parent(parent, path=file_path)
-    return None
+    patterns = parent.config.getini("fmacontract_files")
+    wanted = any(map(file_path.match, patterns)) if patterns else _is_ours(file_path)
+    return RuleFile.from_parent(parent, path=file_path) if wanted else None
+
+
+def _is_ours(path: Path) -> bool:
+    if path.suffix != ".rules" or not os.access(path, os.R_OK):
+        return False
+    return bool(_OUR_HEADER.search(path.read_text(encoding="utf-8-sig", errors="replace")))
 
 
 def _prove(path: Path, *options: str) -> subprocess.CompletedProcess[str]:

@@ -6,8 +6,8 @@ from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
 from fmacontract.cli.sharing import sharing_options
 from fmacontract.commands.prove.command import list_rules, prove
+from fmacontract.commands.prove.soundness import DEFAULT_TIMEOUT
 from fmacontract.report.judgement_formats import RENDERERS
-from fmacontract.rules.soundness import DEFAULT_TIMEOUT
 
 
 @click.command("prove", short_help="Prove rewrite rules: your own, or the built-in ones.")
@@ -17,7 +17,7 @@ from fmacontract.rules.soundness import DEFAULT_TIMEOUT
 @click.option("--list", "listing", is_flag=True, help="Print the rules instead of proving them.")
 @click.option("--infer", is_flag=True, help="Also report the weakest flags and modes under which each rule holds.")
 @click.option("--types", multiple=True, metavar="LIST",
-              help="Cover only these of half, bfloat, float and double, or sizes such as e4p4.")
+              help="Cover only these of LLVM's floating-point and integer types, or sizes such as e4p4.")
 @click.option("--tininess", multiple=True, metavar="LIST",
               help="Cover only these of before-rounding, after-rounding and in-format.")
 @click.option("--timeout", type=float, default=DEFAULT_TIMEOUT, show_default=True, metavar="SECONDS",

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from fmacontract.ir.model import UNDEF, Constant, Instruction, Value
 from fmacontract.ir.types import ValueType
-from fmacontract.rules.instances import literal_bits
+from fmacontract.rules.literals import literal_bits
 from fmacontract.rules.model import CONSTANT, LITERAL, VALUE, Node, Role, Rule
 from semantics.flags import FAST, Flags
 from semantics.formats import Format

@@ -1,22 +1,23 @@
-"""The formats, denormal modes and tininess models over which rules are proved."""
+"""The types, denormal modes and tininess models over which rules are proved."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
+from fmacontract.rules.guards import LANGREF, MAX_WIDTH, ROUNDING, WIDTH
 from fmacontract.rules.instances import claim_of
-from fmacontract.rules.model import Rule, Setting
+from fmacontract.rules.model import Role, Rule, Setting
 from fmacontract.support.errors import InputError
 from proofs.claims import EVERY_TININESS, Claim
-from semantics.environment import DYNAMIC, DenormalMode, Environment, Tininess
+from semantics.environment import DYNAMIC, STATIC_ROUNDINGS, DenormalMode, Environment, Rounding, Tininess
 from semantics.flags import NO_FLAGS, Flags
-from semantics.formats import BFLOAT, DOUBLE, FLOAT, FORMATS, HALF, Format
+from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, LLVM_FORMATS, Format, Integer, Type
 from semantics.terms import Term, transform
 
 EVERY_MODE = tuple(DYNAMIC.cases())  # A claim under `dynamic` is the claim under each of these.
 
-Case = tuple[Setting, Claim]
+Instance = tuple[Setting, Claim]
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,20 @@ class Coverage:
     float_modes: tuple[DenormalMode, ...] = EVERY_MODE
     tininess: tuple[Tininess, ...] = EVERY_TININESS
     source_flags: Flags = NO_FLAGS  # What --fp-contract=fast adds.
+    integers: tuple[Integer, ...] = (Integer(32), Integer(8), Integer(16), Integer(64))
+    langrefs: tuple[int, ...] = (22,)
+    nan_bits: bool = True
 
     def format_pairs(self, rule: Rule) -> list[tuple[Format, Format | None]]:
+        if not rule.has_floats:
+            return [(FLOAT, None)]
+        formats = self.formats
+        if formats == Coverage.formats:
+            named = {word for test in rule.tests("format") if not test.negated for word in test.args}
+            formats += tuple(fmt for name, fmt in LLVM_FORMATS.items() if name in named and fmt not in formats)
         if not rule.converts:
-            return [(fmt, None) for fmt in self.formats]
-        return [(wide, narrow) for wide in self.formats for narrow in self.formats
-                if wide != narrow and wide.holds(narrow)]
+            return [(fmt, None) for fmt in formats]
+        return [(wide, narrow) for wide in formats for narrow in formats if wide != narrow and wide.holds(narrow)]
 
     def environments(self, wide: Format, narrow: Format | None) -> list[Environment]:
         """Only float has a mode of its own, so only a rule with float and another format sees two modes."""
@@ -41,16 +50,42 @@ class Coverage:
             return [Environment(mode) for mode in self.float_modes]
         return [Environment(mode, None if own == mode else own) for mode, own in product(self.modes, self.float_modes)]
 
-    def cases(self, rule: Rule) -> Iterator[Case]:
-        """Wherever the guards on formats and modes let the rule fire."""
+    def settings(self, rule: Rule, wide: Format, narrow: Format | None, environment: Environment) -> Iterator[Setting]:
+        """Every choice of what else the rule depends on."""
+        roundings = _roundings(rule)
+        reads_nsz = rule.tests(LANGREF) or any("nsz" in node.flags for node in rule.nodes)
+        langrefs = self.langrefs if reads_nsz else self.langrefs[:1]
+        for (integer, short), rounding, langref in product(self._integer_pairs(rule), roundings, langrefs):
+            own = replace(environment, langref=langref, nan_bits=self.nan_bits)
+            yield Setting(wide, narrow, own, integer, short, rounding)
+
+    def cases(self, rule: Rule) -> Iterator[Instance]:
+        """Wherever the guards on types and modes let the rule fire."""
         for wide, narrow in self.format_pairs(rule):
-            for environment in self.environments(wide, narrow):
-                setting = Setting(wide, narrow, environment)
-                claim = claim_of(rule, setting, self.tininess)
-                if claim is not None and self.source_flags:
-                    claim = replace(claim, source=reflagged(claim.source, add=self.source_flags))
-                if claim is not None:
-                    yield setting, claim
+            for environment in self.environments(wide, narrow) if rule.has_floats else [Environment()]:
+                for setting in self.settings(rule, wide, narrow, environment):
+                    claim = claim_of(rule, setting, self.tininess)
+                    if claim is not None and self.source_flags:
+                        claim = replace(claim, source=reflagged(claim.source, add=self.source_flags))
+                    if claim is not None:
+                        yield setting, claim
+
+    def _integer_pairs(self, rule: Rule) -> Iterator[tuple[Integer | None, Integer | None]]:
+        integers = self.integers
+        if integers == Coverage.integers:
+            named = (int(str(word)) for test in rule.tests(WIDTH) if not test.negated for word in test.args[1:])
+            integers = tuple(dict.fromkeys((*integers, *map(Integer, named))))
+        long, short = (integers if role in rule.roles else (None,) for role in (Role.INTEGER, Role.SHORT))
+        return product(long, short)
+
+
+def _roundings(rule: Rule) -> list[Rounding]:
+    """Only a rule that speaks of rounding is proved in other modes than the default, and in `ra` only by name."""
+    tests = rule.tests(ROUNDING)
+    if not tests:
+        return [Rounding.NEAREST_EVEN]
+    named = {word for test in tests for word in test.args}
+    return [rounding for rounding in STATIC_ROUNDINGS if rounding is not Rounding.NEAREST_AWAY or rounding in named]
 
 
 def reflagged(roots: tuple[Term, ...], *, add: Flags = NO_FLAGS, keep: Flags | None = None) -> tuple[Term, ...]:
@@ -60,18 +95,26 @@ def reflagged(roots: tuple[Term, ...], *, add: Flags = NO_FLAGS, keep: Flags | N
     return transform(roots, change)
 
 
-def parse_formats(names: Iterable[str]) -> tuple[Format, ...]:
+def parse_types(names: Iterable[str]) -> tuple[tuple[Format, ...], tuple[Integer, ...]]:
+    types = dict.fromkeys(map(_parse_type, names))
+    return (tuple(type_ for type_ in types if isinstance(type_, Format)),
+            tuple(type_ for type_ in types if isinstance(type_, Integer)))
+
+
+def _parse_type(name: str) -> Type:
     """LLVM's names, or `e4p4` for 4 exponent bits and a precision of 4."""
-    formats = []
-    for name in names:
-        sizes = re.fullmatch(r"e([0-9]{1,4})p([0-9]{1,4})", name)
-        if not sizes and name not in FORMATS:
-            raise InputError(f"unknown type '{name}': expected {', '.join(FORMATS)}, or a size such as e4p4")
-        try:
-            formats.append(Format(int(sizes[1]), int(sizes[2])) if sizes else FORMATS[name])
-        except ValueError as error:
-            raise InputError(str(error)) from None
-    return tuple(dict.fromkeys(formats))
+    if name in LLVM_FORMATS:
+        return LLVM_FORMATS[name]
+    if re.fullmatch(r"i[1-9][0-9]{0,2}", name) and int(name[1:]) <= MAX_WIDTH:
+        return Integer(int(name[1:]))
+    sizes = re.fullmatch(r"e([0-9]{1,4})p([0-9]{1,4})", name)
+    if not sizes:
+        raise InputError(f"unknown type '{name}': expected {', '.join(LLVM_FORMATS)}, a size such as e4p4, or one of "
+                         f"i1 to i{MAX_WIDTH}")
+    try:
+        return Format(int(sizes[1]), int(sizes[2]))
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 def describe_modes(environments: Iterable[Environment], out_of: int) -> str:
@@ -81,14 +124,37 @@ def describe_modes(environments: Iterable[Environment], out_of: int) -> str:
     return " or ".join(names) if len(names) <= 3 else f"{len(names)} modes"
 
 
+def describe_setting(rule: Rule, setting: Setting) -> str:
+    parts = [f"{setting.formats} in {setting.environment}"] if rule.has_floats else []
+    return "; ".join(parts + _other_choices(rule, [setting]))
+
+
 def describe(rule: Rule, settings: list[Setting], coverage: Coverage) -> str:
-    """What a proof covered: `float, half in every mode; 3 tininess models`."""
+    """What a proof covered: `float, half in every mode; every tininess model`."""
+    others = _other_choices(rule, settings)
+    if not rule.has_floats:
+        return "; ".join(others)
     by_modes: dict[str, list[str]] = {}
     for wide, narrow in coverage.format_pairs(rule):
         own = [setting for setting in settings if (setting.wide, setting.narrow) == (wide, narrow)]
         if own:
             modes = describe_modes((s.environment for s in own), len(Coverage().environments(wide, narrow)))
             by_modes.setdefault(modes, []).append(own[0].formats)
-    tininess = "every tininess model" if len(coverage.tininess) == len(Tininess) else "tininess " + ", ".join(
-        coverage.tininess)
-    return "; ".join([*(f"{', '.join(formats)} in {modes}" for modes, formats in by_modes.items()), tininess])
+    tininess = "every tininess model"
+    if len(coverage.tininess) < len(Tininess):
+        tininess = "tininess " + ", ".join(coverage.tininess)
+    return "; ".join([*(f"{', '.join(formats)} in {modes}" for modes, formats in by_modes.items()), *others, tininess])
+
+
+def _other_choices(rule: Rule, settings: list[Setting]) -> list[str]:
+    parts = [_distinct(setting.integers for setting in settings)]
+    if rule.tests(ROUNDING):
+        parts.append(f"rounding {_distinct(setting.rounding for setting in settings)}")
+    langrefs = _distinct(setting.environment.langref for setting in settings)
+    if langrefs != "22" or rule.tests(LANGREF):
+        parts.append(f"langref {langrefs}")
+    return list(filter(None, parts))
+
+
+def _distinct(items: Iterable[object]) -> str:
+    return ", ".join(dict.fromkeys(map(str, items)))

@@ -1,59 +1,37 @@
 """Builds the nodes of one variant of a rule from its parsed expressions, checking names and types."""
 
-import difflib
 import re
 from collections.abc import Iterable, Mapping
 
 from lark import Token, Tree
 
-from fmacontract.rules.instances import literal_bits
+from fmacontract.rules.literals import INTEGER_LIMITS, TRUTHS, literal_bits
 from fmacontract.rules.model import CONSTANT, LITERAL, VALUE, Node, Role
-from fmacontract.support.errors import InputError
+from fmacontract.rules.places import Parsed, error_at, first_token, needs_version_2, unknown_word, wrong_count
+from fmacontract.rules.roles import Roles
+from fmacontract.rules.versions import FUSED, RESERVED, operations_of
+from semantics.environment import STATIC_ROUNDINGS, Rounding
 from semantics.flags import FAST, FLAG_NAMES
-from semantics.formats import DOUBLE
-from semantics.operations import OPERATIONS, PREDICATES
+from semantics.formats import DOUBLE, Integer
+from semantics.operations import INTEGER_PREDICATES, OPERATIONS, PREDICATES, Detail, Kind, Operation
 
 MAX_NODES = 128
-FUSED = "fused"
 FMA_ONLY = "?"  # After a flag: the mad variant goes without it.
+EVERY_CLASS = 1023
 
-RULE_OPERATIONS = ("fadd", "fsub", "fmul", "fdiv", "sqrt", "fma", "fmuladd", "mad", "minnum", "maxnum", "minimum",
-                   "maximum", "floor", "ceil", "ftrunc", "round", "roundeven", "fpext", "fptrunc", "canonicalize",
-                   "fneg", "fabs", "copysign", "select", "fcmp")
-TYPE_WORDS = ("type", "wide", "narrow")
-_RESERVED = frozenset((*RULE_OPERATIONS, *FLAG_NAMES, *TYPE_WORDS, FUSED, "fast"))
 _CONSTANT_NAME = re.compile(r"[CK]\d*")
-
-Parsed = Token | Tree[Token]
-
-
-def first_token(parsed: Parsed) -> Token:
-    while isinstance(parsed, Tree):
-        parsed = parsed.children[0]
-    return parsed
-
-
-def error_at(parsed: Parsed, message: str) -> InputError:
-    """The reader adds the file's name."""
-    token = first_token(parsed)
-    return InputError(message, None, token.line, token.column)
-
-
-def unknown_word(token: Token, what: str, known: Iterable[str]) -> InputError:
-    known = list(known)
-    close = difflib.get_close_matches(token[:80], known, 1)
-    hint = f"did you mean '{close[0]}'?" if close else f"expected one of {', '.join(known)}"
-    return error_at(token, f"unknown {what} '{token[:80]}'; {hint}")
+_PREDICATES: dict[Detail, Iterable[str]] = {Detail.FLOAT_PREDICATE: PREDICATES,
+                                            Detail.INTEGER_PREDICATE: INTEGER_PREDICATES}
 
 
 class NodeBuilder:
-    """`operations` says what `fused` and the variables of `for` lines stand for in this variant."""
+    """`chosen` says what `fused` and the variables of `for` lines stand for in this variant."""
 
-    def __init__(self, operations: Mapping[str, str]) -> None:
-        self.operations = operations
+    def __init__(self, chosen: Mapping[str, str], version: int) -> None:
+        self.chosen, self.version = chosen, version
         self.named: dict[str, Node] = {}
         self.places: dict[Node, Token] = {}
-        self._same_type: dict[Node | Role, Node | Role] = {}
+        self.roles = Roles()
 
     def build(self, parsed: Parsed) -> Node:
         if isinstance(parsed, Token):
@@ -62,45 +40,43 @@ class NodeBuilder:
             return self.build(parsed.children[1])
         if parsed.data == "binding":
             return self._binding(first_token(parsed), parsed.children[1])
-        words, *rest = parsed.children
-        assert isinstance(words, Tree)
-        *head, operand = words.children
-        if not head and not rest:
+        first, *rest = (words_of(part) for part in parsed.children)
+        for words in rest:
+            if len(words) > 1:
+                raise error_at(words[0], "an operation inside another needs parentheses")
+        return self.application(first, [words[0] for words in rest])
+
+    def application(self, words: list[Parsed], operands: list[Parsed]) -> Node:
+        """`words` is a lone value, or an operation with its flags and first operand; `operands` are the others."""
+        *head, operand = words
+        if not head and not operands:
             return self.build(operand)
         if not head or not all(isinstance(word, Token) for word in head):
-            raise error_at(parsed, "expected an operation, its flags, then operands with commas between them")
-        return self._operation([first_token(word) for word in head], [operand, *rest])
+            raise error_at(words[0], "expected an operation, its flags, then operands with commas between them")
+        return self._operation([self.substituted(first_token(word)) for word in head], [operand, *operands])
 
-    def unify(self, left: Node | Role, right: Node | Role, place: Parsed) -> None:
-        left, right = self._type_of(left), self._type_of(right)
-        if left is right:
-            return
-        if isinstance(left, Role) and isinstance(right, Role):
-            raise error_at(place, f"the types do not agree: {left} against {right}")
-        if isinstance(left, Role):
-            left, right = right, left
-        self._same_type[left] = right
+    def operand_count(self, word: Parsed) -> int:
+        operation = self._row(self.substituted(first_token(word)))
+        return operation.arity + (operation.detail is Detail.CLASS_MASK)
 
-    def require_float(self, node: Node, place: Parsed) -> None:
-        if self.role(node) is Role.BOOL:
-            raise error_at(place, "this needs a floating-point value, not an i1")
+    def substituted(self, token: Token) -> Token:
+        return token.update(value=self.chosen[token]) if token in self.chosen else token
 
-    def role(self, node: Node) -> Role:
-        found = self._type_of(node)
-        return found if isinstance(found, Role) else Role.WIDE
-
-    def assign_roles(self) -> None:
+    def finish(self) -> None:
+        self.roles.assign(self.places)
         for node, place in self.places.items():
-            node.role = self.role(node)
-            if node.op == "fcmp":
-                self.require_float(node.args[0], place)
-            elif node.op not in (VALUE, "select"):
-                self.require_float(node, place)
+            if node.op == LITERAL:
+                self._check_literal(node, place)
+            elif node.op == "bitcast" and node.role.is_float == node.args[0].role.is_float:
+                raise error_at(place, "bitcast goes between a floating-point value and an integer")
 
-    def _type_of(self, item: Node | Role) -> Node | Role:
-        while item in self._same_type:
-            item = self._same_type[item]
-        return item
+    def _check_literal(self, node: Node, place: Token) -> None:
+        if self.version == 1 and not node.role.is_float:
+            raise error_at(place, "this needs a floating-point value, not an i1")
+        try:
+            literal_bits(node.detail, DOUBLE if node.role.is_float else Integer(64))
+        except ValueError as error:
+            raise error_at(place, str(error)) from None
 
     def _add(self, node: Node, place: Token) -> Node:
         if len(self.places) == MAX_NODES:
@@ -110,19 +86,24 @@ class NodeBuilder:
         return node
 
     def _literal(self, token: Token) -> Node:
-        try:
-            literal_bits(token, DOUBLE)
-        except ValueError as error:
-            raise error_at(token, str(error)) from None
         return self._add(Node(LITERAL, "", detail=str(token)), token)
 
     def _name(self, token: Token) -> str:
-        if token in _RESERVED or token in self.operations or token.endswith(FMA_ONLY):
+        if token in RESERVED or token in self.chosen or token.endswith(FMA_ONLY) or self._is_literal(token):
             raise error_at(token, f"'{token}' cannot name a value; an operation inside another needs parentheses")
         name = token.removeprefix("%")
         return str(token) if name.isdigit() else name  # Bare numbers are the names of unnamed nodes.
 
+    def _is_literal(self, token: Token) -> bool:
+        return self.version > 1 and token in (*TRUTHS, *INTEGER_LIMITS)
+
     def _reference(self, token: Token) -> Node:
+        if self._is_literal(token):
+            node = self._literal(token)
+            self.roles.require_integer(node, token)
+            if token in TRUTHS:
+                self.roles.unify(node, Role.BOOL, token)
+            return node
         name = self._name(token)
         if name not in self.named:
             self.named[name] = self._add(Node(CONSTANT if _CONSTANT_NAME.fullmatch(name) else VALUE, name), token)
@@ -138,47 +119,58 @@ class NodeBuilder:
         self.named[name] = node
         return node
 
+    def _row(self, word: Token) -> Operation:
+        known = operations_of(self.version)
+        if word not in known:
+            raise needs_version_2(word) if word in OPERATIONS else unknown_word(word, "operation", (*known, FUSED))
+        return OPERATIONS[word]
+
     def _operation(self, head: list[Token], operands: list[Parsed]) -> Node:
         word, *modifiers = head
-        op = self.operations.get(word, str(word))
-        if op not in RULE_OPERATIONS:
-            raise unknown_word(word, "operation", (*RULE_OPERATIONS, FUSED))
-        predicate = ""
-        if op == "fcmp":
+        operation, node = self._row(word), Node(str(word), "")
+        if operation.detail in _PREDICATES:
             token = modifiers.pop() if modifiers else first_token(operands[0])
-            if token not in PREDICATES:
-                raise unknown_word(token, "predicate", PREDICATES)
-            predicate = str(token)
-        flags = frozenset(flag for token in modifiers for flag in self._flags(token))
-        arity = OPERATIONS[op].arity
-        args = tuple(self.build(operand) for operand in operands)
-        if len(args) != arity:
-            raise error_at(word, f"{op} takes {arity} operand{'s' * (arity > 1)}, not {len(args)}")
-        node = self._add(Node(op, "", args, flags, predicate), word)
-        self._constrain(node, word)
+            if token not in _PREDICATES[operation.detail]:
+                raise unknown_word(token, "predicate", _PREDICATES[operation.detail])
+            node.detail = str(token)
+        for token in modifiers:
+            self._modify(node, operation, token)
+        if len(operands) != self.operand_count(word):
+            raise wrong_count(word, "operand", self.operand_count(word), len(operands))
+        if operation.detail is Detail.CLASS_MASK:
+            node.detail = _class_mask(operands.pop())
+        node.args = tuple(map(self.build, operands))
+        self.roles.constrain(self._add(node, word), [word, *map(self.places.__getitem__, node.args)])
         return node
 
-    def _flags(self, token: Token) -> Iterable[str]:
+    def _modify(self, node: Node, operation: Operation, token: Token) -> None:
+        if token in STATIC_ROUNDINGS:
+            if self.version == 1:
+                raise needs_version_2(token)
+            if node.rounding or operation.kind not in (Kind.ARITHMETIC, Kind.READER):
+                raise error_at(token, f"this {node.op} cannot also round by '{token}'")
+            node.rounding = Rounding(token)
+            return
         name = token.removesuffix(FMA_ONLY)
-        if name != "fast" and name not in FLAG_NAMES:
-            raise unknown_word(token, "flag", (*FLAG_NAMES, "fast"))
-        if name != token and FUSED not in self.operations:
+        known = operation.integer_flags if operation.is_on_integers else (*FLAG_NAMES, "fast", *operation.integer_flags)
+        if name not in known:
+            raise unknown_word(token, "flag", known) if known else error_at(token, f"{node.op} takes no flag")
+        if name != token and FUSED not in self.chosen:
             raise error_at(token, f"'{token}' means 'for fma but not for mad', and this rule has no '{FUSED}'")
-        if name != token and self.operations[FUSED] == "mad":
-            return ()
-        return FAST if name == "fast" else (name,)
+        if name == token or self.chosen[FUSED] != "mad":
+            node.flags |= FAST if name == "fast" else {name}
 
-    def _constrain(self, node: Node, place: Token) -> None:
-        pairs: list[tuple[Node, Node | Role]]
-        if node.op == "fpext":
-            pairs = [(node, Role.WIDE), (node.args[0], Role.NARROW)]
-        elif node.op == "fptrunc":
-            pairs = [(node, Role.NARROW), (node.args[0], Role.WIDE)]
-        elif node.op == "fcmp":
-            pairs = [(node, Role.BOOL), (node.args[0], node.args[1])]
-        elif node.op == "select":
-            pairs = [(node.args[0], Role.BOOL), (node, node.args[1]), (node, node.args[2])]
-        else:
-            pairs = [(node, arg) for arg in node.args]
-        for left, right in pairs:
-            self.unify(left, right, place)
+
+def words_of(parsed: Parsed) -> list[Parsed]:
+    assert isinstance(parsed, Tree)
+    return list(parsed.children)
+
+
+def _class_mask(parsed: Parsed) -> str:
+    try:
+        mask = int(first_token(parsed), 0)
+    except ValueError:
+        mask = -1
+    if not 0 <= mask <= EVERY_CLASS:
+        raise error_at(parsed, f"expected LLVM's mask of classes, a number from 0 to {EVERY_CLASS}")
+    return str(mask)

@@ -1,16 +1,17 @@
 """The words of `requires`: a closed vocabulary, so that the prover understands every legality guard."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from fmacontract.rules.model import Role, Setting, Test
-from semantics.environment import FLUSH, IEEE, Denormal, DenormalMode
-from semantics.formats import BOOL, FORMATS, Format
+from semantics.environment import FLUSH, IEEE, SETTABLE_ROUNDINGS, STATIC_ROUNDINGS, Denormal, DenormalMode, Rounding
+from semantics.formats import BOOL, LLVM_FORMATS, Format
 from semantics.terms import Term, apply, comparison, constant
 
 MODE_WORDS = tuple(str(mode) for mode in Denormal.DYNAMIC.cases())
 RELATIONS = {"<": "olt", "<=": "ole", ">": "ogt", ">=": "oge", "==": "oeq", "!=": "une"}
+_SIGNED = {"olt": "slt", "ole": "sle", "ogt": "sgt", "oge": "sge", "oeq": "eq", "une": "ne"}
 
 
 class SettingTest(NamedTuple):
@@ -20,13 +21,34 @@ class SettingTest(NamedTuple):
     words: Sequence[str] = ()
 
 
+class ChoiceTest(NamedTuple):
+    """Decided by something that the whole rule shares. Its arguments are some of `words`."""
+
+    holds: Callable[[Setting, Sequence[str]], bool]
+    words: Sequence[str]
+
+
 class ValueTest(NamedTuple):
-    """Decided by values: `condition` builds an i1 term from `arity` terms of one format."""
+    """Decided by values: `condition` builds an i1 term from `arity` terms of one type."""
 
     condition: Callable[..., Term]
     arity: int = 1
+    takes_integers: bool = False
 
 
+def _rounds_by(setting: Setting, words: Sequence[str]) -> bool:
+    return setting.rounding in words or (Rounding.DYNAMIC in words and setting.rounding in SETTABLE_ROUNDINGS)
+
+
+ROUNDING, LANGREF = "rounding", "langref"
+CHOICE_TESTS = {
+    ROUNDING: ChoiceTest(_rounds_by, (*STATIC_ROUNDINGS, Rounding.DYNAMIC)),
+    LANGREF: ChoiceTest(lambda setting, words: str(setting.environment.langref) in words, ("22", "23")),
+}
+WIDTH = "width"  # Takes an integer value, then widths.
+MAX_WIDTH = 128
+HOLDS = "(...)"  # An i1 expression that stands by itself.
+NOUNDEF = "noundef"
 PRODUCTS_FIT = "products_fit"  # Takes no argument: it is about both formats.
 SETTING_TESTS = {
     "flushes": SettingTest(lambda fmt, mode, words: mode == FLUSH),
@@ -34,7 +56,7 @@ SETTING_TESTS = {
     "mode": SettingTest(lambda fmt, mode, words: mode.input is mode.output and mode.input in words, MODE_WORDS),
     "input_mode": SettingTest(lambda fmt, mode, words: mode.input in words, MODE_WORDS),
     "output_mode": SettingTest(lambda fmt, mode, words: mode.output in words, MODE_WORDS),
-    "format": SettingTest(lambda fmt, mode, words: str(fmt) in words, tuple(FORMATS)),
+    "format": SettingTest(lambda fmt, mode, words: str(fmt) in words, tuple(LLVM_FORMATS)),
 }
 
 
@@ -42,6 +64,10 @@ def holds_in(test: Test, setting: Setting) -> bool:
     """Decide a test of formats and modes. Under `dynamic` it must hold in every case."""
     if test.name == PRODUCTS_FIT:
         return _products_fit(setting.format(Role.NARROW), setting.wide) != test.negated
+    if test.name == WIDTH:
+        return (str(setting.type(test.values[0].role).width) in test.args[1:]) != test.negated
+    if test.name in CHOICE_TESTS:
+        return CHOICE_TESTS[test.name].holds(setting, list(map(str, test.args))) != test.negated
     role, *words = (str(arg) for arg in test.args)
     holds = SETTING_TESTS[test.name].holds
     return all(holds(setting.format(role), mode, words) != test.negated for mode in setting.mode(role).cases())
@@ -95,7 +121,9 @@ def _negative_zero(value: Term) -> Term:
 
 
 def _power_of_two(value: Term) -> Term:
-    return apply("is_power_of_two", value, to=BOOL)
+    if isinstance(value.type, Format):
+        return apply("is_power_of_two", value, to=BOOL)
+    return comparison("icmp", "eq", apply("ctpop", value), constant(value.type, 1))
 
 
 def _no_overflow(value: Term) -> Term:
@@ -109,12 +137,14 @@ def _no_underflow(value: Term) -> Term:
     return any_of([_size("ugt", value, value.format.min_normal_bits), *map(_zero, factors)])
 
 
-def _relation(predicate: str) -> ValueTest:
-    return ValueTest(lambda left, right: comparison("compare", predicate, left, right), 2)
+def _related(predicate: str, left: Term, right: Term) -> Term:
+    if isinstance(left.type, Format):
+        return comparison("compare", predicate, left, right)
+    return comparison("icmp", _SIGNED[predicate], left, right)
 
 
 def _range(value: Term, low: Term, high: Term) -> Term:
-    return _both(comparison("compare", "oge", value, low), comparison("compare", "ole", value, high))
+    return _both(_related("oge", value, low), _related("ole", value, high))
 
 
 VALUE_TESTS = {
@@ -125,9 +155,11 @@ VALUE_TESTS = {
     "negative_zero": ValueTest(_negative_zero),
     "normal": ValueTest(_normal),
     "subnormal": ValueTest(_subnormal),
-    "power_of_two": ValueTest(_power_of_two),
+    "power_of_two": ValueTest(_power_of_two, takes_integers=True),
     "no_overflow": ValueTest(_no_overflow),
     "no_underflow": ValueTest(_no_underflow),
-    "range": ValueTest(_range, 3),
-    **{sign: _relation(predicate) for sign, predicate in RELATIONS.items()},
+    "range": ValueTest(_range, 3, takes_integers=True),
+    NOUNDEF: ValueTest(lambda value: negation(apply("is_poison", value, to=BOOL)), takes_integers=True),
+    HOLDS: ValueTest(lambda value: value, takes_integers=True),
+    **{sign: ValueTest(partial(_related, predicate), 2, takes_integers=True) for sign, predicate in RELATIONS.items()},
 }

@@ -1,23 +1,19 @@
 """A rule in one setting: its guards decided, its sides as terms, and the claim that the prover judges."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
-from fmacontract.rules.guards import VALUE_TESTS, any_of, holds_in, negation
+from fmacontract.rules.guards import NOUNDEF, VALUE_TESTS, any_of, holds_in, negation
+from fmacontract.rules.literals import fits, literal_bits
 from fmacontract.rules.model import CONSTANT, LITERAL, VALUE, Guard, Node, Rule, Setting, nodes_under
 from proofs.claims import EVERY_TININESS, Claim
-from semantics.environment import Tininess
+from semantics.environment import Rounding, Tininess
 from semantics.evaluation import evaluate
-from semantics.formats import Format
-from semantics.literals import parse_number
-from semantics.terms import Term, constant, inputs_of, variable
-
-
-def literal_bits(text: str, fmt: Format) -> int:
-    """A literal's value in a format, rounded to nearest. Raises ValueError for what is no number."""
-    named = {"min_normal": fmt.min_normal_bits, "max_finite": fmt.infinity_bits - 1}.get(text.lstrip("+-"))
-    if named is None:
-        return parse_number(fmt, text)
-    return named | fmt.sign_bit if text.startswith("-") else named
+from semantics.flags import NO_FLAGS
+from semantics.formats import BOOL
+from semantics.integer_poison import undefined_condition, with_poison
+from semantics.operations import OPERATIONS, Detail, Kind
+from semantics.terms import Term, apply, constant, inputs_of, ordered, variable
 
 
 def terms_of(roots: Iterable[Node], setting: Setting, *, flags: bool = True) -> tuple[Term, ...]:
@@ -29,12 +25,19 @@ def terms_of(roots: Iterable[Node], setting: Setting, *, flags: bool = True) -> 
         if node.op in (VALUE, CONSTANT):
             terms[node] = variable(node.name, type_)
         elif node.op == LITERAL:
-            terms[node] = constant(type_, literal_bits(node.detail, setting.format(node.role)))
+            terms[node] = constant(type_, literal_bits(node.detail, type_))
         else:
-            terms[node] = Term(node.op, type_, tuple(terms[arg] for arg in node.args),
-                               node.flags if flags else frozenset(), node.detail or None,
-                               "" if node.name.isdigit() else node.name)
+            detail = int(node.detail) if OPERATIONS[node.op].detail is Detail.CLASS_MASK else node.detail or None
+            term = Term(node.op, type_, tuple(terms[arg] for arg in node.args), node.flags if flags else NO_FLAGS,
+                        detail, "" if node.name.isdigit() else node.name, _rounding(node, setting))
+            terms[node] = with_poison(term)
     return tuple(terms[root] for root in roots)
+
+
+def _rounding(node: Node, setting: Setting) -> Rounding | None:
+    rounding = node.rounding or setting.rounding
+    rounds = OPERATIONS[node.op].kind in (Kind.ARITHMETIC, Kind.READER)
+    return rounding if rounds and rounding is not Rounding.NEAREST_EVEN else None
 
 
 def condition(guard: Guard, setting: Setting) -> bool | Term:
@@ -60,10 +63,53 @@ def decide(guard: Guard, setting: Setting, constants: Mapping[str, int]) -> bool
 
 
 def claim_of(rule: Rule, setting: Setting, tininess: tuple[Tininess, ...] = EVERY_TININESS) -> Claim | None:
-    """None where the formats and modes keep the rule from firing."""
-    conditions = [condition(guard, setting) for guard in rule.requires]
+    """None where the types and modes keep the rule from firing."""
+    if not all(_is_well_typed(node, setting) for node in rule.nodes):
+        return None
+    conditions = [condition(guard, setting) for guard in rule.requires if not _well_defined(guard)]
     if False in conditions:
         return None
+    source, target = terms_of([rule.source], setting), terms_of([rule.target], setting)
     assumptions = tuple(term for term in conditions if isinstance(term, Term))
-    return Claim(terms_of([rule.source], setting), terms_of([rule.target], setting), setting.environment, tininess,
-                 assumptions, rule.ulps)
+    if rule.version == 1:
+        return Claim(source, target, replace(setting.environment, nan_bits=False), tininess, assumptions, rule.ulps)
+    source, target = _with_undefined_behaviour(source, target)
+    values = {node.name for node in rule.nodes if node.op == VALUE}
+    return Claim(source, target, setting.environment, tininess, assumptions, rule.ulps,
+                 poisonable=frozenset(values.difference(map(_well_defined, rule.requires))))
+
+
+def _with_undefined_behaviour(source: tuple[Term, ...], target: tuple[Term, ...]) -> tuple[tuple[Term, ...], ...]:
+    """A source that divides by zero permits anything. One more output shows where only the target does."""
+    ours, theirs = map(_divides_badly, (source, target))
+    if ours is None and theirs is None:
+        return source, target
+    never = constant(BOOL, 0)
+    return tuple(apply("poison_if", ours or never, root) for root in (*source, never)), (*target, theirs or never)
+
+
+def _divides_badly(roots: tuple[Term, ...]) -> Term | None:
+    faults: list[Term] = []
+    for term in ordered(roots):
+        if undefined_condition(term):
+            # A poison dividend may be any value, and a poison divisor may be zero.
+            least = constant(term.type, 1 << term.type.width - 1)
+            args = [apply("select", apply("is_poison", arg, to=BOOL), worst, arg)
+                    for arg, worst in zip(term.args, (least, constant(term.type, 0)), strict=True)]
+            faults += filter(None, [undefined_condition(term.rebuilt(args))])
+    return any_of(faults) if faults else None
+
+
+def _is_well_typed(node: Node, setting: Setting) -> bool:
+    type_ = setting.type(node.role)
+    if not node.args:
+        return node.op != LITERAL or fits(node.detail, type_)
+    return OPERATIONS[node.op].signature.admits([setting.type(arg.role) for arg in node.args], type_)
+
+
+def _well_defined(guard: Guard) -> str | None:
+    """The operand's name, if the guard says only that it is not poison."""
+    test, *others = guard.tests
+    if others or test.name != NOUNDEF or test.negated or test.values[0].op != VALUE:
+        return None
+    return test.values[0].name

@@ -1,15 +1,16 @@
 """A rule, as the matcher and the prover read it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from itertools import product
 
-from semantics.environment import DenormalMode, Environment
+from fmacontract.rules.versions import FIRST_OPERATIONS
+from semantics.environment import DenormalMode, Environment, Rounding
 from semantics.flags import NO_FLAGS, Flags, spell
-from semantics.formats import BOOL, Format, Type
-from semantics.operations import OPERATIONS
+from semantics.formats import BOOL, Format, Integer, Type
+from semantics.operations import OPERATIONS, Detail
 
 VALUE = "value"  # A name that matches anything.
 CONSTANT = "constant"  # A name such as K or C1, which matches any constant.
@@ -22,6 +23,14 @@ class Role(StrEnum):
     WIDE = "wide"
     NARROW = "narrow"
     BOOL = "i1"
+    INTEGER = "integer"
+    SHORT = "short"  # The narrower side of a conversion between integers.
+    WIDE_BITS = "wide bits"  # The integer side of a bitcast.
+    NARROW_BITS = "narrow bits"
+
+    @property
+    def is_float(self) -> bool:
+        return self in (Role.WIDE, Role.NARROW)
 
 
 @dataclass(eq=False)
@@ -32,8 +41,9 @@ class Node:
     name: str
     args: tuple["Node", ...] = ()
     flags: Flags = NO_FLAGS
-    detail: str = ""  # A literal's text, or a comparison's predicate.
+    detail: str = ""  # A literal's text, a comparison's predicate or a mask of classes.
     role: Role = Role.WIDE
+    rounding: Rounding | None = None
 
     @property
     def is_constant(self) -> bool:
@@ -43,9 +53,17 @@ class Node:
     def __str__(self) -> str:
         if not self.args:
             return self.detail or self.name
-        operands = (f"({arg})" if arg.args and arg.name.isdigit() else arg.name if arg.args else str(arg)
-                    for arg in self.args)
-        return " ".join(filter(None, (self.op, spell(self.flags), self.detail, ", ".join(operands))))
+        operands, predicate = [arg.as_operand() for arg in self.args], self.detail
+        if OPERATIONS[self.op].detail is Detail.CLASS_MASK:
+            operands, predicate = [*operands, self.detail], ""
+        integer_flags = [flag for flag in OPERATIONS[self.op].integer_flags if flag in self.flags]
+        words = self.op, spell(self.flags), *integer_flags, self.rounding, predicate, ", ".join(operands)
+        return " ".join(filter(None, words))
+
+    def as_operand(self) -> str:
+        if not self.args:
+            return str(self)
+        return f"({self})" if self.name.isdigit() else self.name
 
 
 def nodes_under(roots: Iterable[Node]) -> list[Node]:
@@ -91,17 +109,24 @@ class Guard:
 
 @dataclass(frozen=True)
 class Setting:
-    """The formats and modes in which a rule is applied or proved."""
+    """The types and modes in which a rule is applied or proved."""
 
     wide: Format
     narrow: Format | None
     environment: Environment
+    integer: Integer | None = None
+    short: Integer | None = None
+    rounding: Rounding = Rounding.NEAREST_EVEN  # Of the operations that name none.
 
     def format(self, role: str) -> Format:
-        return self.narrow if self.narrow is not None and role == Role.NARROW else self.wide
+        return self.narrow if self.narrow is not None and role in (Role.NARROW, Role.NARROW_BITS) else self.wide
 
     def type(self, role: Role) -> Type:
-        return BOOL if role is Role.BOOL else self.format(role)
+        if role in (Role.WIDE_BITS, Role.NARROW_BITS):
+            return Integer(self.format(role).width)
+        if role.is_float:
+            return self.format(role)
+        return {Role.INTEGER: self.integer, Role.SHORT: self.short}.get(role) or BOOL
 
     def mode(self, role: str) -> DenormalMode:
         return self.environment.mode(self.format(role))
@@ -109,6 +134,10 @@ class Setting:
     @property
     def formats(self) -> str:
         return f"{self.narrow} to {self.wide}" if self.narrow else str(self.wide)
+
+    @property
+    def integers(self) -> str:
+        return " to ".join(str(type_) for type_ in (self.short, self.integer) if type_)
 
 
 class Promise(StrEnum):
@@ -136,6 +165,7 @@ class Rule:
     expect_refuted: bool = False
     requires: tuple[Guard, ...] = ()  # Legality: the prover and the combiner read these.
     prefer: tuple[Guard, ...] = ()  # Profit: only the combiner reads these.
+    version: int = 1  # Of the language. In version 1 all NaNs are equal, and no operand is poison.
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -144,9 +174,28 @@ class Rule:
         return nodes_under([self.source, self.target, *tested])
 
     @cached_property
+    def roles(self) -> frozenset[Role]:
+        return frozenset(node.role for node in self.nodes)
+
+    @cached_property
     def converts(self) -> bool:
         """Whether the rule has two formats."""
-        return any(node.role is Role.NARROW for node in self.nodes)
+        return Role.NARROW in self.roles
+
+    @cached_property
+    def has_floats(self) -> bool:
+        return any(role.is_float for role in self.roles)
+
+    @cached_property
+    def is_plain_arithmetic(self) -> bool:
+        """Whether its sides have only what the combiner matches and writes."""
+        if not self.has_floats or not self.roles <= {Role.WIDE, Role.NARROW, Role.BOOL}:
+            return False
+        return all(node.op in (*FIRST_OPERATIONS, VALUE, CONSTANT, LITERAL) and node.rounding is None
+                   and (node.op != LITERAL or node.role.is_float) for node in nodes_under([self.source, self.target]))
+
+    def tests(self, name: str) -> list[Test]:
+        return [test for guard in self.requires for test in guard.tests if test.name == name]
 
     @cached_property
     def patterns(self) -> tuple[Node, ...]:
@@ -161,7 +210,7 @@ class Rule:
                 args = [copies[arg] for arg in node.args]
                 if swapped.get(node):
                     args[:2] = args[1], args[0]
-                copies[node] = Node(node.op, node.name, tuple(args), node.flags, node.detail, node.role)
+                copies[node] = replace(node, args=tuple(args))
             patterns.append(copies[self.source])
         return tuple(patterns)
 

@@ -18,18 +18,18 @@ rule: "rule" NAME _NL (_line _NL)*
 _line: _clause | only | choice | binding | rewrite
 _clause: claim | expect | requires | prefer
 only: NAME ":" _clause
-choice: "for" NAME "in" NAME ("," NAME)*
+choice: "for" variables "in" option ("," option)*
+variables: NAME ("," NAME)*
+option: NAME | OPEN NAME ("," NAME)* CLOSE
 claim: "claim" NUMBER? NAME
 expect: "expect" NAME
 requires: "requires" guard ("," guard)*
 prefer: "prefer" guard ("," guard)*
 guard: test ("or" test)*
-test: NOT? (call | comparison)
-call: NAME (OPEN _operand ("," _operand)* CLOSE)?
-comparison: _operand RELATION _operand
+test: NOT? words (RELATION words)?
 binding: NAME "=" expression
 rewrite: expression "=>" expression
-expression: words ("," _operand)*
+expression: words ("," words)*
 words: _operand+
 _operand: NAME | NUMBER | group
 group: OPEN (expression | binding) CLOSE

@@ -81,7 +81,7 @@ def test_operand_orders_are_generated():
     ("rule r\n  fneg contract? a => a", (2, 8), "no 'fused'"),
     ("rule r\n  p = fneg a\n  fneg a => a", (2, 7), "never used"),
     ("rule r\n  fneg a => a\nrule r\n  fneg a => a", (3, 6), "already defined"),
-    ("version 2\nrule r\n  fneg a => a", (1, 9), "reads version 1"),
+    ("version 3\nrule r\n  fneg a => a", (1, 9), "reads versions 1 to 2"),
     ("rule r\n  fneg " + "(fneg " * 70 + "a" + ")" * 70 + " => a", (2, 392), "limit of 64"),
     ("rule r\n" + "".join(f"p{i + 1} = fneg p{i}\n" for i in range(200)) + "p200 => p0", (129, 8), "limit of 128"),
     ("# nothing", (None, None), "has no rule"),

@@ -14,12 +14,16 @@ def proved_rules(sources: RuleSources, notes: list[str]) -> list[Rule]:
     """A refuted rule is an error in the file. One that is merely undecided is left out, with a note."""
     if not sources:
         return []
+    from fmacontract.commands.prove.soundness import prove_rule
     from fmacontract.rules.reader import load
-    from fmacontract.rules.soundness import prove_rule
 
     proved = []
     for rule in load(sources):
         if rule.expect_refuted:
+            continue
+        if not rule.is_plain_arithmetic:
+            notes.append(f"{rule.file}:{rule.line}: {rule.name} is not applied: opt rewrites only the floating-point "
+                         "operations of version 1")
             continue
         judgement = prove_rule(rule)
         if judgement.status is Status.FAULT:

@@ -7,9 +7,10 @@ from typing import Any
 from fmacontract.report.judgement import Judgement
 from fmacontract.report.results import Result, Status
 from fmacontract.rules.model import Promise, Rule
+from fmacontract.support.errors import InputError
 
 
-class Outcome(StrEnum):
+class RuleOutcome(StrEnum):
     """The fate of a rule's claim. A rule that claims `exact` and is only `allowed` is refuted."""
 
     PROVED = "proved"
@@ -46,13 +47,13 @@ class RuleJudgement(Judgement):
     """It passes when the `outcome` is the one `expected`, so an expected refutation passes."""
 
     claim: str = Promise.EXACT.value
-    expected: Outcome = Outcome.PROVED
-    outcome: Outcome = Outcome.UNDECIDED
+    expected: RuleOutcome = RuleOutcome.PROVED
+    outcome: RuleOutcome = RuleOutcome.UNDECIDED
     inferred: tuple[Inference, ...] = ()
 
     @property
     def status(self) -> Status:
-        if self.outcome is Outcome.UNDECIDED:
+        if self.outcome is RuleOutcome.UNDECIDED:
             return Status.UNDECIDED
         return Status.OK if self.outcome is self.expected else Status.FAULT
 
@@ -61,11 +62,12 @@ class RuleJudgement(Judgement):
                                     "inferred": [inference.to_json() for inference in self.inferred]}
 
     def headline(self) -> str:
-        if self.expected is Outcome.REFUTED:
-            remark = ", refuted as expected" if self.outcome is Outcome.REFUTED else ", but expected to be refuted"
-        else:
-            remark = f", but claims {self.claim}" if self.verdict == "allowed" and self.status else ""
-        return super().headline() + remark
+        if self.expected is RuleOutcome.REFUTED:
+            remark = ", refuted as expected" if self.outcome is RuleOutcome.REFUTED else ", but expected to be refuted"
+            return super().headline() + remark
+        if self.verdict == "allowed" and self.status is not Status.OK:
+            return f"{super().headline()}, but claims {self.claim}"
+        return super().headline()
 
     def details(self) -> list[str]:
         by_formats: dict[str, list[str]] = {}
@@ -75,10 +77,26 @@ class RuleJudgement(Judgement):
         for formats, findings in by_formats.items():
             alike.setdefault(tuple(findings), []).append(formats)
         # A proof that went as claimed needs no example in the text.
-        lines = [self.scope] if self.outcome is self.expected is Outcome.PROVED else super().details()
+        lines = [self.scope] if self.outcome is self.expected is RuleOutcome.PROVED else super().details()
         for found, names in alike.items():
             lines += [f"weakest conditions for {', '.join(names)}:", *(f"  {line}" for line in found)]
         return lines
+
+
+@dataclass(frozen=True)
+class RuleError(RuleJudgement):
+    """A file or a rule that is bad input, among others that are not."""
+
+    @classmethod
+    def of(cls, error: InputError, name: str | None = None) -> "RuleError":
+        return cls(name or error.file or "", "unsupported", reason=str(error), file=error.file, line=error.line)
+
+    @property
+    def status(self) -> Status:
+        return Status.BAD_INPUT
+
+    def headline(self) -> str:
+        return "error"
 
 
 @dataclass(frozen=True)
@@ -99,10 +117,10 @@ def claim_text(rule: Rule) -> str:
     return f"{rule.ulps} ulps" if rule.claim is Promise.ULPS else str(rule.claim)
 
 
-def expected_of(rule: Rule) -> Outcome:
-    return Outcome.REFUTED if rule.expect_refuted else Outcome.PROVED
+def expected_of(rule: Rule) -> RuleOutcome:
+    return RuleOutcome.REFUTED if rule.expect_refuted else RuleOutcome.PROVED
 
 
-def judgement_for(rule: Rule, judgement: Judgement, outcome: Outcome) -> RuleJudgement:
+def judgement_for(rule: Rule, judgement: Judgement, outcome: RuleOutcome) -> RuleJudgement:
     placed = replace(judgement, file=rule.file, line=rule.line)
     return RuleJudgement(**vars(placed), claim=claim_text(rule), expected=expected_of(rule), outcome=outcome)

@@ -116,15 +116,27 @@ def test_bad_usage(option, cause):
     assert cause in done.stderr
 
 
+def test_a_bad_file_does_not_stop_its_folder(in_this_process, tmp_path):
+    (tmp_path / "a.rules").write_text("rule typo\n  fad x, y => x\n")
+    (tmp_path / "b.rules").write_text("rule good\n  fneg (fneg x) => x\n")
+    (tmp_path / "c.rules").write_text("rule never\n  requires ieee, flushes\n  fneg x => x\n")
+    done = invoke("prove", tmp_path, "--format=json", "--types=float")
+    bad, good, never = json.loads(done.stdout)["results"]
+    assert (done.exit_code, good["verdict"], bad["line"]) == (2, "exact", 2)
+    assert "did you mean 'fadd'" in bad["reason"] and "can never fire" in never["reason"]
+    assert invoke("prove", tmp_path / "c.rules").stdout == ""
+
+
 def test_the_pytest_plugin_in_a_project_with_its_own_proofs(tmp_path):
     (tmp_path / "proofs").mkdir()
     (tmp_path / "proofs/__init__.py").write_text("MINE = True\n")
     (tmp_path / "my.rules").write_text(RULES)
+    (tmp_path / "70-usb.rules").write_text('# A rule for udev\nSUBSYSTEM=="usb", MODE="0666"\n')
     (tmp_path / "pytest.ini").write_text("[pytest]\nfmacontract_options = --types=float --denormal-fp-math=ieee\n")
     (tmp_path / "test_own.py").write_text(
         "import sys, proofs\n"
         "def test_own():\n"
-        "    assert proofs.MINE and not {'semantics', 'z3', 'lark', 'fmacontract.rules'} & set(sys.modules)\n")
+        "    assert proofs.MINE and not {'semantics', 'z3', 'lark', 'fmacontract.support'} & set(sys.modules)\n")
     done = subprocess.run([sys.executable, "-m", "pytest", "-v", "-p", "fmacontract.pytest_plugin", "-k", "not known"],
                           cwd=tmp_path, capture_output=True, text=True,
                           env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": f"{tmp_path}:{ROOT}"})

@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
-from fmacontract.commands.prove.results import Outcome, RuleJudgement, judgement_for
+from fmacontract.commands.prove.results import RuleJudgement, RuleOutcome, judgement_for
 from fmacontract.report.judgement import judgement_of
-from fmacontract.rules.coverage import Case, Coverage, describe, reflagged
+from fmacontract.rules.coverage import Coverage, Instance, describe, describe_setting, reflagged
 from fmacontract.rules.model import Promise, Rule, Setting
 from fmacontract.support.errors import InputError
 from proofs.assumptions import satisfiable
@@ -25,7 +25,7 @@ class _Decided(NamedTuple):
     setting: Setting
     claim: Claim
     verdict: Verdict
-    outcome: Outcome
+    outcome: RuleOutcome
 
 
 class Clock:
@@ -60,16 +60,16 @@ def prove_rule(rule: Rule, coverage: Coverage | None = None, effort: Effort | No
         # One example of differing bits is enough, and searching for one costs more than most proofs.
         search = rule.expect_refuted or not any(earlier.verdict.witness for earlier in decided)
         decided.append(_decide(rule, case, clock, search=search, last_try=False))
-        if decided[-1].outcome is Outcome.REFUTED:
+        if decided[-1].outcome is RuleOutcome.REFUTED:
             return _report_case(rule, decided[-1])
-    undecided = [i for i, one in enumerate(decided) if one.outcome is Outcome.UNDECIDED]
+    undecided = [i for i, one in enumerate(decided) if one.outcome is RuleOutcome.UNDECIDED]
     for i in undecided:
         again = _decide(rule, cases[i], clock, search=True, last_try=True)
-        if again.outcome is Outcome.REFUTED:
+        if again.outcome is RuleOutcome.REFUTED:
             return _report_case(rule, again)
-        if again.verdict.method != Method.NONE or again.outcome is Outcome.PROVED or i == undecided[0]:
+        if again.verdict.method != Method.NONE or again.outcome is RuleOutcome.PROVED or i == undecided[0]:
             decided[i] = again
-    left = [one for one in decided if one.outcome is Outcome.UNDECIDED]
+    left = [one for one in decided if one.outcome is RuleOutcome.UNDECIDED]
     if left:
         return _report_case(rule, left[0], f"; {len(left)} of {len(decided)} cases are undecided")
     return _report_proof(rule, decided, coverage)
@@ -77,23 +77,24 @@ def prove_rule(rule: Rule, coverage: Coverage | None = None, effort: Effort | No
 
 def require_possible(rule: Rule, coverage: Coverage, clock: Clock) -> None:
     """A rule that can never fire would be proved whatever it said."""
-    for _, claim in chain(coverage.cases(rule), Coverage().cases(rule)):
+    for _, claim in chain(coverage.cases(rule), Coverage(langrefs=(22, 23)).cases(rule)):
         if not claim.assumptions:
             return
         if satisfiable(claim.assumptions, claim.environment, clock.effort(FIRST_TRY_SHARE)) is not False:
             return
     guards = ", ".join(map(str, rule.requires))
-    raise InputError(f"rule '{rule.name}' can never fire: nothing satisfies 'requires {guards}'", rule.file, rule.line)
+    cause = f"nothing satisfies 'requires {guards}'" if guards else "no choice of types fits it"
+    raise InputError(f"rule '{rule.name}' can never fire: {cause}", rule.file, rule.line)
 
 
-def _decide(rule: Rule, case: Case, clock: Clock, *, search: bool, last_try: bool) -> _Decided:
+def _decide(rule: Rule, case: Instance, clock: Clock, *, search: bool, last_try: bool) -> _Decided:
     setting, claim = case
     share = 1.0 if last_try else FIRST_TRY_SHARE
     verdict = clock.judge(claim, share, witnesses=search, brute_force=last_try)
     outcome = _outcome(rule, verdict)
-    if outcome is Outcome.UNDECIDED and not search:
+    if outcome is RuleOutcome.UNDECIDED and not search:
         return _decide(rule, case, clock, search=True, last_try=last_try)
-    if outcome is Outcome.UNDECIDED and verdict.proved and rule.claim is Promise.CONTRACTION:
+    if outcome is RuleOutcome.UNDECIDED and verdict.proved and rule.claim is Promise.CONTRACTION:
         # That the proof used another licence does not show that it needed one.
         bare = replace(claim, source=reflagged(claim.source, keep=CONTRACT),
                        target=reflagged(claim.target, keep=CONTRACT))
@@ -101,18 +102,18 @@ def _decide(rule: Rule, case: Case, clock: Clock, *, search: bool, last_try: boo
     return _Decided(setting, claim, verdict, outcome)
 
 
-def _outcome(rule: Rule, verdict: Verdict) -> Outcome:
+def _outcome(rule: Rule, verdict: Verdict) -> RuleOutcome:
     if isinstance(verdict, Wrong):
-        return Outcome.REFUTED
+        return RuleOutcome.REFUTED
     if isinstance(verdict, Allowed) and rule.claim is Promise.EXACT:
-        return Outcome.REFUTED if verdict.witness else Outcome.UNDECIDED
+        return RuleOutcome.REFUTED if verdict.witness else RuleOutcome.UNDECIDED
     if isinstance(verdict, Allowed) and rule.claim is Promise.CONTRACTION and set(verdict.licences) - _CONTRACTION:
-        return Outcome.UNDECIDED
-    return Outcome.PROVED if verdict.proved else Outcome.UNDECIDED
+        return RuleOutcome.UNDECIDED
+    return RuleOutcome.PROVED if verdict.proved else RuleOutcome.UNDECIDED
 
 
 def _report_case(rule: Rule, one: _Decided, remark: str = "") -> RuleJudgement:
-    scope = f"{one.setting.formats} in {one.setting.environment}{remark}"
+    scope = describe_setting(rule, one.setting) + remark
     return judgement_for(rule, judgement_of(rule.name, one.claim, one.verdict, scope=scope), one.outcome)
 
 
@@ -126,4 +127,4 @@ def _report_proof(rule: Rule, decided: list[_Decided], coverage: Coverage) -> Ru
     overall = kind("+".join(methods), tuple(licence for licence in Licence if licence in licences),
                    example.verdict.witness, bounds.pop() if len(bounds) == 1 else "")
     scope = describe(rule, [one.setting for one in decided], coverage)
-    return judgement_for(rule, judgement_of(rule.name, example.claim, overall, scope=scope), Outcome.PROVED)
+    return judgement_for(rule, judgement_of(rule.name, example.claim, overall, scope=scope), RuleOutcome.PROVED)

@@ -1,11 +1,11 @@
 import pytest
 
 from fmacontract.commands.prove.inference import infer
+from fmacontract.commands.prove.soundness import prove_rule
 from fmacontract.report.results import Status
 from fmacontract.rules.builtin import builtin_rules
 from fmacontract.rules.coverage import Coverage
 from fmacontract.rules.reader import load
-from fmacontract.rules.soundness import prove_rule
 from fmacontract.support.errors import InputError
 from proofs.claims import Effort
 from semantics.environment import FLUSH, IEEE
