@@ -140,7 +140,7 @@ class NodeBuilder:
         if operation.detail is Detail.CLASS_MASK:
             node.detail = _class_mask(operands.pop())
         node.args = tuple(map(self.build, operands))
-        self.roles.constrain(self._add(node, word), [word, *map(self.places.__getitem__, node.args)])
+        self.roles.constrain(self._add(node, word), [*map(self.places.__getitem__, node.args), word])
         return node
 
     def _modify(self, node: Node, operation: Operation, token: Token) -> None:

@@ -19,10 +19,10 @@ class Roles:
         self._resizings: list[tuple[Node, Node, Parsed]] = []  # The shorter integer, then the longer.
 
     def constrain(self, node: Node, places: list[Parsed]) -> None:
-        """`places` has the operation's own, then that of each operand."""
-        signature, place = OPERATIONS[node.op].signature, places[0]
+        """`places` has that of each operand, then the operation's own."""
+        signature, place = OPERATIONS[node.op].signature, places[-1]
         first_in_slot: dict[Slot, Node] = {}
-        for slot, value, where in zip((signature.result, *signature.operands), (node, *node.args), places, strict=True):
+        for slot, value, where in zip((*signature.operands, signature.result), (*node.args, node), places, strict=True):
             self.unify(value, Role.BOOL if slot is Slot.BOOL else first_in_slot.setdefault(slot, value), place)
             if slot.is_float:
                 self.require_float(value, where)
