@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fmacontract import amdgpu as amdgpu
     from fmacontract.commands.audit.command import audit as audit
+    from fmacontract.commands.blame.command import blame as blame
     from fmacontract.commands.check.command import check as check
     from fmacontract.commands.error.command import error as error
     from fmacontract.commands.eval.command import evaluate as evaluate
@@ -26,6 +27,7 @@ _HOMES = {
     "InputError": "support.errors",
     "Report": "report.results",
     "audit": "commands.audit.command",
+    "blame": "commands.blame.command",
     "check": "commands.check.command",
     "error": "commands.error.command",
     "evaluate": "commands.eval.command",

@@ -13,7 +13,7 @@ from fmacontract.support.errors import InputError
 from fmacontract.support.version import __version__
 
 # Each is a module of this package with a `command`, imported only when it runs.
-COMMANDS = ("opt", "explain", "check", "prove", "eval", "audit", "error", "hunt", "amdgpu")
+COMMANDS = ("opt", "explain", "check", "prove", "eval", "audit", "blame", "error", "hunt", "amdgpu")
 PIPE_CLOSED = 141
 
 

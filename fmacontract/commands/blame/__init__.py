@@ -1,0 +1,1 @@
+"""`blame`: the source lines whose fusion makes a command fail, or changes what it prints."""

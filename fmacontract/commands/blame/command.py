@@ -1,0 +1,176 @@
+"""Finds the source lines whose fusion makes a command fail, or changes what it prints."""
+
+import math
+import os
+import re
+import shlex
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from fmacontract.commands.blame.inquiry import Inquiry
+from fmacontract.commands.blame.results import Blame, BlamedLine, Conclusion
+from fmacontract.commands.blame.runs import Runner, RunSettings
+from fmacontract.commands.blame.suspects import FusedSite, Suspects
+from fmacontract.frontends.c.sources import Sources, path_of, shown_path
+from fmacontract.ir.places import Location
+from fmacontract.remedies.advice import remedy_for
+from fmacontract.remedies.patch import make_patch
+from fmacontract.remedies.recompiling import include_folders
+from fmacontract.support import files
+from fmacontract.support.errors import InputError
+from fmacontract.toolchain import builds
+
+
+def blame(command: str | Sequence[files.Source], *, binaries: files.Source | Iterable[files.Source] = (),
+          patch: files.Source | None = None, compile_commands: files.Source | None = None,
+          ignore: str | Iterable[str] = (), stdin: files.Source | None = None, timeout: float | None = None,
+          budget: float | None = None, jobs: int = 1, include_written: bool = False, progress: bool = False) -> Blame:
+    """The source lines whose fusion makes `command` fail or, if it passes, changes what it prints.
+
+    The keywords are the command line's options. On KeyboardInterrupt it returns what it knows, with `interrupted` set.
+    """
+    if not sys.platform.startswith("linux"):
+        raise InputError("`blame` runs on Linux only; `audit` reads binaries on any system")
+    settings = _settings(command, ignore, stdin, timeout, budget, jobs)
+    named = [binaries] if isinstance(binaries, str | os.PathLike) else list(binaries)
+    compilations, notes = _compilations(compile_commands, named or settings.command[:1])
+    suspects = Suspects(Sources(include_folders(compilations)), include_written)
+    suspects.gather(settings.command[0], named)
+    if patch is not None:
+        _require_patch_path(patch, suspects)
+    inquiry = Inquiry(suspects, settings.jobs)
+    conclusion, summary, runs = _conclude(inquiry, settings, suspects, progress)
+    kept = sorted(inquiry.narrowing.kept) if inquiry.narrowing else []
+    needed = inquiry.narrowing.needed if inquiry.narrowing else set()
+    lines = [_blamed(suspects.lines[index], index in needed, suspects) for index in kept]
+    notes += [*suspects.notes, *inquiry.notes]
+    diff = None
+    if patch is not None:
+        sites = [site for index in kept for site in suspects.lines[index]]
+        diff = _write_patch(patch, sites, compilations if conclusion is Conclusion.CONFIRMED else [], notes)
+    else:
+        notes += filter(None, (remedy_for(line.location.file) for line in lines if line.location))
+    return Blame(lines, notes, conclusion=conclusion, summary=summary, runs=runs, suspects=len(suspects.lines),
+                 interrupted=inquiry.interrupted, patch=diff)
+
+
+def _settings(command: str | Sequence[files.Source], ignore: str | Iterable[str], stdin: files.Source | None,
+              timeout: float | None, budget: float | None, jobs: int) -> RunSettings:
+    try:
+        words = shlex.split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
+    except ValueError as error:
+        raise InputError(f"cannot split the command into words: {error}") from None
+    if not words:
+        raise InputError("name the command to run, as in `fmacontract blame -- ./test`")
+    for name, seconds in (("timeout", timeout), ("budget", budget)):
+        if seconds is not None and not seconds > 0:
+            raise InputError(f"--{name} is a number of seconds above 0, not {seconds}")
+    if jobs < 0:
+        raise InputError(f"the number of jobs cannot be {jobs}; 0 means one for each core")
+    patterns = [_pattern(text) for text in ([ignore] if isinstance(ignore, str) else ignore)]
+    return RunSettings(words, b"" if stdin is None else files.read(stdin).data, patterns, timeout,
+                       time.monotonic() + (budget or math.inf), jobs or os.cpu_count() or 1)
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text, re.MULTILINE)
+    except re.error as error:
+        raise InputError(f"--ignore '{text}' is not a regular expression: {error}") from None
+
+
+def _compilations(database: files.Source | None,
+                  binaries: Sequence[files.Source]) -> tuple[list[builds.Compilation], list[str]]:
+    """From the database named, or else the nearest one above the first binary. Also gives a note if that is unfit."""
+    if database is not None:
+        if not os.path.isdir(database) and Path(database).suffix != ".json":
+            raise InputError(f"--compile-commands takes {builds.DATABASE} or its folder", os.fspath(database))
+        return builds.compilations(database), []
+    nearest = next(filter(builds.is_build, Path(binaries[0]).absolute().parents), None)
+    try:
+        return builds.compilations(nearest) if nearest else [], []
+    except InputError as error:
+        return [], [f"not used: {error}"]
+
+
+def _require_patch_path(patch: files.Source, suspects: Suspects) -> None:
+    """Before the search, which may take hours."""
+    path = Path(patch).resolve()
+    sources = {path_of(site.place.location, site.place.directory).resolve()
+               for sites in suspects.lines for site in sites if site.place}
+    if path in suspects.binaries or path in sources:
+        raise InputError("--patch names the diff to write, and this is one of your own files", os.fspath(patch))
+    if patch != files.STANDARD_STREAM and (path.is_dir() or not path.parent.is_dir()):
+        raise InputError("cannot write the patch here", os.fspath(patch))
+
+
+def _conclude(inquiry: Inquiry, settings: RunSettings, suspects: Suspects,
+              progress: bool) -> tuple[Conclusion, str, int]:
+    if not suspects.lines:
+        names = ", ".join(binary.name for binary in suspects.binaries.values())
+        return Conclusion.NOT_FUSION, (f"Fusion in {names} is not the cause: no contraction is there to split. Name "
+                                       "any other program or library that the command uses with --binary."), 0
+
+    def state() -> str:
+        if inquiry.narrowing is None:
+            return f"run {runner.count + 1}: checking that fusion is the cause"
+        kept, needed = len(inquiry.narrowing.kept), len(inquiry.narrowing.needed)
+        return f"run {runner.count + 1}: {kept} of {len(suspects.lines)} lines left, {needed} of them needed"
+
+    with tempfile.TemporaryDirectory(prefix="fmacontract-") as folder, _progress(progress) as show:
+        runner = Runner(settings, suspects, Path(folder), lambda: show(state()))
+        return *inquiry.conclude(runner), runner.count
+
+
+@contextmanager
+def _progress(wanted: bool) -> Iterator[Callable[[str], None]]:
+    """One line that is rewritten on a terminal. A log gets a line every ten seconds."""
+    shown = time.monotonic()
+    is_terminal = wanted and sys.stderr.isatty()
+
+    def show(text: str) -> None:
+        nonlocal shown
+        if is_terminal:
+            print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
+        elif wanted and time.monotonic() - shown >= 10:
+            shown = time.monotonic()
+            print(text, file=sys.stderr, flush=True)
+
+    try:
+        yield show
+    finally:
+        if is_terminal:
+            show("")
+
+
+def _blamed(sites: Sequence[FusedSite], needed: bool, suspects: Suspects) -> BlamedLine:
+    places = sorted(site.place for site in sites if site.place)
+    location = text = None
+    if places:
+        location = _shown(places[0].location, places[0].directory)
+        text = suspects.sources.line(path_of(places[0].location, places[0].directory), location.line)
+    chains = sorted({tuple(_shown(caller, place.directory) for caller in place.inlined_at) for place in places})
+    by_lines = {tuple(caller[:2] for caller in chain): chain for chain in chains if chain}
+    names = dict.fromkeys(suspects.binaries[site.path].name for site in sites)
+    return BlamedLine(sites[0].function, location, tuple(by_lines.values()), text, tuple(names), len(sites), needed)
+
+
+def _shown(location: Location, directory: str) -> Location:
+    return location._replace(file=shown_path(path_of(location, directory)))
+
+
+def _write_patch(path: files.Source, sites: Sequence[FusedSite], compilations: Sequence[builds.Compilation],
+                 notes: list[str]) -> str:
+    made = make_patch((site.place for site in sites if site.place), compilations)
+    notes += made.notes
+    if unplaced := sorted({site.function for site in sites if site.place is None}):
+        notes.append(f"no patch for {', '.join(unplaced)}, whose source lines are not known: compile with -g")
+    if made.diff:
+        files.write(path, made.diff)
+    else:
+        notes.append(f"nothing to patch, so {os.fspath(path)} was not written")
+    return made.diff

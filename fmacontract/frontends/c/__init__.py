@@ -1,0 +1,1 @@
+"""C and C++ source text, read just far enough to find sums, macros and written fmas."""

@@ -1,0 +1,184 @@
+"""Gathers the edits of many lines into new files. A macro is changed where it stands, or copied for those lines."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from fmacontract.frontends.c.brackets import Item
+from fmacontract.frontends.c.products import Program
+from fmacontract.frontends.c.sources import Sources, shown_path
+from fmacontract.frontends.c.tokens import Macro, SourceText
+from fmacontract.remedies import barrier
+from fmacontract.remedies.lines import Care, Changes, Edit, LineEditor
+
+_COPY_SUFFIX = "_UNFUSED"
+
+
+class SourceLine(NamedTuple):
+    path: Path  # Absolute, with links resolved.
+    number: int
+
+    def __str__(self) -> str:
+        return f"{shown_path(self.path)}:{self.number}"
+
+
+class Rewritten(NamedTuple):
+    old: str
+    new: str
+    insertions: tuple[tuple[int, int], ...]  # The old number of the line after each block of new ones, and their count.
+
+    def old_line(self, number: int) -> int:
+        for following, count in self.insertions:
+            if number >= following:
+                number = max(number - count, following)
+        return number
+
+
+class Rewriting(NamedTuple):
+    files: dict[Path, Rewritten]
+    untouched: list[SourceLine]  # Lines for which no edit was found.
+    shared_macros: list[str]  # Changed where they stand, though other lines use them too.
+
+
+class Rewriter:
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._editors: dict[SourceText, LineEditor] = {}
+
+    def rewrite(self, lines: Mapping[SourceLine, Care]) -> Rewriting:
+        """Each line's file must be readable."""
+        plan = _Plan()
+        untouched = [line for line, care in sorted(lines.items()) if not self._add_line(plan, line, care)]
+        in_place, shared = self._macros_changed_in_place(plan, lines)
+        edits = plan.all_edits(in_place)
+        is_nested = bool(plan.macros) or any(map(_nests, edits.values()))
+        files = {Path(source.name): _rewritten(source, found, is_nested) for source, found in edits.items() if found}
+        return Rewriting(files, untouched, shared)
+
+    def _editor(self, source: SourceText) -> LineEditor:
+        if source not in self._editors:
+            self._editors[source] = LineEditor(Program(source, self._sources))
+        return self._editors[source]
+
+    def _add_line(self, plan: "_Plan", line: SourceLine, least: Care) -> bool:
+        source = self._sources.read(line.path)
+        assert source is not None
+        editor = self._editor(source)
+        for care in list(Care)[least:]:
+            changes = editor.line_changes(line.number, care)
+            calls = [name for name in changes.calls if not editor.regroups(name)]
+            macros = _macros_to_change(editor, calls, care)
+            if changes.edits or macros:
+                plan.add(source, Changes(changes.edits, calls), macros)
+                return True
+        return False
+
+    def _macros_changed_in_place(self, plan: "_Plan", lines: Iterable[SourceLine]) -> tuple[set[str], list[str]]:
+        """Copies would bury a file in which most uses need the change. A header's other users cannot be counted."""
+        in_place = {macro.name.text for macro in plan.macros if macro.name.text.upper().endswith(_COPY_SUFFIX)}
+        shared = []
+        for source in {macro.source for macro in plan.macros}:
+            names = {macro.name.text for macro in plan.macros if macro.source is source}
+            if Path(source.name).suffix not in (".c", ".cc", ".cpp", ".cxx", ".C"):
+                continue
+            editor = self._editor(source)
+            users = {name.line for name, _ in editor.macro_calls
+                     if any(macro.name.text in names for macro in self._sources.macros_used(source, [name]))}
+            others = users - {line.number for line in lines if line.path == Path(source.name)}
+            is_safe = not any(editor.regroups(name) for name, _ in editor.macro_calls if name.text in names)
+            if is_safe and 2 * len(others) < len(users):
+                in_place |= names
+                shared += sorted(names) if others else []
+        return in_place, shared
+
+
+def _macros_to_change(editor: LineEditor, calls: list[Item], care: Care) -> dict[Macro, Changes]:
+    """Every definition of each name that, itself or through other macros, needs an edit."""
+    definitions = editor.program.macros
+    reached: dict[Macro, Changes] = {}
+    pending = [name.text for name in calls]
+    while pending:
+        for macro in definitions[pending.pop()]:
+            if macro not in reached:
+                reached[macro] = editor.macro_changes(macro, care)
+                pending += [name.text for name in reached[macro].calls]
+    needed: set[str] = set()
+    while more := {macro.name.text for macro, changes in reached.items()
+                   if changes.edits or any(name.text in needed for name in changes.calls)} - needed:
+        needed |= more
+    return {macro: changes for macro, changes in reached.items() if macro.name.text in needed}
+
+
+class _Plan:
+    def __init__(self) -> None:
+        self.code: dict[SourceText, list[Changes]] = defaultdict(list)
+        self.macros: dict[Macro, list[Changes]] = defaultdict(list)
+
+    def add(self, source: SourceText, changes: Changes, macros: Mapping[Macro, Changes]) -> None:
+        names = {macro.name.text for macro in macros}
+        self.code[source].append(Changes(changes.edits, [name for name in changes.calls if name.text in names]))
+        for macro, inner in macros.items():
+            self.macros[macro].append(Changes(inner.edits, [name for name in inner.calls if name.text in names]))
+
+    def all_edits(self, in_place: set[str]) -> dict[SourceText, list[Edit]]:
+        edits: dict[SourceText, list[Edit]] = defaultdict(list)
+        for source, changes in self.code.items():
+            edits[source] += _merged(changes, in_place)
+        for macro, changes in self.macros.items():
+            inner = _merged(changes, in_place)
+            if macro.name.text in in_place:
+                edits[macro.source] += inner
+            else:
+                edits[macro.source].append(self._copy(macro, inner))
+        return edits
+
+    def _copy(self, macro: Macro, edits: list[Edit]) -> Edit:
+        text = _applied(macro.source.text, [_renaming(macro.name), *edits], macro.start, macro.end)
+        if not text.endswith("\n"):
+            text = f"\n{text}\n"
+        if sum(other.name.text == macro.name.text for other in self.macros) > 1:
+            text = f"#undef {macro.name.text}{_renaming(macro.name).text}\n{text}"
+        return Edit(macro.end, 0, macro.end, text)
+
+
+def _merged(changes: list[Changes], in_place: set[str]) -> list[Edit]:
+    """Two lines may ask for the same edit."""
+    renamings = {_renaming(name) for change in changes for name in change.calls if name.text not in in_place}
+    return [*{edit for change in changes for edit in change.edits}, *renamings]
+
+
+def _renaming(name: Item) -> Edit:
+    return Edit(name.end, -2 * name.end, name.end, _COPY_SUFFIX if name.text.isupper() else _COPY_SUFFIX.lower())
+
+
+def _nests(edits: list[Edit]) -> bool:
+    """An edit that opens a barrier is ordered by where the barrier ends."""
+    spans = sorted((edit.start, -edit.order) for edit in edits if edit.text.startswith(barrier.BARRIER))
+    return any(start < end for (_, end), (start, _) in pairwise(spans))
+
+
+def _applied(text: str, edits: Iterable[Edit], start: int, end: int) -> str:
+    parts = []
+    for edit in sorted(edits):
+        parts += [text[start:edit.start], edit.text]
+        start = edit.end
+    return "".join([*parts, text[start:end]])
+
+
+def _rewritten(source: SourceText, edits: list[Edit], is_nested: bool) -> Rewritten:
+    uses = [edit.start for edit in edits if barrier.BARRIER + "(" in edit.text or edit.text == barrier.BARRIER]
+    if uses and all(macro.name.text != barrier.BARRIER for macro in source.macros):
+        at = barrier.place_of_definition(source, min(uses))
+        text = barrier.definition(Path(source.name).suffix, is_nested)
+        if source.text[:at].strip("\ufeff\r\n") and not source.text[:at].endswith(("\n\n", "\n\r\n")):
+            text = f"\n{text}"
+        if not source.text.startswith(("\n", "\r\n"), at):
+            text += "\n"
+        edits = [Edit(at, -2 * len(source.text), at, text), *edits]
+    if "\r\n" in source.text:
+        edits = [edit._replace(text=edit.text.replace("\r\n", "\n").replace("\n", "\r\n")) for edit in edits]
+    insertions = tuple((source.text.count("\n", 0, edit.start) + 1, edit.text.count("\n"))
+                       for edit in sorted(edits) if "\n" in edit.text)
+    return Rewritten(source.text, _applied(source.text, edits, 0, len(source.text)), insertions)
