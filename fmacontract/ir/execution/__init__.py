@@ -1,0 +1,1 @@
+"""Runs the typed program: on terms (`executor.execute`), or on bits (`concrete.run`)."""

@@ -1,0 +1,258 @@
+"""Runs a whole function on terms: every path at once, joined by selects where paths meet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fmacontract.ir.attributes import ANY_EFFECTS, Access, Effects
+from fmacontract.ir.execution.addresses import Allocation, Storage
+from fmacontract.ir.execution.events import Event, EventKind
+from fmacontract.ir.execution.folding import Lanes
+from fmacontract.ir.execution.induction import broken_invariants
+from fmacontract.ir.execution.loops import Loop, Unexecutable, schedule
+from fmacontract.ir.execution.paths import Path, merge
+from fmacontract.ir.execution.state import Options, State
+from fmacontract.ir.execution.world import World
+from fmacontract.ir.instructions import Call, Load, Phi, Return, Store, Terminator, Unreachable
+from fmacontract.ir.layout import Unsized
+from fmacontract.ir.model import Block, Function, Instruction, Parameter, Value
+from semantics.terms import Term
+
+MAX_INLINING_DEPTH = 32
+
+_WITHOUT_WRITES = Effects(Access.READ, Access.READ, Access.READ, Access.READ)
+
+
+class Arrival(NamedTuple):
+    path: Path
+    position: int
+    values: Lanes  # For the phis of the block, or to be returned.
+
+
+@dataclass
+class _Frame:
+    """One activation of a function."""
+
+    arrivals: dict[Block, list[Arrival]] = field(default_factory=dict)
+    returns: list[tuple[Arrival, Instruction]] = field(default_factory=list)
+    # For each loop that is being unrolled: the values used after it, and what they are on each way out.
+    exits: dict[Loop, tuple[list[Value], list[tuple[Path, Lanes]]]] = field(default_factory=dict)
+
+
+def execute(function: Function, options: Options | None = None, world: World | None = None) -> "Execution":
+    """Raises Unexecutable, TooLong and TooEntangled."""
+    execution = Execution(function, world or World(), options or Options())
+    try:
+        execution.run()
+    except Unsized as error:
+        raise Unexecutable(f"the size of {error} is not known", function.line) from None
+    return execution
+
+
+class Execution(State):
+    """`of(value)` gives the terms of any value, and `reached` the condition of each block; in a loop that was
+    unrolled, those of its last pass. A block that cannot be reached has neither.
+    """
+
+    def __init__(self, function: Function, world: World, options: Options) -> None:
+        super().__init__(function, world, options)
+        self.reached: dict[Block, Term] = {}
+        self.result: Lanes | None = None  # None if the function never returns.
+        self.unfinished = self.fold.false  # Where a loop runs more often than it was unrolled.
+        self.skips_positions = self.fold.false  # Where an event's position may be more than its count.
+        self._frames: list[_Frame] = []
+        self._schedules: dict[Function, list[Block | Loop]] = {}
+
+    def run(self) -> None:
+        function = self.function
+        self.has_cut_loops = self.options.unroll is None and any(isinstance(item, Loop)
+                                                                 for item in self._schedule(function))
+        for index, parameter in enumerate(function.parameters):
+            lanes = self.options.arguments.get(parameter) or self._parameter(index, parameter)
+            self.lanes[parameter] = self.restricted(lanes, parameter.attributes, None)
+        returns = self._body(function)
+        if function.module.is_snippet and not returns and function.result:
+            self.result = self.of(function.result)
+        elif returns:
+            self.result = self._arrive([arrival for arrival, _ in returns])
+            self.events.append(Event(EventKind.RETURN, 0, None, self.memory.now(self.path), self.result,
+                                     returns[-1][1], sees_memory=True))
+
+    def _parameter(self, index: int, parameter: Parameter) -> Lanes:
+        attributes, world = parameter.attributes, self.world
+        if not parameter.type.is_pointer:
+            key = parameter.name if self.function.module.is_snippet else index
+            return self.inputs(("parameter", key), parameter, may_be_poison=not attributes.noundef)
+        (scalar,) = self.scalars(parameter.type)
+        if index in world.aliases:
+            other, offset = world.aliases[index]
+            return (self.fold.offset("add", world.input((("parameter", other), 0), "", scalar), offset),)
+        base = world.input((("parameter", index), 0), parameter.name, scalar,
+                           may_be_poison=not (attributes.noundef or world.is_realistic))
+        if attributes.by_value:
+            size = self.layout.size(attributes.by_value)
+            return (world.allocate(Allocation(base.detail, base, Storage.NOALIAS, size, attributes.alignment, size,
+                                              is_copy=True)),)
+        return (
+            world.allocate(
+                Allocation(
+                    base.detail,
+                    base,
+                    Storage.NOALIAS if attributes.noalias else Storage.PARAMETER,
+                    dereferenceable=attributes.dereferenceable,
+                )
+            ),
+        )
+
+    def _schedule(self, function: Function) -> list[Block | Loop]:
+        if function not in self._schedules:
+            self._schedules[function] = schedule(function)
+        return self._schedules[function]
+
+    def _body(self, function: Function) -> list[tuple[Arrival, Instruction]]:
+        self._frames.append(_Frame({function.blocks[0]: [Arrival(self.path, self.position, ())]}))
+        self._items(self._schedule(function))
+        return self._frames.pop().returns
+
+    def _items(self, items: Sequence[Block | Loop]) -> None:
+        arrivals = self._frames[-1].arrivals
+        for item in items:
+            if isinstance(item, Block):
+                if item in arrivals:
+                    self._block(item)
+            elif item.header in arrivals:
+                if self.options.unroll is None:
+                    self._cut_loop(item)
+                else:
+                    self._unrolled_loop(item, self.options.unroll)
+
+    def _arrive(self, arrivals: Sequence[Arrival], labels: Sequence[str] = ()) -> Lanes:
+        self.position = max(arrival.position for arrival in arrivals)
+        for arrival in arrivals:
+            if arrival.position < self.position:
+                self.skips_positions = self.fold.either(self.skips_positions, arrival.path.condition)
+        self.path, values = merge(self.fold, [(arrival.path, arrival.values) for arrival in arrivals], labels)
+        return values
+
+    def _enter(self, block: Block) -> Lanes:
+        labels = [name for phi in _phis(block) for name in self.lane_names(phi.name, phi.type)]
+        return self._arrive(self._frames[-1].arrivals.pop(block), labels)
+
+    def _bind(self, values: Sequence[Value], lanes: Lanes) -> None:
+        start = 0
+        for value in values:
+            end = start + len(self.scalars(value.type))
+            self.lanes[value], start = lanes[start:end], end
+
+    def _block(self, block: Block) -> None:
+        phis, lanes, is_given = _phis(block), self.lanes, self.options.is_given
+        self._bind(phis, self._enter(block))
+        for phi in phis:
+            lanes[phi] = tuple(self.flagged(lane, phi.flags, phi.name) for lane in lanes[phi])
+        self.reached[block] = self.path.condition
+        for count, instruction in enumerate(block.instructions[len(phis):]):
+            if count % 64 == 0 or instruction.type.lanes > 16:
+                self.keep_time()
+            if isinstance(instruction, Terminator) or (block.successors and instruction is block.instructions[-1]):
+                self._leave(instruction)
+            elif is_given and is_given(instruction):
+                lanes[instruction] = self.inputs(instruction, instruction, may_be_poison=False)
+            else:
+                lanes[instruction] = self.step(instruction)
+
+    def _leave(self, last: Instruction) -> None:
+        frame = self._frames[-1]
+        if self.path.condition is self.fold.false:
+            return
+        if isinstance(last, Unreachable):
+            self.undefined_if(self.fold.true, last)
+        elif isinstance(last, Return):
+            result = self.restricted(self.of(last.value), last.function.result_attributes, last) if last.value else ()
+            frame.returns.append((Arrival(self.path, self.position, result), last))
+        else:
+            for target, literal in self.exits(last):
+                if literal is not self.fold.false:
+                    self._branch(last.block, target, self.path.narrowed(self.fold, literal))
+
+    def _branch(self, block: Block, target: Block, path: Path) -> None:
+        frame = self._frames[-1]
+        values = tuple(lane for phi in _phis(target) for lane in self.of(phi.operands[phi.predecessors.index(block)]))
+        frame.arrivals.setdefault(target, []).append(Arrival(path, self.position, values))
+        for loop, (used_later, ways_out) in frame.exits.items():
+            if target not in loop.blocks:
+                ways_out.append((path, tuple(lane for value in used_later for lane in self._so_far(value))))
+
+    def _so_far(self, value: Value) -> Lanes:
+        return self.lanes.get(value) or tuple(map(self.fold.poison, self.scalars(value.type)))
+
+    def _unrolled_loop(self, loop: Loop, passes: int) -> None:
+        frame = self._frames[-1]
+        used_later: list[Value] = [
+            instruction for block in loop.header.function.blocks if block in loop.blocks
+            for instruction in block.instructions if any(user.block not in loop.blocks for user in instruction.users)]
+        frame.exits[loop] = used_later, []
+        for _ in range(passes):
+            if loop.header not in frame.arrivals:
+                break
+            self._items(loop.body)
+        for arrival in frame.arrivals.pop(loop.header, ()):
+            self.unfinished = self.fold.either(self.unfinished, arrival.path.condition)
+        if ways_out := frame.exits.pop(loop)[1]:
+            self._bind(used_later, merge(self.fold, ways_out)[1])
+
+    def _cut_loop(self, loop: Loop) -> None:
+        """The body runs once from any state. Two loops that agree there, on entry and on repeating, always agree."""
+        header, frame = loop.header, self._frames[-1]
+        phis = _phis(header)
+        entering = self._enter(header)
+        signature, first = tuple(lane.type for lane in entering), header.instructions[0]
+        writes = any(_may_write(instruction) for block in loop.blocks for instruction in block.instructions)
+        self.event(EventKind.LOOP_ENTRY, signature, entering, first, ANY_EFFECTS if writes else _WITHOUT_WRITES)
+        position, outer = self.position, self.loops
+        self.loops = (*outer, position)
+        state = [self.inputs(("loop", position, index), phi) for index, phi in enumerate(phis)]
+        for phi, lanes in zip(phis, state, strict=True) if self.world.has_poison else ():
+            self.impossible += [self.fold.both(self.path.condition, broken)
+                                for broken in broken_invariants(self.fold, phi, loop, lanes[0])]
+        frame.arrivals[header] = [Arrival(self.path, position, sum(state, ()))]
+        self._items(loop.body)
+        if header in frame.arrivals:
+            repeating = self._enter(header)
+            self.events.append(Event(EventKind.LOOP_REPEAT, position, signature, self.memory.now(self.path), repeating,
+                                     first, sees_memory=True))
+        self.loops = outer
+
+    def external(self, instruction: Instruction, operands: Sequence[Lanes]) -> Lanes:
+        inline = self.options.inline
+        callee = inline(instruction) if inline and isinstance(instruction, Call) else None
+        if callee is None or len(self._frames) > MAX_INLINING_DEPTH or len(callee.parameters) != len(operands):
+            return super().external(instruction, operands)
+        caller = self.lanes
+        self.lanes = {}
+        for parameter, lanes in zip(callee.parameters, operands, strict=True):
+            self.lanes[parameter] = self.restricted(lanes, parameter.attributes, instruction)
+        returns = self._body(callee)
+        if callee is not instruction.function:
+            caller.update(self.lanes)
+        self.lanes = caller
+        if returns:
+            return self._arrive([arrival for arrival, _ in returns])
+        self.path = self.path.narrowed(self.fold, self.fold.false)
+        return self._so_far(instruction)
+
+
+def _phis(block: Block) -> list[Phi]:
+    """By type, so that two loops' phis pair up even if a pass has reordered them."""
+    phis = []
+    for instruction in block.instructions:
+        if not isinstance(instruction, Phi):
+            break
+        phis.append(instruction)
+    return sorted(phis, key=lambda phi: phi.type.text)
+
+
+def _may_write(instruction: Instruction) -> bool:
+    if isinstance(instruction, Load):
+        return instruction.ordering is not None
+    effects = getattr(instruction, "effects", None)
+    return isinstance(instruction, Store) or (effects is not None and Access.WRITE in effects.memory)

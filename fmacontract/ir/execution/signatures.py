@@ -1,0 +1,54 @@
+"""When two instructions whose meaning is not known are nevertheless the same."""
+
+from collections.abc import Hashable
+
+from fmacontract.ir.attributes import UNQUALIFIED, Access, ValueAttributes
+from fmacontract.ir.instructions import Call, Constrained, MemoryAccess
+from fmacontract.ir.model import Instruction
+
+
+def signature_of(instruction: Instruction) -> Hashable:
+    """What must be equal, apart from the operands."""
+    common = instruction.op, instruction.detail, instruction.type, tuple(value.type for value in instruction.operands)
+    if isinstance(instruction, Call):
+        copies = tuple(instruction.qualifiers.operand(index).by_value for index in range(instruction.argument_count))
+        return common, instruction.convention, instruction.bundles, copies
+    if isinstance(instruction, MemoryAccess):
+        return common, instruction.is_volatile, instruction.ordering
+    if isinstance(instruction, Constrained):
+        return (common, instruction.exceptions, instruction.rounding, instruction.has_dynamic_rounding,
+                instruction.is_signalling)
+    return common
+
+
+def promises_of(instruction: Instruction) -> frozenset[Hashable]:
+    """What a rewrite may drop but not add, and the executor does not turn into poison or undefined behaviour."""
+    qualifiers = instruction.qualifiers
+    promises: set[Hashable] = set()
+    if isinstance(instruction, Call) and not instruction.function.is_machine_code:
+        effects = instruction.effects
+        promises.update(instruction.flags)
+        promises.update(_denied("memory", effects.argument_memory, effects.inaccessible_memory, effects.errno,
+                                effects.other_memory))
+        truths = {"nounwind": not effects.may_unwind, "willreturn": effects.will_return,
+                  "noreturn": effects.never_returns, "speculatable": effects.is_speculatable,
+                  "not convergent": not effects.is_convergent}
+        promises.update(name for name, holds in truths.items() if holds)
+    if qualifiers is not UNQUALIFIED:
+        promises.update((f"!{kind}", digest) for kind, digest in qualifiers.annotations.items())
+        for index, attributes in enumerate((qualifiers.result, *qualifiers.operands)):
+            promises.update((promise, index) for promise in unmodelled_promises(attributes))
+    return frozenset(promises)
+
+
+def unmodelled_promises(attributes: ValueAttributes) -> set[str]:
+    promises = {*attributes.others, *_denied("access", attributes.access)}
+    truths = {"noalias": attributes.noalias, "captures": not attributes.may_be_captured,
+              "returned": attributes.is_returned, f"dereferenceable({attributes.dereferenceable})":
+              attributes.dereferenceable > 0}
+    return promises | {name for name, holds in truths.items() if holds}
+
+
+def _denied(what: str, *accesses: Access) -> list[str]:
+    return [f"{what} {index} without {access.name}" for index, allowed in enumerate(accesses)
+            for access in (Access.READ, Access.WRITE) if access not in allowed]

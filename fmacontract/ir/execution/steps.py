@@ -1,0 +1,186 @@
+"""One instruction at a time: what each kind means, in terms of the few things that a state must supply."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import reduce
+
+from fmacontract.ir.execution.folding import Lanes
+from fmacontract.ir.execution.loops import Unexecutable
+from fmacontract.ir.execution.values import Values
+from fmacontract.ir.instructions import (
+    Address,
+    Alloca,
+    Branch,
+    Call,
+    Constrained,
+    Load,
+    MemoryAccess,
+    Rearrangement,
+    Store,
+    Switch,
+)
+from fmacontract.ir.model import Block, Instruction
+from fmacontract.ir.types import TypeKind, ValueType
+from semantics.formats import Format, Integer, Type
+from semantics.spellings import by_c_function, by_structure
+from semantics.terms import Term
+
+_WITHOUT_MEANING = ("llvm.dbg.", "llvm.donothing", "llvm.pseudoprobe", "llvm.experimental.noalias.scope.decl",
+                    "llvm.prefetch", "llvm.fake.use")
+_IDENTITIES = ("llvm.expect", "llvm.expect.with.probability", "llvm.ssa.copy")
+_COPIES = ("llvm.memcpy", "llvm.memcpy.inline", "llvm.memmove", "llvm.memset", "llvm.memset.inline")
+_REDUCTION = "llvm.vector.reduce."
+_REDUCERS = {"fmax": "maxnum", "fmin": "minnum", "fmaximum": "maximum", "fminimum": "minimum"}
+
+
+class Steps(Values):
+    @abstractmethod
+    def allocate(self, instruction: Alloca) -> Term: ...
+
+    @abstractmethod
+    def load(self, instruction: Load, pointer: Term, fields: Sequence[tuple[int, Type]]) -> Lanes:
+        """Each field is an offset and a type of whole bytes."""
+
+    @abstractmethod
+    def store(self, instruction: Store, pointer: Term, fields: Sequence[tuple[int, Term]]) -> None: ...
+
+    @abstractmethod
+    def copy(self, instruction: Call, arguments: Sequence[Lanes]) -> None:
+        """memcpy, memmove or memset."""
+
+    @abstractmethod
+    def external(self, instruction: Instruction, operands: Sequence[Lanes]) -> Lanes:
+        """A call, or an instruction, whose meaning is not known here."""
+
+    def assume(self, condition: Term, instruction: Instruction) -> None:
+        self.undefined_if(self.fold.either(self.is_undefined(condition), self.fold.negation(condition)), instruction)
+
+    def constrained(self, instruction: Constrained, operands: Sequence[Lanes]) -> Lanes:
+        return self.lanewise(instruction.op, instruction, operands)
+
+    def library_call(self, op: str, instruction: Call, arguments: Sequence[Lanes]) -> Lanes:
+        return self.lanewise(op, instruction, arguments)
+
+    def lifetime(self, instruction: Call, pointer: Term) -> None:
+        """`llvm.lifetime.start` or `llvm.lifetime.end`."""
+
+    def step(self, instruction: Instruction) -> Lanes:
+        """Any instruction but a phi or a terminator."""
+        if instruction.is_arithmetic:
+            return self.arithmetic(instruction)
+        if isinstance(instruction, Rearrangement):
+            return self.rearranged(instruction)
+        if isinstance(instruction, Address):
+            return self.address(instruction)
+        if isinstance(instruction, Alloca):
+            return (self.allocate(instruction),)
+        if isinstance(instruction, MemoryAccess):
+            return self._access(instruction)
+        operands = self.arguments(instruction, [self.of(operand) for operand in instruction.operands])
+        if isinstance(instruction, Constrained):
+            result = self.constrained(instruction, operands)
+        elif isinstance(instruction, Call):
+            result = self._call(instruction, operands)
+        else:
+            result = self.external(instruction, operands)
+        return self.promised(result, instruction)
+
+    def exits(self, last: Instruction) -> list[tuple[Block, Term]]:
+        """Where a terminator goes, each under its condition."""
+        fold, targets = self.fold, last.block.successors
+        if isinstance(last, Branch) and last.condition is None:
+            return [(targets[0], fold.true)]
+        if not isinstance(last, Branch | Switch):
+            raise Unexecutable(f"'{last.op}' has no model", last.line)
+        (value,) = self.of(last.operands[0])
+        self.undefined_if(self.is_undefined(value), last)
+        if isinstance(last, Branch):
+            return [(targets[0], value), (targets[1], fold.negation(value))]
+        tests = [fold.test("eq", value, case) for case in last.cases]
+        return [*zip(targets[1:], tests, strict=True), (targets[0], fold.negation(fold.any_of(tests)))]
+
+    def _access(self, instruction: MemoryAccess) -> Lanes:
+        (pointer,) = self.of(instruction.address)
+        type_ = instruction.value.type if isinstance(instruction, Store) else instruction.type
+        fields = list(self._fields(type_, 0, instruction))
+        if isinstance(instruction, Store):
+            lanes = map(self._as_stored, self.of(instruction.value))
+            self.store(instruction, pointer, [(offset, lane) for (offset, _), lane in zip(fields, lanes, strict=True)])
+            return ()
+        assert isinstance(instruction, Load)
+        stored = self.load(instruction, pointer, [(offset, _stored_type(scalar)) for offset, scalar in fields])
+        return self.promised(tuple(map(self._as_loaded, stored, (scalar for _, scalar in fields))), instruction)
+
+    def _fields(self, type_: ValueType, start: int, instruction: Instruction) -> Iterator[tuple[int, Type]]:
+        scalars = self.scalars(type_)
+        if type_.is_aggregate:
+            for index in range(type_.length):
+                yield from self._fields(type_.member(index), start + self.layout.offset(type_, index), instruction)
+        elif type_.kind is TypeKind.OTHER or type_.scalable or (type_.is_vector and scalars[0].width % 8):
+            raise Unexecutable(f"a {instruction.op} of {type_} has no model", instruction.line)
+        else:
+            yield from ((start + lane * scalar.width // 8, scalar) for lane, scalar in enumerate(scalars))
+
+    def _as_stored(self, value: Term) -> Term:
+        fold, type_ = self.fold, value.type
+        if type_.width % 8 == 0:
+            return value
+        if isinstance(type_, Integer):
+            return fold.resized(value, _stored_type(type_).width)
+        fraction = type_.precision - 1  # x86_fp80 spells out its leading bit.
+        leading = fold.test("ne", fold.field(value, fraction, type_.exponent_bits), 0)
+        return fold.joined(
+            [fold.field(value, 0, fraction), leading, fold.field(value, fraction, type_.width - fraction)]
+        )
+
+    def _as_loaded(self, stored: Term, type_: Type) -> Term:
+        fold = self.fold
+        if not isinstance(type_, Format) or stored.type == type_:
+            return fold.resized(stored, type_.width)
+        parts = [
+            fold.field(stored, 0, type_.precision - 1),
+            fold.field(stored, type_.precision, type_.exponent_bits + 1),
+        ]
+        return fold.recast(fold.joined(parts), type_)
+
+    def _call(self, call: Call, operands: Sequence[Lanes]) -> Lanes:
+        name = call.intrinsic or ""
+        if name.startswith(_WITHOUT_MEANING):
+            return ()
+        if name == "llvm.assume" and not call.bundles:
+            self.assume(operands[0][0], call)
+        elif name.startswith("llvm.lifetime."):
+            self.lifetime(call, operands[-1][0])
+        elif name in _COPIES:
+            self.copy(call, operands)
+        else:
+            result = self._computed_call(call, operands)
+            return self.external(call, operands) if result is None else result
+        return ()
+
+    def _computed_call(self, call: Call, operands: Sequence[Lanes]) -> Lanes | None:
+        name, types = call.intrinsic or "", [operand.type for operand in call.operands]
+        if not types or not all(type_.is_number for type_ in types):
+            return None
+        if name in _IDENTITIES:
+            return operands[0]
+        if name == "llvm.arithmetic.fence":
+            # Reassociation sees through a barrier's select, but not through a value's bits.
+            return tuple(
+                self.fold.computed(Term("bitcast", lane.type, (self.fold.bits(lane),))) for lane in operands[0]
+            )
+        if name.startswith(_REDUCTION) and not types[-1].scalable:
+            op = name.removeprefix(_REDUCTION)
+            lanes = [lane for operand in operands for lane in operand]
+            return (reduce(lambda a, b: self.scalar(_REDUCERS.get(op, op), a.type, (a, b), call, call.name), lanes),)
+        if ops := by_structure(name):
+            return tuple(lane for op, member in zip(ops, call.type.members, strict=True)
+                         for lane in self.lanewise(op, call, operands, member))
+        if call.is_builtin and call.callee and call.type.is_number and not call.type.is_vector:
+            function = by_c_function(call.callee, [type_.element for type_ in types], call.type.element)
+            return self.library_call(function, call, operands) if function else None
+        return None
+
+
+def _stored_type(scalar: Type) -> Type:
+    return scalar if scalar.width % 8 == 0 else Integer(scalar.width + -scalar.width % 8)

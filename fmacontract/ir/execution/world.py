@@ -1,0 +1,182 @@
+"""What lies outside a function: its arguments, the memory that it finds, and what its callees answer.
+
+Two functions that run in one world meet the same inputs.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from fmacontract.ir.execution.addresses import Addresses, Allocation, Location, Storage
+from fmacontract.ir.execution.folding import Folder
+from fmacontract.ir.model import Global
+from semantics.formats import BOOL, Integer, Type
+from semantics.terms import Term, variable
+
+
+class Application(NamedTuple):
+    """An input that is some function of its arguments, so equal arguments give equal inputs."""
+
+    function: Hashable
+    arguments: tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Memory as the function finds it (`version` 0), or as the event at that position leaves it."""
+
+    location: Location
+    version: int
+    value: Term
+
+
+class World:
+    """By default it stands for every caller, and for more than can exist, which suits a proof.
+
+    One that `is_realistic` stands only for callers that can exist, which suits a witness: every allocation is apart
+    from the others, but for parameters that are made `aliases` (by position, of an earlier one and an offset from
+    it), and `unrealistic` collects the conditions that must not hold.
+    """
+
+    def __init__(self, *, has_poison: bool = True, is_realistic: bool = False,
+                 aliases: Mapping[int, tuple[int, int]] | None = None) -> None:
+        self.has_poison, self.is_realistic, self.aliases = has_poison, is_realistic, aliases or {}
+        self.fold = Folder()
+        self.addresses = Addresses(self.fold)
+        self.poisonable: set[str] = set()
+        self.applications: dict[Term, Application] = {}
+        self.cells: list[Cell] = []
+        self.unrealistic: list[Term] = []
+        self._inputs: dict[Hashable, Term] = {}
+        self._names: set[str] = set()
+        self._bytes: dict[tuple[int, Allocation | None, Term], dict[int, Cell]] = {}
+
+    def input(self, key: Hashable, name: str, type_: Type, may_be_poison: bool = False) -> Term:
+        """The same for the same key and type. Whoever asks first says what it is called, and if it can be poison."""
+        term = self._inputs.get((key, type_))
+        if term is None:
+            while name in self._names:
+                name += "'"
+            self._names.add(name)
+            term = self._inputs[key, type_] = variable(name, type_)
+            if may_be_poison and self.has_poison:
+                self.poisonable.add(name)
+            else:
+                self.fold.never_poison.add(term)
+        return term
+
+    def application(self, function: Hashable, arguments: Sequence[Term], name: str, type_: Type,
+                    may_be_poison: bool = False) -> Term:
+        term = self.input((function, *arguments), name, type_, may_be_poison)
+        self.applications[term] = Application(function, tuple(arguments))
+        return term
+
+    def allocate(self, allocation: Allocation) -> Term:
+        self.addresses.allocations.setdefault(allocation.base, allocation)
+        return allocation.base
+
+    def as_pointer(self, term: Term) -> Term:
+        """Notes that an input points to something, about which nothing is known."""
+        return self.allocate(Allocation(term.detail, term, Storage.UNKNOWN)) if term.op == "input" else term
+
+    def global_address(self, symbol: Global, width: int) -> Term:
+        base = self.input(("global", symbol.name, symbol.data if symbol.is_constant else None), f"@{symbol.name}",
+                          Integer(width))
+        if not symbol.is_distinct:
+            return self.as_pointer(base)
+        storage = Storage.CONSTANT if symbol.is_constant else Storage.GLOBAL
+        return self.allocate(Allocation(base.detail, base, storage, symbol.size, symbol.alignment, symbol.size or 0,
+                                        symbol.data if symbol.is_constant else None))
+
+    def is_out_of_bounds(self, pointer: Term) -> Term:
+        """Of the allocation that it is based on. One past the end is within."""
+        fold, location = self.fold, self.addresses.locate(pointer)
+        allocation, width = location.allocation, pointer.type.width
+        offset = self.addresses.offset_of(location)
+        if allocation and allocation.size is not None:
+            return fold.test("ugt", offset, allocation.size)
+        if self.is_realistic:
+            reach = realistic_size(width) // 2
+            return fold.test("ugt", fold.offset("add", offset, reach), 2 * reach) if allocation else fold.true
+        if allocation is None:
+            return self.application("out of bounds", [offset], "out of bounds", BOOL)
+        if location.is_fixed and 0 <= location.offset <= allocation.dereferenceable:
+            return fold.false
+        before, after = (fold.resized(self.application(side, [allocation.base], f"{side} {allocation.name}",
+                                                       Integer(width - 2)), width) for side in ("before", "after"))
+        beyond = fold.test("sgt", offset, fold.offset("add", after, allocation.dereferenceable))
+        short = fold.test("slt", offset, fold.integer("sub", fold.constant(offset.type, 0), before))
+        if location.is_fixed:
+            return beyond if location.offset > 0 else short
+        return fold.either(short, beyond)
+
+    def contents(self, location: Location, type_: Type, version: int, big_endian: bool) -> Term:
+        """What memory holds where the function has not written. The type is a whole number of bytes."""
+        size = type_.width // 8
+        known = self._bytes.setdefault((version, location.allocation, location.varying), {})
+        pieces, at, end = [], location.offset, location.offset + size
+        while at < end:
+            cell = known.get(at)
+            stop = next((byte for byte in range(at + 1, end) if known.get(byte) is not cell), end)
+            if cell is None:
+                piece_type = type_ if stop - at == size else Integer(8 * (stop - at))
+                cell = self._new_cell(location._replace(offset=at), piece_type, version)
+                known.update(dict.fromkeys(range(at, stop), cell))
+            pieces.append(self._part(cell, at - cell.location.offset, stop - at, big_endian))
+            at = stop
+        whole = pieces[0] if len(pieces) == 1 else self.fold.joined(pieces[::-1] if big_endian else pieces)
+        return self.fold.recast(whole, type_)
+
+    def _part(self, cell: Cell, start: int, size: int, big_endian: bool) -> Term:
+        fold, whole = self.fold, cell.value.type.width // 8
+        if size == whole:
+            return cell.value
+        low = 8 * (whole - start - size if big_endian else start)
+        if cell.value in fold.never_poison:
+            return fold.field(cell.value, low, 8 * size)
+        # The whole is poison if any byte is, so a part of it need not be.
+        spared = self.input((cell.value, start, size), f"part of {cell.value.label}", Integer(8 * size), True)
+        return fold.select(fold.is_poison(cell.value), spared, fold.field(cell.value, low, 8 * size))
+
+    def _new_cell(self, location: Location, type_: Type, version: int) -> Cell:
+        allocation = location.allocation
+        name = describe(location) + (f" after event {version}" if version else "")
+        if allocation is None or allocation.storage is Storage.UNKNOWN:
+            function, argument = ("memory", version, type_.width), self.addresses.address_of(location)
+        else:
+            function, argument = (allocation.name, version, type_.width), self.addresses.offset_of(location)
+        value = self.application(function, [argument], name, type_, may_be_poison=not self.is_realistic)
+        if self.is_realistic:
+            value = self._consistent(location, value, version)
+        self.cells.append(Cell(location, version, value))
+        return self.cells[-1]
+
+    def _consistent(self, location: Location, value: Term, version: int) -> Term:
+        """The value of an earlier cell, where the two turn out to be at one address."""
+        fold, size = self.fold, value.type.width // 8
+        others = {cell.value: cell for (at, allocation, index), known in self._bytes.items()
+                  if at == version and allocation is location.allocation and index is not location.varying
+                  for cell in known.values()}
+        for cell in others.values():
+            distance, other_size = self.addresses.distance(cell.location, location), cell.value.type.width // 8
+            clash = overlaps(fold, distance, other_size, size)
+            if other_size == size:
+                value = fold.merged(fold.test("eq", distance, 0), fold.recast(cell.value, value.type), value)
+                clash = fold.both(fold.test("ne", distance, 0), clash)
+            self.unrealistic.append(clash)
+        return value
+
+
+def realistic_size(pointer_width: int) -> int:
+    """Of each allocation whose size a witness is free to choose."""
+    return 1 << pointer_width // 2
+
+
+def overlaps(fold: Folder, distance: Term, first_size: int, second_size: int) -> Term:
+    """Whether two ranges of bytes meet, the second starting `distance` after the first."""
+    return fold.test("ult", fold.offset("add", distance, second_size - 1), first_size + second_size - 1)
+
+
+def describe(location: Location) -> str:
+    base = location.allocation.name if location.allocation else "memory"
+    return f"{base}[{location.offset}]" if location.is_fixed else f"{base}[{location.offset} + index]"
