@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from fmacontract.equivalence.surroundings import Mismatch, Surroundings, compare_headers
+from fmacontract.frontends.llvm.arithmetic import INTRINSICS
 from fmacontract.frontends.llvm.constants import parse_constant
-from fmacontract.frontends.llvm.instructions import INTRINSICS
 from fmacontract.frontends.llvm.operands import atoms, attachments
 from fmacontract.frontends.llvm.printing import print_instruction
 from fmacontract.frontends.llvm.syntax import Malformed, excerpt, names_a_type
-from fmacontract.frontends.llvm.types import TYPE, parse_type
+from fmacontract.frontends.llvm.types import NUMBER_TYPE, parse_type
 from fmacontract.ir.model import Block, Function, Instruction, Value
 from fmacontract.ir.types import OTHER, ValueType
 
@@ -203,4 +203,4 @@ def _stated_type(user: Instruction, words: list[str], index: int) -> ValueType:
     if user.op == "phi":
         return user.type if words[index - 1] == "[" else OTHER
     stated = words[index - 2] if words[index - 1] == "noundef" else words[index - 1]
-    return parse_type(stated) if re.fullmatch(TYPE, stated) else OTHER
+    return parse_type(stated) if re.fullmatch(NUMBER_TYPE, stated) else OTHER

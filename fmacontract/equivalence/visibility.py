@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fmacontract.equivalence.alignment import Alignment
 from fmacontract.frontends.llvm.operands import atoms
 from fmacontract.frontends.llvm.syntax import BINARY, CASTS
-from fmacontract.frontends.llvm.types import TYPE, parse_type
+from fmacontract.frontends.llvm.types import NUMBER_TYPE, parse_type
 from fmacontract.ir.model import Instruction, Parameter, Value
 from fmacontract.ir.names import plain_name
 from semantics.formats import BOOL, Format, Integer
@@ -18,7 +18,7 @@ _MAY_TRAP = {"udiv", "sdiv", "urem", "srem"}
 _ALWAYS_COMPLETES = (BINARY - _MAY_TRAP) | CASTS | {
     "load", "store", "alloca", "getelementptr", "freeze", "icmp", "fcmp", "select", "fneg", "extractvalue",
     "insertvalue", "extractelement", "insertelement", "ret"}
-_CONSTANT_STEP = re.compile(rf"getelementptr(?: [a-z]+)*? ({TYPE}) , [^,]+ , i\d+ (-?\d{{1,18}})")
+_CONSTANT_STEP = re.compile(rf"getelementptr(?: [a-z]+)*? ({NUMBER_TYPE}) , [^,]+ , i\d+ (-?\d{{1,18}})")
 _NO_OBJECT = re.compile(r"(?:ptr|\*|\))\s+(?:null|undef|poison)\s*(?:,\s*(?:align|!)|$)", re.M)
 _NOFPCLASS = re.compile(r"nofpclass\s*\(([^)]*)\)")
 # In the order of the bits of LLVM's numeric mask.
@@ -79,7 +79,7 @@ def _completes(instruction: Instruction) -> bool:
 def _place(store: Instruction) -> _Place:
     words = atoms(store)
     first = next(word for word in words if word not in ("store", "atomic", "volatile"))
-    stored = parse_type(first) if re.fullmatch(TYPE, first) else None
+    stored = parse_type(first) if re.fullmatch(NUMBER_TYPE, first) else None
     size = -(-stored.lanes * stored.element.width // 8) if stored and not stored.scalable else None
     local = store.operands and "," in words and store.operands[-1].spelling in words[words.index(","):]
     base, offset = (store.operands[-1], 0) if local else (None, None)

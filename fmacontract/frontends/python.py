@@ -6,20 +6,19 @@ from html import escape
 from numbers import Real
 from typing import Any, NoReturn, overload
 
+from fmacontract.frontends.llvm.arithmetic import INTRINSICS
 from fmacontract.frontends.llvm.constants import spell_scalar
-from fmacontract.frontends.llvm.instructions import INTRINSICS
 from fmacontract.frontends.llvm.printing import declaration, operation_text
-from fmacontract.ir import libm
 from fmacontract.ir.modes import Modes
 from fmacontract.ir.names import spelled
 from fmacontract.ir.types import value_type
 from fmacontract.support.errors import InputError
 from semantics.environment import STATIC_ROUNDINGS, Environment, Rounding
-from semantics.expansion import expand
 from semantics.flags import FAST, NO_FLAGS
-from semantics.formats import BOOL, DOUBLE, FORMATS, Format
+from semantics.formats import BOOL, DOUBLE, FLOAT, FORMATS, Format
 from semantics.literals import parse_number
 from semantics.multiply_adds import every_site, with_fused
+from semantics.operations import OPERATIONS
 from semantics.terms import Term, apply, comparison, constant, ordered, transform, variable
 
 FormatSpec = str | tuple[int, int]  # A name, or (exponent bits, precision).
@@ -29,7 +28,9 @@ _UFUNCS = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdi
            "minimum": "minimum", "maximum": "maximum", "fmin": "minnum", "fmax": "maxnum", "copysign": "copysign"}
 _PREDICATES = {"less": "olt", "less_equal": "ole", "greater": "ogt", "greater_equal": "oge", "equal": "oeq",
                "not_equal": "une"}
-_CALLS = {in_numpy: name for name, in_numpy in libm.FUNCTIONS.items() if in_numpy != "power"}
+_CALLS = {in_numpy: in_numpy.replace("arc", "a") for in_numpy in (
+    "exp", "exp2", "expm1", "sinh", "cosh", "log", "log2", "log10", "log1p", "arccos", "arcsin", "arccosh", "arctanh",
+    "arctan", "sin", "cos", "tan", "tanh")}
 _C_SUFFIXES = {"double": "", "float": "f", "half": "_f16", "bfloat": "_bf16"}
 _FLAGGED = ("fadd", "fsub", "fmul", "fdiv", "fma", "fmuladd")
 
@@ -84,9 +85,7 @@ class Expression:
         name = ufunc.__name__
         if method != "__call__" or options or name not in _UFUNCS | _PREDICATES | _CALLS:
             raise TypeError(f"np.{name} cannot be traced; these can: where, {', '.join([*_UFUNCS, *_CALLS])}")
-        if name in _CALLS:
-            return Expression(Term(libm.CALL, self.term.format, (self.term,), detail=_CALLS[name]))
-        return _operation((_UFUNCS | _PREDICATES)[name], *args)
+        return _operation((_UFUNCS | _PREDICATES | _CALLS)[name], *args)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> "Expression":
         if function.__name__ != "where" or len(args) != 3 or not isinstance(args[0], Expression):
@@ -157,23 +156,21 @@ class Function(str):
         """
         import numpy as np
 
-        from semantics.arrays import round_array
+        from semantics.arrays import evaluate_arrays, round_array
 
         if rounding not in STATIC_ROUNDINGS:
             raise InputError(f"unknown rounding '{rounding}': expected {', '.join(STATIC_ROUNDINGS)}")
         mode = Modes(False, denormal_fp_math=denormal_fp_math, denormal_fp_math_f32=denormal_fp_math_f32).default()
         environment = Environment(mode.environment.denormal, mode.environment.denormal_f32, Rounding(rounding))
-        if libm.first_case(environment) != environment:
+        if any(len(environment.mode(fmt).cases()) > 1 for fmt in (FLOAT, DOUBLE)):
             raise InputError("a dynamic mode has no single result: name ieee, preserve-sign or positive-zero")
         fmt = self.default_format if format is None else _format(format)
         root = _traced(self.body, fmt)
-        root = expand(with_fused([root], every_site([root]) if fused else {}), reciprocals=False)[0]
+        root = with_fused([root], every_site([root]) if fused else {})[0]
         given = inspect.signature(self.body).bind(*args, **named)
         given.apply_defaults()
-        arrays = np.broadcast_arrays(*(round_array(fmt, value) for value in given.arguments.values()))
-        inputs = {name: array.reshape(-1) for name, array in zip(given.arguments, arrays, strict=True)}
-        flat = libm.evaluate_columns(ordered([root]), inputs, environment)[root]
-        result = np.broadcast_to(flat, arrays[0].size).reshape(arrays[0].shape)
+        inputs = {name: round_array(fmt, value) for name, value in given.arguments.items()}
+        (result,) = evaluate_arrays([root], inputs, environment)
         return result.astype(bool if root.type == BOOL else np.float64)[()]
 
     def _repr_html_(self) -> str:
@@ -229,15 +226,15 @@ def _module_text(name: str, parameters: list[str], fmt: Format, root: Term) -> s
             texts[term] = spelled("%", term.detail) if term.op == "input" else spell_scalar(term.type, term.detail)
             continue
         type_ = value_type(term.type)
-        if term.op == libm.CALL:
-            callee = f"{type_} @{term.detail}{_C_SUFFIXES[str(type_)]}"
+        if OPERATIONS[term.op].library:
+            callee = f"{type_} @{term.op}{_C_SUFFIXES[str(type_)]}"
             text = f"call {callee}({type_} {texts[term.args[0]]})"
             declarations[f"declare {callee}({type_})"] = None
         else:
             operands = [(value_type(arg.type), texts[arg]) for arg in term.args]
             text = operation_text(term.op, type_, operands, term.flags, term.detail)
             if term.op in INTRINSICS:
-                declarations[declaration(term.op, type_)] = None
+                declarations[declaration(term.op, type_, tuple(given for given, _ in operands))] = None
         texts[term] = f"%{prefix}{len(lines)}"
         lines.append(f"  {texts[term]} = {text}")
     header = ", ".join(f"{fmt} {spelled('%', parameter)}" for parameter in parameters)

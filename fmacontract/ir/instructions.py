@@ -155,17 +155,15 @@ class Exceptions(StrEnum):
 class Constrained(_NotArithmetic):
     """An operation of the table under `llvm.experimental.constrained`.
 
-    It rounds by `rounding`, or by the mode at run time if `has_dynamic_rounding`. A comparison that `is_signalling`
-    raises an exception on a quiet NaN too.
+    Its `rounding` may be dynamic. A comparison that `is_signalling` raises an exception on a quiet NaN too.
     """
 
-    __slots__ = ("exceptions", "has_dynamic_rounding", "is_signalling")
+    __slots__ = ("exceptions", "is_signalling")
 
     def __init__(self, op: str, type_: ValueType, operands: Sequence[Value], exceptions: Exceptions,
                  flags: Flags = NO_FLAGS, detail: Any = None) -> None:
         super().__init__(op, type_, operands, flags, detail)
         self.exceptions = exceptions
-        self.has_dynamic_rounding = False
         self.is_signalling = False
 
 
@@ -173,6 +171,7 @@ class Opaque(_NotArithmetic):
     """An instruction without a model: an unknown definition of its result, from the values that it reads.
 
     `op` is its opcode or mnemonic. As the last of a block, it may go on to any of the block's successors.
+    A `detail` is equal for two that are the same but for their operands.
     """
 
     __slots__ = ("effects",)

@@ -48,7 +48,7 @@ class Layout:
     def stored_size(self, type_: ValueType) -> int:
         """How many bytes a store writes."""
         if type_.is_number and not type_.scalable:
-            return (type_.element.width * type_.lanes + 7) // 8
+            return (type_.element.stored_width * type_.lanes + 7) // 8
         if type_.is_pointer:
             return self.pointer_width(type_.address_space) // 8
         if type_.kind is TypeKind.ARRAY:
@@ -70,7 +70,7 @@ class Layout:
             return self._struct(type_)[2]
         if not type_.is_number:
             raise Unsized(type_.text)
-        width = type_.element.width * type_.lanes
+        width = type_.element.stored_width * type_.lanes
         if type_.is_vector or type_.is_float:
             natural = 1 << (width - 1).bit_length()
             return max(self._alignments.get(f"{'v' if type_.is_vector else 'f'}{width}", natural) // 8, 1)

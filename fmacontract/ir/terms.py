@@ -107,8 +107,8 @@ class TermBuilder:
             return _bitcast(operands[0], type_, name, instruction.function.module.datalayout.startswith("E"))
         if self.extra_flags and (type_.is_float or instruction.operands[0].type.is_float):
             flags |= self.extra_flags
-        if op == "select" and len(operands[0]) < type_.lanes:
-            operands = [operands[0] * type_.lanes, *operands[1:]]
+        if type_.lanes > 1:  # A select's condition and powi's exponent may be scalars.
+            operands = [lanes * type_.lanes if len(lanes) == 1 else lanes for lanes in operands]
         return tuple(Term(op, type_.element, args, flags, detail, f"{name}[{lane}]" if type_.is_vector else name)
                      for lane, args in enumerate(zip(*operands, strict=True)))
 

@@ -66,6 +66,6 @@ def test_poison_does_not_stand_for_undef_or_for_a_parameter_that_the_source_igno
 
 
 def test_an_instruction_without_a_model_may_contract_too():
-    body = "%m = fmul {} float %a, %b\n%r = frem contract float %m, %b\nret float %r"
+    body = "%m = fmul {} float %a, %b\n%r = call contract float @llvm.amdgcn.rcp.f32(float %m)\nret float %r"
     assert verdict(body.format("contract"), body.format("")) == "exact"
     assert verdict(body.format(""), body.format("contract")) == "unknown"

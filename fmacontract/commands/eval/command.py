@@ -8,7 +8,6 @@ from typing import Any, TypeVar, Unpack
 
 from fmacontract.commands.eval.execution import Runner, with_wrapping_integers
 from fmacontract.commands.eval.rows import Table, read_table, table_of
-from fmacontract.frontends.llvm.instructions import ROUNDING_BY_MODE
 from fmacontract.frontends.llvm.reader import read_module
 from fmacontract.ir.model import Function, Instruction
 from fmacontract.ir.modes import ModeOptions, Modes
@@ -46,7 +45,6 @@ def evaluate(source: files.Source, inputs: files.Source | Iterable[Mapping[str, 
     chosen = with_wrapping_integers(module).function(function)
     environment = replace(_settled(chosen, modes), rounding=_choice(Rounding, "--rounding", rounding),
                           tininess=_choice(Tininess, "--tininess", tininess))
-    _expect_supported(chosen, environment)
     runner = Runner(chosen, environment)
     if undefined := runner.undefined_input():
         raise module.error(f"@{chosen.name} depends on {undefined.spelling}, which has no known value", chosen.start)
@@ -91,13 +89,6 @@ def _settled(function: Function, modes: Modes) -> Environment:
 def _filled(own: DenormalMode, asked: DenormalMode) -> DenormalMode:
     return DenormalMode(asked.output if own.output is Denormal.DYNAMIC else own.output,
                         asked.input if own.input is Denormal.DYNAMIC else own.input)
-
-
-def _expect_supported(function: Function, environment: Environment) -> None:
-    for instruction in function.instructions():
-        follows_mode = instruction.op == "roundeven" and any(name in instruction.text for name in ROUNDING_BY_MODE)
-        if follows_mode and environment.rounding is not Rounding.NEAREST_EVEN:
-            raise function.module.error("rint and nearbyint are evaluated only with --rounding=rn", instruction.start)
 
 
 def _expect_columns(table: Table, runner: Runner) -> None:

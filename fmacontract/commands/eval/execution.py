@@ -8,7 +8,7 @@ from fmacontract.frontends.llvm.constants import parse_constant
 from fmacontract.frontends.llvm.operands import atoms
 from fmacontract.frontends.llvm.reader import parse_module
 from fmacontract.frontends.llvm.syntax import STRING, Malformed
-from fmacontract.frontends.llvm.types import TYPE, parse_type
+from fmacontract.frontends.llvm.types import NUMBER_TYPE, parse_type
 from fmacontract.ir.model import Block, Constant, Function, Instruction, Module, Value
 from fmacontract.ir.terms import Lanes, TermBuilder, poison
 from fmacontract.ir.types import OTHER, ValueType
@@ -101,7 +101,7 @@ class Runner:
         if last.op not in ("br", "switch"):
             return ()
         return tuple(self._operand(parse_type(word), words[index + 1])[0]
-                     for index, word in enumerate(words) if re.fullmatch(TYPE, word))
+                     for index, word in enumerate(words) if re.fullmatch(NUMBER_TYPE, word))
 
     def undefined_input(self) -> Constant | None:
         return next((value for value, _ in self.inputs.values() if isinstance(value, Constant)), None)

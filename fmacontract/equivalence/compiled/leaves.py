@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from fmacontract.frontends.llvm.instructions import INTRINSICS
+from fmacontract.frontends.llvm.arithmetic import INTRINSICS
 from fmacontract.frontends.llvm.printing import declaration, operand_text, operation_text
 from fmacontract.ir.attributes import DENORMAL, DENORMAL_F32
 from fmacontract.ir.model import Constant, Function, Instruction, Value
@@ -125,7 +125,8 @@ class Leaf:
         return "\n".join([" ".join(header), *body, "}\n"])
 
     def declarations(self) -> set[str]:
-        return {declaration(step.op, step.type) for step in self.function.instructions() if step.op in INTRINSICS}
+        return {declaration(step.op, step.type, tuple(operand.type for operand in step.operands))
+                for step in self.function.instructions() if step.op in INTRINSICS}
 
     def _names(self) -> dict[Value, str]:
         """Numbered values get names, so that none has to be the next in line."""

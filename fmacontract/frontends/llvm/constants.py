@@ -5,23 +5,23 @@ import struct
 from functools import lru_cache
 
 from fmacontract.frontends.llvm.syntax import OPCODES, Malformed, excerpt, split_commas
-from fmacontract.frontends.llvm.types import TYPE, parse_type
+from fmacontract.frontends.llvm.types import NUMBER_TYPE, parse_type
 from fmacontract.ir.model import OPAQUE, POISON, UNDEF, Constant
 from fmacontract.ir.types import ValueType
 from semantics.exact import decode
-from semantics.formats import BFLOAT, BOOL, DOUBLE, HALF, Format, Type
+from semantics.formats import BFLOAT, BOOL, DOUBLE, FP128, HALF, X86_FP80, Format, Type, from_stored, to_stored
 from semantics.integers import as_signed
 from semantics.literals import parse_number, round_fraction
 
-_PREFIXES = {HALF: "0xH", BFLOAT: "0xR"}
-_ELEMENT = re.compile(rf"({TYPE})\s*(.+)", re.DOTALL)
+_PREFIXES = {HALF: "0xH", BFLOAT: "0xR", X86_FP80: "0xK", FP128: "0xL"}
+_ELEMENT = re.compile(rf"({NUMBER_TYPE})\s*(.+)", re.DOTALL)
 _SPLAT = re.compile(r"splat\s*\((.*)\)", re.DOTALL)
 # How a scalable splat was written before `splat`.
 _SHUFFLED_SPLAT = re.compile(
     r"shufflevector\s*\(\s*<[^>]*>\s*insertelement\s*\(\s*<[^>]*>\s*(?:poison|undef)\s*,([^,]*),"
     r"\s*i\d+\s+0\s*\)\s*,\s*<[^>]*>\s*(?:poison|undef)\s*,\s*<[^>]*>\s*zeroinitializer\s*\)")
 _EXPRESSION = re.compile(r"(\w+)[\w\s]*\(.*\)", re.DOTALL)
-_BITS = re.compile(r"(f0x|0x[HR]?)([0-9a-fA-F]{1,16})")
+_BITS = re.compile(r"(f0x|0x[HRKL]?)([0-9a-fA-F]{1,32})")
 _NAN = re.compile(r"([-+])(?:qnan|(s?)nan\(0x([0-9a-fA-F]{1,16})\))")
 _NUMBER = re.compile(r"[-+]?\d+\.\d*(?:[eE][-+]?\d+)?|[-+]?0x[0-9a-fA-F.]+[pP][-+]?\d+|[-+]inf", re.ASCII)
 _INTEGER = re.compile(r"-?\d{1,100}|([us])0x([0-9a-fA-F]{1,100})", re.ASCII)
@@ -63,6 +63,8 @@ def _of_any_type(text: str) -> int | str | None:
 def _lane(scalar: Type, text: str) -> int | str:
     bits = parse_float(scalar, text) if isinstance(scalar, Format) else _integer(scalar.width, text)
     lane = _of_any_type(text) if bits is None else bits
+    if lane is None and scalar == X86_FP80 and _BITS.fullmatch(text):
+        return OPAQUE  # An encoding that is no number.
     if lane is None:
         hint = f"; write {text}.0" if isinstance(scalar, Format) and _INTEGER.fullmatch(text) else ""
         raise Malformed(f"expected a value of type {scalar}, found {excerpt(text)}{hint}")
@@ -90,16 +92,31 @@ def parse_float(fmt: Format, text: str) -> int | None:
             raise Malformed(str(error)) from None
     if nan := _NAN.fullmatch(text):
         payload = int(nan[3] or "0", 16) & (fmt.min_normal_bits >> 1) - 1
-        return (nan[1] == "-") * fmt.sign_bit | (fmt.infinity_bits if nan[2] and payload else fmt.nan_bits) | payload
+        sign = fmt.sign_bit if nan[1] == "-" else 0
+        return sign | (fmt.infinity_bits if nan[2] and payload else fmt.nan_bits) | payload
     match = _BITS.fullmatch(text)
     if not match:
         return None
     prefix, bits = match[1], int(match[2], 16)
-    if prefix == "0x":
+    if prefix == "0x" and DOUBLE.holds(fmt) and not bits >> DOUBLE.width:
         return _narrowed(fmt, bits, text)
-    if prefix not in ("f0x", _PREFIXES.get(fmt)) or bits >> fmt.width:
+    if prefix not in ("f0x", _PREFIXES.get(fmt)) or bits >> fmt.stored_width:
         raise Malformed(f"{text} is not a constant of type {fmt}")
-    return bits
+    return from_stored(fmt, _in_two_parts(prefix, match[2]) if prefix in ("0xK", "0xL") else bits)
+
+
+def _in_two_parts(prefix: str, digits: str) -> int:
+    """LLVM fills the part that it writes first, which for an fp128 is the low half, and the other takes the rest."""
+    if prefix == "0xK":
+        return int(digits[:4], 16) << 64 | int(digits[4:] or "0", 16)
+    if len(digits) < 16:
+        return int(digits, 16) << 64
+    return int(digits[16:] or "0", 16) << 64 | int(digits[:16], 16)
+
+
+def _halves_swapped(bits: int) -> int:
+    high, low = divmod(bits, 1 << 64)
+    return low << 64 | high
 
 
 def _narrowed(fmt: Format, double: int, text: str) -> int:
@@ -129,7 +146,8 @@ def spell_scalar(scalar: Type, bits: int | str) -> str:
     if not isinstance(scalar, Format):
         return ("false", "true")[bits] if scalar == BOOL else str(as_signed(bits, scalar.width))
     if scalar in _PREFIXES:
-        return f"{_PREFIXES[scalar]}{bits:04X}"
+        stored = _halves_swapped(bits) if scalar == FP128 else to_stored(scalar, bits)
+        return f"{_PREFIXES[scalar]}{stored:0{scalar.stored_width // 4}X}"
     value = float(decode(scalar, bits))
     decimal = f"{value:.6e}"
     return decimal if decimal[-1].isdigit() and float(decimal) == value else f"0x{_widened(scalar, bits):016X}"

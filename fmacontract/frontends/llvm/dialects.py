@@ -19,11 +19,21 @@ _FOREIGN = re.compile(rf"""{STRING} | ;[^\r\n]*+ | [%@!]{NAME}
     | [\w.$]++""", re.VERBOSE | re.ASCII)
 _SINCE_19 = ("#dbg_value(", "#dbg_declare(", " splat (", " captures(", " denormal_fpenv(", " inbounds nuw ",
              '!"clang version 19', '!"clang version 2')
+_SINCE_23 = (" denormal_fpenv(", " f0x", 'triple = "amdgpu')
+_WRITER = re.compile(r'!"(?:\w+ )?[cf]lang version (\d{1,3})')
 
 
 def is_recent(text: str) -> bool:
     """Whether only LLVM 19 or later can have written this. Those accept `splat` and gaps in the numbering."""
     return any(sign in text for sign in _SINCE_19)
+
+
+def writer_version(text: str) -> int | None:
+    """The least version of LLVM that can have written this, where a compiler's name or LLVM 23's syntax shows it."""
+    versions = [int(version) for version in _WRITER.findall(text)]
+    if any(sign in text for sign in _SINCE_23):
+        versions.append(23)
+    return max(versions, default=None)
 
 
 def for_llvm22(text: str) -> str:

@@ -2,10 +2,13 @@
 
 import re
 import shlex
-from functools import lru_cache
 
-from fmacontract.frontends.llvm.attributes import read_attributes, read_groups
-from fmacontract.frontends.llvm.bodies import BodyReader
+from fmacontract.frontends.llvm.bodies import BodyReader, statements_end
+from fmacontract.frontends.llvm.context import ModuleContext
+from fmacontract.frontends.llvm.debug import DebugInformation
+from fmacontract.frontends.llvm.definitions import read_definition
+from fmacontract.frontends.llvm.dialects import writer_version
+from fmacontract.frontends.llvm.headers import FUNCTION_NAME
 from fmacontract.frontends.llvm.syntax import (
     GAP,
     KEYWORDS,
@@ -16,15 +19,11 @@ from fmacontract.frontends.llvm.syntax import (
     Malformed,
     excerpt,
     group_end,
-    split_commas,
     statement_end,
     without_comments,
 )
-from fmacontract.frontends.llvm.types import TYPE, parse_type
-from fmacontract.ir.model import Function, Module, Parameter
+from fmacontract.ir.model import Function, Module, Span
 from fmacontract.ir.names import canonical, plain_name, unescaped
-from fmacontract.ir.types import OTHER, ValueType
-from semantics.operations import OPERATIONS, Kind
 
 SNIPPET = "snippet"
 
@@ -36,23 +35,22 @@ _ENTITY = re.compile(rf"""{GAP}(?P<entity>
     | (?P<keyword>{KEYWORDS})
     | (?P<bare>%{NAME}\s*=|{NAME}:\s+(?=%|\#dbg_|;)|\#dbg_|(?:{'|'.join(OPCODES)}|tail){WORD_END})
     | (?P<end>\Z) | )""", re.VERBOSE | re.ASCII)
-_FUNCTION_NAME = re.compile(rf'(?>[^@";]++|;[^\r\n]*+|{STRING})*+(@{NAME}){GAP}(?=\()', re.ASCII)
 _SUFFIX = re.compile(rf'(?>[^{{}}";!(]++|;[^\r\n]*+|{STRING}|!\{{[^{{}}]*\}}|!|\((?>[^()]|\([^()]*\))*+\)|\()*+(?=\{{)')
-_PARAMETER = re.compile(rf"(.*?\S)(?:\s*(%{NAME}))?", re.DOTALL | re.ASCII)
-_SIMPLE_PARAMETER = re.compile(r"(\w(?>[\w ]++|\(\w++\))*+)(%[\w.]++)(?:, |(?=\)))", re.ASCII)
-_PARAMETER_TYPE = re.compile(rf"({TYPE})(?!\s*\()")
-_RETURN_TYPE = re.compile(rf"(?<![\w.%])({TYPE})\s*$")
-_GROUP = re.compile(r"#\d+")
+_SIMPLE_LIST = re.compile(r'\((?>[^()";]++|\(\w++\))*+\)')
+_BRACE = re.compile(rf'(?>[^{{}}";]++|;[^\r\n]*+|{STRING})*+([{{}}])')
 _C_SOURCE = re.compile(r"(?m)^\s*(#\s*(include|pragma|define|if)|//|/\*"
                        r"|(static|inline|extern|template|__kernel|__global__|void|float|double|int)\b.*\()")
-_MODE_DEPENDENT = {op for op, operation in OPERATIONS.items() if operation.kind in (Kind.ARITHMETIC, Kind.READER)}
 
 
 class ModuleReader:
-    def __init__(self, module: Module) -> None:
-        self.module = module
-        self.bodies: list[BodyReader] = []
+    """Finds every entity first, since a body may name types, attributes and metadata that are defined after it."""
+
+    def __init__(self, module: Module, is_whole: bool) -> None:
+        self.module, self.is_whole = module, is_whole
         self.start = 0  # Of the entity being read.
+        self.headers: dict[str, Span] = {}
+        self.parameter_lists: list[Span] = []
+        self.snippet_starts: list[int] = []
 
     def read(self) -> None:
         module, position = self.module, 0
@@ -60,27 +58,16 @@ class ModuleReader:
             while (entity := _ENTITY.match(module.text, position)) and entity["end"] is None:
                 self.start = entity.start("entity")
                 position = self._entity(entity)
-            groups = read_groups(module)
-            defined: set[str] = set()
-            for body in self.bodies:
-                function = body.function
+            context = ModuleContext(module, self.headers, self.is_whole)
+            module.symbols, module.origin = context.symbols, DebugInformation(module)
+            module.llvm_version = writer_version(module.text)
+            if module.is_snippet:
+                self._read_snippet(context)
+            for function, parameters in zip(module.functions, self.parameter_lists, strict=False):
                 self.start = function.start
-                if function.name in defined:
-                    raise Malformed(f"@{function.name} is defined twice")
-                defined.add(function.name)
-                function.attributes = read_attributes(function.suffix, groups)
-                self._check_groups(function)
-                body.link()
+                read_definition(function, parameters, context)
         except Malformed as fault:
             raise module.error(str(fault), self.start if fault.offset is None else fault.offset) from None
-
-    def _check_groups(self, function: Function) -> None:
-        """LLVM lets an undefined group pass, and the function silently loses its denormal mode and CPU."""
-        for group in filter(_GROUP.fullmatch, function.attributes):
-            problem = f"attribute group {group} of @{function.name} is not defined"
-            if any(i.is_arithmetic and i.op in _MODE_DEPENDENT for i in function.instructions()):
-                raise Malformed(f"{problem}; add its line, `attributes {group} = {{ ... }}`")
-            self.module.notes.append(f"{problem}, but no arithmetic there depends on it")
 
     def _entity(self, entity: re.Match[str]) -> int:
         module, position = self.module, entity.end()
@@ -97,29 +84,33 @@ class ModuleReader:
                 module.datalayout = entity["value"]
             return position
         end = statement_end(module.text, position)
+        self._remember(entity, (position, end))
+        return end
+
+    def _remember(self, entity: re.Match[str], span: Span) -> None:
+        module = self.module
         if name := entity["name"]:
             if name[0] == "!":
-                module.metadata[name] = position, end
+                module.metadata[name] = span
             elif name[0] == "@":
-                module.globals[plain_name(name)] = position, end
+                module.globals[plain_name(name)] = span
         elif entity["type"]:
-            module.types[canonical(entity["type"])] = position, end
+            module.types[canonical(entity["type"])] = span
         elif entity["group"]:
             if entity["group"] in module.attribute_groups:
                 raise Malformed(f"attribute group {entity['group']} is defined twice")
-            module.attribute_groups[entity["group"]] = position, end
+            module.attribute_groups[entity["group"]] = span
         elif entity["keyword"] == "declare":
-            module.declarations[plain_name(self._function_name(position, end)[1])] = self.start, end
-        return end
+            module.declarations[plain_name(self._function_name(*span)[1])] = self.start, span[1]
 
     def _not_ir(self) -> str:
         text = self.module.text
-        if not self.bodies and _C_SOURCE.search(text, 0, 10_000):
+        if not self.module.functions and _C_SOURCE.search(text, 0, 10_000):
             return compile_first("FILE.c")
         return f"this is not LLVM IR: expected a definition or an instruction, found {excerpt(text[self.start:])}"
 
     def _function_name(self, position: int, end: int) -> re.Match[str]:
-        name = _FUNCTION_NAME.match(self.module.text, position, end)
+        name = FUNCTION_NAME.match(self.module.text, position, end)
         if name is None:
             raise Malformed("expected a function's name and parameters")
         return name
@@ -130,65 +121,49 @@ class ModuleReader:
             raise Malformed("a definition follows bare instructions; put those in a function too")
         name = self._function_name(position, len(text))
         function = Function(plain_name(name[1]), module, self.start)
-        function.prefix = without_comments(text[position:name.start(1)])
-        if returned := _RETURN_TYPE.search(function.prefix):
-            function.return_type = parse_type(returned[1])
-        body = self._new_body(function)
-        parameters_end = self._parameters(body, name.end())
+        if function.name in self.headers:
+            raise Malformed(f"@{function.name} is defined twice")
+        simple = _SIMPLE_LIST.match(text, name.end())
+        parameters_end = simple.end() if simple else group_end(text, name.end())
         suffix = _SUFFIX.match(text, parameters_end)
         if suffix is None:
             raise Malformed(f"expected '{{' to open the body of @{function.name}", parameters_end)
-        function.suffix, function.body = without_comments(suffix[0]), suffix.end() + 1
-        end = body.read(function.body)
-        if text[end:end + 1] != "}":
-            raise Malformed(f"expected '}}' to close the body of @{function.name}", end)
-        if body.block or not function.blocks:
-            raise Malformed(f"@{function.name} ends without a terminator such as 'ret'", end)
-        function.end = end + 1
+        function.prefix, function.suffix = without_comments(text[position:name.start(1)]), without_comments(suffix[0])
+        function.body = suffix.end() + 1
+        function.end = _body_end(text, function.body)
+        module.functions.append(function)
+        self.headers[function.name] = function.start, suffix.end()
+        self.parameter_lists.append((name.end() + 1, parameters_end - 1))
         return function.end
-
-    def _parameters(self, body: BodyReader, opening: int) -> int:
-        text, position = self.module.text, opening + 1
-        found: list[tuple[str, str | None]] = []
-        while simple := _SIMPLE_PARAMETER.match(text, position):
-            found.append((simple[1].strip(), simple[2]))
-            position = simple.end()
-        end = position + 1 if text.startswith(")", position) else group_end(text, opening)
-        for part in split_commas(without_comments(text[position:end - 1])):
-            match = _PARAMETER.fullmatch(part)
-            if match is None:
-                raise Malformed("expected a parameter")
-            if part == "...":
-                body.function.variadic = True
-            else:
-                found.append((match[1], match[2]))
-        for declared, spelling in found:
-            parameter = Parameter("", _parameter_type(declared), declared)
-            body.define(spelling, parameter)
-            body.function.parameters.append(parameter)
-        return end
-
-    def _new_body(self, function: Function) -> BodyReader:
-        self.module.functions.append(function)
-        self.bodies.append(BodyReader(function))
-        return self.bodies[-1]
 
     def _snippet(self) -> int:
         module = self.module
-        if self.bodies and not module.is_snippet:
+        if self.headers:
             raise Malformed("this instruction is outside any function")
-        module.is_snippet = True
-        body = self.bodies[0] if self.bodies else self._new_body(Function(SNIPPET, module, self.start, self.start))
-        body.function.end = body.read(self.start)
-        if body.function.end == self.start:
+        end = statements_end(module.text, self.start)
+        if end == self.start:
             raise Malformed(self._not_ir())
-        return body.function.end
+        if not module.is_snippet:
+            module.is_snippet = True
+            module.functions.append(Function(SNIPPET, module, self.start, self.start))
+        module.functions[0].end = end
+        self.snippet_starts.append(self.start)
+        return end
+
+    def _read_snippet(self, context: ModuleContext) -> None:
+        body = BodyReader(self.module.functions[0], context)
+        for start in self.snippet_starts:
+            body.read(start)
+        body.link()
 
 
-@lru_cache(maxsize=1024)
-def _parameter_type(declared: str) -> ValueType:
-    match = _PARAMETER_TYPE.match(declared)
-    return parse_type(match[1]) if match else OTHER
+def _body_end(text: str, position: int) -> int:
+    """After the closing brace. Without one it is the end of the text, and reading the body will say what is wrong."""
+    depth = 1
+    while depth and (brace := _BRACE.match(text, position)):
+        depth += 1 if brace[1] == "{" else -1
+        position = brace.end()
+    return len(text) if depth else position
 
 
 def compile_first(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from fmacontract.frontends.llvm.instructions import FLAGS
+from fmacontract.frontends.llvm.arithmetic import FLAGS
 from fmacontract.frontends.llvm.syntax import NAME, TOKEN, split_commas, without_comments
 from fmacontract.ir.model import Instruction
 from fmacontract.ir.names import canonical

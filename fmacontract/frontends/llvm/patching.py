@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
+from fmacontract.frontends.llvm.arithmetic import FLAGS, INTRINSICS
+from fmacontract.frontends.llvm.calls import describe_call
 from fmacontract.frontends.llvm.dialects import is_recent
-from fmacontract.frontends.llvm.instructions import FLAGS, INTRINSICS, describe_call
 from fmacontract.frontends.llvm.numbering import closed_gaps, substituted, with_block_addresses
 from fmacontract.frontends.llvm.printing import declaration, intrinsic_name, operand_text, operation_text
 from fmacontract.frontends.llvm.syntax import GAP, NAME, STRING, without_comments
@@ -63,7 +64,7 @@ class _Patcher:
         self.newline = "\r\n" if module.text.endswith("\r\n", 0, module.text.find("\n") + 1) else "\n"
         self.changed = changes.rewritten | changes.reflagged | changes.redirected | changes.removed
         self.changed.update(changes.inserted)
-        self.called: dict[tuple[str, ValueType], None] = {}  # Intrinsics that the new text calls.
+        self.called: dict[tuple[str, ValueType, tuple[ValueType, ...]], None] = {}  # The intrinsics now called.
         self.abandoned: set[str] = set()  # Those that have lost a call.
         self.substitutes: dict[Function, dict[str, str]] = {}
         for old in changes.replacements:
@@ -173,7 +174,7 @@ class _Patcher:
 
     def _operation(self, instruction: Instruction, attributes: str = "") -> str:
         if instruction.op in INTRINSICS:
-            self.called[instruction.op, instruction.type] = None
+            self.called[instruction.op, instruction.type, tuple([value.type for value in instruction.operands])] = None
         operands = [(value.type, value.spelling or operand_text(value, self.recent)) for value in instruction.operands]
         return operation_text(instruction.op, instruction.type, operands, instruction.flags, instruction.detail,
                               attributes)

@@ -15,19 +15,19 @@ _OBJECT_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
-def parse_module(text: str, name: str = "<text>") -> Module:
-    """Read text with our own checks alone."""
+def parse_module(text: str, name: str = "<text>", whole: bool = False) -> Module:
+    """Read text with our own checks alone. Without `whole`, all but arithmetic is left opaque, which is faster."""
     module = Module(name, text)
     with paused_gc():
-        ModuleReader(module).read()
+        ModuleReader(module, whole).read()
     return module
 
 
-def read_module(source: files.Source) -> Module:
-    return module_of(files.read(source))
+def read_module(source: files.Source, whole: bool = False) -> Module:
+    return module_of(files.read(source), whole)
 
 
-def module_of(document: files.Document) -> Module:
+def module_of(document: files.Document, whole: bool = False) -> Module:
     """Read a file, and have LLVM verify it. A snippet is not a module to LLVM, so it gets our checks alone."""
     name = document.name
     if name.endswith(files.SOURCE_CODE_SUFFIXES):
@@ -35,11 +35,11 @@ def module_of(document: files.Document) -> Module:
     if document.data.startswith(_OBJECT_MAGIC):
         raise InputError("this is machine code, not LLVM IR; compile with clang -O2 -g -S -emit-llvm", name)
     if document.data.startswith(_BITCODE_MAGIC):
-        return _read_bitcode(document)
+        return _read_bitcode(document, whole)
     text = document.text()
     verification = Verification(text, name) if "define" in text else None
     try:
-        module = parse_module(text, name)
+        module = parse_module(text, name, whole)
     except InputError as error:
         if (offset := first_invisible(text)) is not None:
             raise InputError(f"an invisible character, {text[offset]!a}; delete it or type a plain space", name,
@@ -54,11 +54,11 @@ def module_of(document: files.Document) -> Module:
     return module
 
 
-def _read_bitcode(document: files.Document) -> Module:
+def _read_bitcode(document: files.Document, whole: bool) -> Module:
     try:
         text = embedded.disassemble(document.data)
     except embedded.LLVMError as error:
         raise InputError(f"cannot read this bitcode: {' '.join(str(error).split())}", document.name) from None
-    module = parse_module(text, document.name)
+    module = parse_module(text, document.name, whole)
     module.notes.append(f"{document.name} is bitcode: line numbers count in LLVM 22's print of it")
     return module

@@ -1,24 +1,24 @@
-"""The types that arithmetic has: half, bfloat, float, double, integers, and vectors of them."""
+"""The types that arithmetic has: floats, integers, and vectors of them."""
 
 import re
 from functools import cache
 
 from fmacontract.frontends.llvm.syntax import Malformed
 from fmacontract.ir.types import ValueType, value_type
-from semantics.formats import BFLOAT, FORMATS, Format, Integer
+from semantics.formats import BFLOAT, LLVM_FORMATS, Format, Integer
 
 MAX_LANES = 4096
 
 # Integers wider than 128 bits are opaque.
-_SCALAR = r"(?:half|bfloat|float|double|i(?:12[0-8]|1[01]\d|[1-9]\d?))(?![\w.])"
-TYPE = rf"(?:{_SCALAR}|<\s*(?:vscale\s+x\s+)?\d+\s+x\s+{_SCALAR}\s*>)(?!\s*(?:\*|addrspace\b))"
+_SCALAR = rf"(?:{'|'.join(LLVM_FORMATS)}|i(?:12[0-8]|1[01]\d|[1-9]\d?))(?![\w.])"
+NUMBER_TYPE = rf"(?:{_SCALAR}|<\s*(?:vscale\s+x\s+)?\d+\s+x\s+{_SCALAR}\s*>)(?!\s*(?:\*|addrspace\b))"
 
 
 @cache
 def parse_type(text: str) -> ValueType:
-    """`text` matches TYPE."""
+    """`text` matches NUMBER_TYPE."""
     words = re.findall(r"\w+", text)
-    scalar = FORMATS.get(words[-1]) or Integer(int(words[-1][1:]))
+    scalar = LLVM_FORMATS.get(words[-1]) or Integer(int(words[-1][1:]))
     if len(words) == 1:
         return value_type(scalar)
     if len(words[-3]) > 9 or not 1 <= int(words[-3]) <= MAX_LANES:
@@ -30,5 +30,7 @@ def parse_type(text: str) -> ValueType:
 def mangled(type_: ValueType) -> str:
     """The type as an intrinsic's suffix: `v4f32`."""
     element = type_.element
-    name = "bf16" if element == BFLOAT else f"{'f' if isinstance(element, Format) else 'i'}{element.width}"
-    return f"{'nx' * type_.scalable}v{type_.lanes}{name}" if type_.is_vector else name
+    name = "bf16" if element == BFLOAT else f"{'f' if isinstance(element, Format) else 'i'}{element.stored_width}"
+    if not type_.is_vector:
+        return name
+    return f"{'nxv' if type_.scalable else 'v'}{type_.lanes}{name}"

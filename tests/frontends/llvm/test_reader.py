@@ -128,7 +128,7 @@ def test_unnamed_values_and_blocks_are_numbered():
     assert read_module(text + "declare void @g()\n").function().result.operands[0].operands[0].name == "0"
 
 
-def test_types_without_arithmetic_are_opaque():
+def test_only_total_arithmetic_is_typed_for_opt():
     function = read_module("""define fp128 @f(fp128 %a, i32 %n, float* %p) {
       %s = fadd fp128 %a, %a
       %m = add nsw i32 %n, 1
@@ -137,7 +137,7 @@ def test_types_without_arithmetic_are_opaque():
       %q = bitcast float* %p to i32*
       ret fp128 %s
     }\n""").function()
-    assert [i.name for i in function.instructions() if i.is_arithmetic] == ["near"]
+    assert [i.name for i in function.instructions() if i.is_arithmetic] == ["s", "near", ""]
 
 
 def test_unreachable_code_may_use_its_own_result():
@@ -240,6 +240,8 @@ def mutated(rng, text):
 def exercise(text):
     """Whether the text is read; if so, it must also survive translation and patching."""
     try:
+        whole = parse_module(text, whole=True)
+        assert all(whole.symbols[name].name == name for name in whole.symbols)
         module = parse_module(text)
         editor = Editor(module)
         for function in module.functions:

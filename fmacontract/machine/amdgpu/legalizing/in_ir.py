@@ -4,8 +4,9 @@ import re
 
 from fmacontract.frontends.llvm.constants import spell_scalar
 from fmacontract.frontends.llvm.syntax import without_comments
-from fmacontract.frontends.llvm.types import TYPE
+from fmacontract.frontends.llvm.types import NUMBER_TYPE
 from fmacontract.ir.model import Instruction, Module
+from fmacontract.ir.types import ValueType
 from fmacontract.machine.amdgpu.cpus import CPU_NAMES
 from fmacontract.machine.amdgpu.legalizing.outcome import Legalization
 from fmacontract.machine.amdgpu.legalizing.trig import TrigLowering
@@ -13,10 +14,10 @@ from fmacontract.machine.amdgpu.settings import Settings
 from fmacontract.machine.amdgpu.text_edits import line_ending
 from fmacontract.targets.cpus import architecture_of
 from semantics.flags import spell
-from semantics.formats import Format
+from semantics.formats import FORMATS
 
 _TRIG = re.compile(r"llvm\.(experimental\.constrained\.)?(cos|sin)(\.\w+)?")
-_ARGUMENT = re.compile(rf"@\"?llvm\.[\w.]+\"?\s*\(\s*{TYPE}\s*(?:(?:noundef|nofpclass\s*\([^)]*\))\s*)*(.*)\)"
+_ARGUMENT = re.compile(rf"@\"?llvm\.[\w.]+\"?\s*\(\s*{NUMBER_TYPE}\s*(?:(?:noundef|nofpclass\s*\([^)]*\))\s*)*(.*)\)"
                        r"((?:\s*#\d+)*)\s*(,\s*!.*)?$", re.DOTALL)
 _DEBUG_LOCATION = re.compile(r",\s*!dbg\s+!\d+")
 
@@ -29,11 +30,12 @@ def legalize_ir(module: Module, settings: Settings) -> tuple[list[Legalization],
     position = 0
     for function in module.functions:
         for call in function.instructions():
-            if not (call.op == "call" and (callee := _TRIG.fullmatch(call.callee or ""))):
+            callee = _TRIG.fullmatch(f"llvm.{call.op}" if call.is_arithmetic else call.callee or "")
+            if not callee:
                 continue
             place = (module.name, function.name, call.line, f"llvm.{callee[2]}", str(call.type))
             parts = _ARGUMENT.search(without_comments(call.text).strip())
-            if callee[1] or not parts or not isinstance(call.type.scalar, Format) or call.type.scalable:
+            if callee[1] or not parts or not _is_lowered(call.type):
                 results.append(Legalization(*place, unsupported="only plain calls on half, bfloat, float, double and "
                                                            "fixed vectors of them are lowered"))
                 continue
@@ -41,7 +43,7 @@ def legalize_ir(module: Module, settings: Settings) -> tuple[list[Legalization],
             cpu = settings.cpu(own if own in CPU_NAMES else None)
             if own not in (None, *CPU_NAMES) or architecture_of(module.triple) not in (None, "amdgcn"):
                 settings.notes.append(f"@{function.name} is not written for AMDGPU; it is lowered as for {cpu.name}")
-            trig = TrigLowering.on(cpu, callee[2], call.type.scalar)
+            trig = TrigLowering.on(cpu, callee[2], FORMATS[str(call.type.scalar)])
             results.append(Legalization(*place, trig.steps, trig=trig))
             indent = re.sub(r"[^\t]", " ", text[module.line_starts[call.line - 1]:call.start])
             pieces += text[position:call.start], (newline + indent).join(writer.lower(call, trig, *parts.groups("")))
@@ -51,6 +53,10 @@ def legalize_ir(module: Module, settings: Settings) -> tuple[list[Legalization],
         ending = "" if text.endswith("\n") else newline
         pieces += [] if module.is_snippet else [ending, newline, *(line + newline for line in missing)]
     return results, "".join(pieces)
+
+
+def _is_lowered(type_: ValueType) -> bool:
+    return type_.scalar in FORMATS.values() and not type_.scalable
 
 
 class _IrWriter:

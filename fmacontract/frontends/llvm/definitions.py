@@ -1,0 +1,69 @@
+"""A function's definition: its header, and then its body."""
+
+import re
+
+from fmacontract.frontends.llvm.bodies import BodyReader
+from fmacontract.frontends.llvm.context import ModuleContext
+from fmacontract.frontends.llvm.headers import read_returned
+from fmacontract.frontends.llvm.syntax import NAME, Malformed, split_commas, without_comments
+from fmacontract.ir.model import Function, Parameter, Span
+from fmacontract.ir.types import OTHER, ValueType
+from semantics.operations import OPERATIONS, Kind
+
+_PARAMETER = re.compile(rf"(.*?\S)(?:\s*(%{NAME}))?", re.DOTALL | re.ASCII)
+_SIMPLE_PARAMETER = re.compile(r"(\w(?>[\w ]++|\(\w++\))*+)(%[\w.]++)(?:, |(?=\)))", re.ASCII)
+_GROUP = re.compile(r"#\d+")
+
+
+def read_definition(function: Function, parameters: Span, context: ModuleContext) -> None:
+    """`parameters` stands between the parentheses."""
+    text = function.module.text
+    returned = read_returned(function.prefix, context.types)
+    function.return_type = _wanted(returned.type, context)
+    function.convention, function.result_attributes = returned.convention, returned.attributes
+    function.attributes, function.effects = context.function_attributes(function.suffix)
+    body = BodyReader(function, context)
+    _read_parameters(body, parameters)
+    end = body.read(function.body)
+    if text[end:end + 1] != "}":
+        raise Malformed(f"expected '}}' to close the body of @{function.name}", end)
+    if body.block or not function.blocks:
+        raise Malformed(f"@{function.name} ends without a terminator such as 'ret'", end)
+    _check_groups(function)
+    body.link()
+
+
+def _wanted(type_: ValueType, context: ModuleContext) -> ValueType:
+    return type_ if context.is_whole or type_.is_number else OTHER
+
+
+def _read_parameters(body: BodyReader, span: Span) -> None:
+    function, context = body.function, body.scope.context
+    text, (position, end) = function.module.text, span
+    found: list[tuple[str, str | None]] = []
+    while simple := _SIMPLE_PARAMETER.match(text, position, end + 1):
+        found.append((simple[1].strip(), simple[2]))
+        position = simple.end()
+    for part in split_commas(without_comments(text[position:end])):
+        match = _PARAMETER.fullmatch(part)
+        if match is None:
+            raise Malformed("expected a parameter")
+        if part == "...":
+            function.variadic = True
+        else:
+            found.append((match[1], match[2]))
+    for declared, spelling in found:
+        typed = context.typed(declared)
+        parameter = Parameter("", _wanted(typed.type, context), declared, typed.attributes)
+        body.scope.define(spelling, parameter)
+        function.parameters.append(parameter)
+
+
+def _check_groups(function: Function) -> None:
+    """LLVM lets an undefined group pass, and the function silently loses its denormal mode and CPU."""
+    for group in filter(_GROUP.fullmatch, function.attributes):
+        problem = f"attribute group {group} of @{function.name} is not defined"
+        rows = (OPERATIONS.get(step.op) for step in function.instructions() if step.is_arithmetic)
+        if any(row and row.kind in (Kind.ARITHMETIC, Kind.READER) and not row.library for row in rows):
+            raise Malformed(f"{problem}; add its line, `attributes {group} = {{ ... }}`")
+        function.module.notes.append(f"{problem}, but no arithmetic there depends on it")
