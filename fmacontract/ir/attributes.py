@@ -2,37 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Flag, IntFlag
+from enum import Flag
 
 from fmacontract.ir.types import ValueType
 from semantics.environment import Rounding
+from semantics.float_classes import FloatClass as FloatClass
 
 # Keys of `Function.attributes`.
 DENORMAL, DENORMAL_F32 = "denormal-fp-math", "denormal-fp-math-f32"
 
 Range = tuple[int, int]  # From the first bit pattern up to, but without, the second. It may wrap around.
-
-
-class FloatClass(IntFlag):
-    """The bits of `nofpclass` and `llvm.is.fpclass`."""
-
-    NONE = 0
-    SNAN = 1
-    QNAN = 2
-    NINF = 4
-    NNORM = 8
-    NSUB = 16
-    NZERO = 32
-    PZERO = 64
-    PSUB = 128
-    PNORM = 256
-    PINF = 512
-    NAN = SNAN | QNAN
-    INF = NINF | PINF
-    NORM = NNORM | PNORM
-    SUB = NSUB | PSUB
-    ZERO = NZERO | PZERO
-    ALL = 1023
 
 
 class Access(Flag):

@@ -147,7 +147,7 @@ def describe(rule: Rule, settings: list[Setting], coverage: Coverage) -> str:
 
 
 def _other_choices(rule: Rule, settings: list[Setting]) -> list[str]:
-    parts = [_distinct(setting.integers for setting in settings)]
+    parts = [_distinct(setting.integers for setting in settings) or ("" if rule.has_floats else "i1")]
     if rule.tests(ROUNDING):
         parts.append(f"rounding {_distinct(setting.rounding for setting in settings)}")
     langrefs = _distinct(setting.environment.langref for setting in settings)

@@ -12,12 +12,12 @@ from fmacontract.rules.roles import Roles
 from fmacontract.rules.versions import FUSED, RESERVED, operations_of
 from semantics.environment import STATIC_ROUNDINGS, Rounding
 from semantics.flags import FAST, FLAG_NAMES
+from semantics.float_classes import FloatClass
 from semantics.formats import DOUBLE, Integer
 from semantics.operations import INTEGER_PREDICATES, OPERATIONS, PREDICATES, Detail, Kind, Operation
 
 MAX_NODES = 128
 FMA_ONLY = "?"  # After a flag: the mad variant goes without it.
-EVERY_CLASS = 1023
 
 _CONSTANT_NAME = re.compile(r"[CK]\d*")
 _PREDICATES: dict[Detail, Iterable[str]] = {Detail.FLOAT_PREDICATE: PREDICATES,
@@ -171,6 +171,6 @@ def _class_mask(parsed: Parsed) -> str:
         mask = int(first_token(parsed), 0)
     except ValueError:
         mask = -1
-    if not 0 <= mask <= EVERY_CLASS:
-        raise error_at(parsed, f"expected LLVM's mask of classes, a number from 0 to {EVERY_CLASS}")
+    if not 0 <= mask <= FloatClass.ALL:
+        raise error_at(parsed, f"expected LLVM's mask of classes, a number from 0 to {FloatClass.ALL:d}")
     return str(mask)

@@ -15,6 +15,8 @@ from semantics.integer_poison import undefined_condition, with_poison
 from semantics.operations import OPERATIONS, Detail, Kind
 from semantics.terms import Term, apply, constant, inputs_of, ordered, variable
 
+DIVISION_OUTPUT = 1  # Where a rule divides integers, the claim has this output too.
+
 
 def terms_of(roots: Iterable[Node], setting: Setting, *, flags: bool = True) -> tuple[Term, ...]:
     """Fresh terms for the nodes. Values and symbolic constants become inputs of the same name."""

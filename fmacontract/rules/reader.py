@@ -90,7 +90,7 @@ def _variants(rule: Tree[Token], version: int) -> list[Chosen]:
 
 
 def _options(line: Tree[Token], version: int, taken: list[str]) -> list[Chosen]:
-    variables, *options = ([token for token in map(first_token, part.children) if token.type == "NAME"]
+    variables, *options = ([token for token in map(first_token, part.children) if token not in ("(", ")")]
                            for part in subtrees(line))
     known = FIRST_OPERATIONS if version == 1 else (*operations_of(version), *_MODIFIERS)
     for position, variable in enumerate(variables):

@@ -20,21 +20,24 @@ _clause: claim | expect | requires | prefer
 only: NAME ":" _clause
 choice: "for" variables "in" option ("," option)*
 variables: NAME ("," NAME)*
-option: NAME | OPEN NAME ("," NAME)* CLOSE
+option: _word | OPEN _word ("," _word)* CLOSE
+_word: NAME | OR
 claim: "claim" NUMBER? NAME
 expect: "expect" NAME
 requires: "requires" guard ("," guard)*
 prefer: "prefer" guard ("," guard)*
-guard: test ("or" test)*
+guard: test (OR test)*
 test: NOT? words (RELATION words)?
 binding: NAME "=" expression
 rewrite: expression "=>" expression
-expression: words ("," words)*
+expression: (words | disjunction) ("," words)*
+disjunction: OR _operand+ -> words
 words: _operand+
 _operand: NAME | NUMBER | group
 group: OPEN (expression | binding) CLOSE
 
 NOT: "not"
+OR: "or"
 OPEN: "("
 CLOSE: ")"
 RELATION: /<=|>=|==|!=|<|>/

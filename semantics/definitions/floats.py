@@ -1,31 +1,15 @@
 """The floating-point operations whose meaning takes more than a line."""
 
-from enum import IntFlag
 from functools import partial
 from typing import Any
 
 from semantics.definitions.integers import Word
 from semantics.environment import Rounding
 from semantics.exact import NAN, ExactKernel, Number
+from semantics.float_classes import FloatClass
 from semantics.formats import BOOL, Format, Integer
 from semantics.kernel import Function, Kernel, Symmetry, Zero
 from semantics.terms import Term
-
-
-class FloatClass(IntFlag):
-    """The mask of `llvm.is.fpclass` and of `nofpclass`."""
-
-    SIGNALLING_NAN = 1
-    QUIET_NAN = 2
-    NEGATIVE_INFINITY = 4
-    NEGATIVE_NORMAL = 8
-    NEGATIVE_SUBNORMAL = 16
-    NEGATIVE_ZERO = 32
-    POSITIVE_ZERO = 64
-    POSITIVE_SUBNORMAL = 128
-    POSITIVE_NORMAL = 256
-    POSITIVE_INFINITY = 512
-    NAN = SIGNALLING_NAN | QUIET_NAN
 
 
 def mad(k: Kernel[Any], term: Term, a: Any, b: Any, c: Any) -> Any:
@@ -54,7 +38,7 @@ def is_in_class(k: Kernel[Any], term: Term, a: Any) -> Any:
     else:
         word = Word(k, Integer(fmt.width))
         quiet = word.field(k.to_bits(a, fmt), fmt.precision - 2, 1)
-        nan_is_in = word.test("eq", quiet, word.number(int(FloatClass.QUIET_NAN in mask)))
+        nan_is_in = word.test("eq", quiet, word.number(int(FloatClass.QNAN in mask)))
     size = k.abs(a)
     sizes = [k.compare("=", size, k.constant(fmt, 0)), k.compare("<", size, k.constant(fmt, fmt.min_normal_bits)),
              k.compare("<", size, k.constant(fmt, fmt.infinity_bits))]

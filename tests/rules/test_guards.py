@@ -17,7 +17,8 @@ def rule_with(guard, rewrite="p = fmul x, K\n p => x"):
     ("is_nan(K)", "nan", "inf"), ("zero(K)", "-0", "1e-45"), ("negative_zero(K)", "-0", "0"),
     ("normal(K)", "-0x1p-126", "0x1p-127"), ("subnormal(K)", "1e-45", "0"), ("power_of_two(K)", "-0.25", "3"),
     ("range(K, -1, 2)", "2", "nan"), ("(fabs K) < min_normal", "-1e-40", "-1"), ("K != 1.0", "nan", "1"),
-    ("no_overflow((fmul K, K))", "inf", "1e30"), ("no_underflow((fmul K, K))", "0", "1e-30"),
+    ("no_overflow((fmul K, K))", "inf", "1e30"), ("no_underflow(fmul K, K)", "0", "1e-30"),
+    ("range(fabs K, 1, fadd 1, 1)", "-2", "3"), ("fabs K < 1", "-0.5", "-1"),
     ("not zero(K) or ieee", "1", "0"),
 ])
 def test_guards_on_values_see_through_flushing(guard, true, false):

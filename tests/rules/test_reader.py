@@ -98,8 +98,9 @@ def test_files_as_people_save_them(tmp_path):
     assert summary(load(tmp_path)) == summary(load(FIXTURE))
 
 
-def test_mutated_files_load_or_are_refused():
-    generator, words = random.Random(1), FIXTURE.read_text().replace("(", " ( ").replace(")", " ) ").split(" ")
+@pytest.mark.parametrize("fixture", [FIXTURE, FIXTURE.with_stem("v2")], ids=["v1", "v2"])
+def test_mutated_files_load_or_are_refused(fixture):
+    generator, words = random.Random(1), fixture.read_text().replace("(", " ( ").replace(")", " ) ").split(" ")
     loaded = 0
     for _ in range(60):
         mutated = list(words)
@@ -119,3 +120,40 @@ def test_the_parsed_library_follows_its_text(tmp_path, monkeypatch):
     for name in ("first", "other"):
         (tmp_path / "a.rules").write_text(f"rule {name}\n  fneg (fneg a) => a\n")
         assert [rule.name for rule in read() + read()] == [name, name]
+
+
+def test_version_1_keeps_the_names_that_later_became_operations():
+    assert str(one("requires true < add", "fadd add, (exp = fneg true) => exp")).endswith("fadd add, exp => fneg true")
+
+
+def test_signatures_give_integers_their_types():
+    (rule,) = load("version 2\nrule r\n ldexp (bitcast (n = or m, 1)), (sext e) => bitcast (zext (p = icmp eq e, 0))\n")
+    roles = {node.name: node.role for node in rule.nodes}
+    assert [roles[name] for name in "mnep"] == [Role.WIDE_BITS, Role.WIDE_BITS, Role.SHORT, Role.BOOL]
+
+
+def test_a_printed_rule_reads_back():
+    for rule in load(ROOT / "tests/fixtures/v2.rules"):
+        (again,) = load("version 2\nrule r\n" + str(rule).replace("; ", "\n") + "\n")
+        assert str(again) == str(rule)
+
+
+@pytest.mark.parametrize(("text", "cause"), [
+    ("is_power_of_two x => x", "needs a floating-point value"), ("ldexp x, (fneg y) => x", "not an integer"),
+    ("add x, 1.5 => x", "not an integer"), ("add nsz x, y => x", "unknown flag 'nsz'"),
+    ("xor nsw x, y => x", "takes no flag"), ("fneg rz x => x", "cannot also round"),
+    ("is_fpclass x, 1024 => true", "mask of classes"), ("zext (zext x) => zext x", "one short and one long"),
+    ("for a, b in (olt, ogt), oeq\n fcmp a x, y => fcmp b y, x", "one word for each"),
+    ("requires width(x, 0)\n abs x => x", "widths of 1 to 128"), ("requires finite x\n fneg x => x", "in parentheses"),
+    ("requires range(fmul x, x, 1)\n fneg x => x", "takes 3 arguments, not 2"),
+    ("fneg (bitcast (fneg x)) => x", "bitcast goes between"),
+])
+def test_errors_in_version_2(text, cause):
+    with pytest.raises(InputError, match=cause):
+        load(f"version 2\nrule r\n {text}\n")
+
+
+@pytest.mark.parametrize("text", ["exp x => x", "fadd rz x, y => x", "requires noundef(x)\n fneg x => x"])
+def test_version_1_names_the_version_that_a_word_needs(text):
+    with pytest.raises(InputError, match="needs the line 'version 2'"):
+        one(text)

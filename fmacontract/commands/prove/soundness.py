@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fmacontract.commands.prove.results import RuleJudgement, RuleOutcome, judgement_for
 from fmacontract.report.judgement import judgement_of
 from fmacontract.rules.coverage import Coverage, Instance, describe, describe_setting, reflagged
+from fmacontract.rules.instances import DIVISION_OUTPUT
 from fmacontract.rules.model import Promise, Rule, Setting
 from fmacontract.support.errors import InputError
 from proofs.assumptions import satisfiable
@@ -113,6 +114,8 @@ def _outcome(rule: Rule, verdict: Verdict) -> RuleOutcome:
 
 
 def _report_case(rule: Rule, one: _Decided, remark: str = "") -> RuleJudgement:
+    if one.verdict.witness and one.verdict.witness.output == DIVISION_OUTPUT:
+        remark = "; a division of the target is undefined where none of the source is (shown as 1 and 0)"
     scope = describe_setting(rule, one.setting) + remark
     return judgement_for(rule, judgement_of(rule.name, one.claim, one.verdict, scope=scope), one.outcome)
 
