@@ -6,6 +6,8 @@ from functools import cached_property
 from itertools import product
 
 from proofs.claims import Claim
+from proofs.explicit.rewriting import made_explicit
+from proofs.poison_inputs import with_switches
 from semantics.environment import IEEE, Denormal, DenormalMode, Environment, Tininess
 from semantics.expansion import RECIPROCAL, expand
 from semantics.flags import NO_FLAGS, Flags
@@ -29,6 +31,7 @@ class Case:
     settled: Mapping[Site, bool] = field(default_factory=dict)
     contracted: frozenset[str] = frozenset()  # Inputs that are `contract` results, with any unrounded value.
     positions: tuple[int, ...] = ()  # Where these outputs stand in the claim, if they are not all of them.
+    subjects: tuple[int, ...] | None = None  # In an explicit case: the original output that each one is about.
 
     @cached_property
     def source_order(self) -> list[Term]:
@@ -60,6 +63,19 @@ class Case:
     def models(self) -> tuple[Tininess, ...]:
         """The tininess models that can make a difference."""
         return self.tininess if self.has_modes or any(t.op == "mad" for t in self.terms) else self.tininess[:1]
+
+    @cached_property
+    def explicit(self) -> "Case":
+        """A case that implies this one, and that may be proved with all NaNs taken for equal."""
+        if self.subjects is not None:
+            return self
+        found = made_explicit(self.source, self.target, self.assumptions, self.terms, self.environment.nan_bits,
+                              self.target_environment.is_machine)
+        case = replace(self, source=found.source, target=found.target, assumptions=found.assumptions,
+                       subjects=found.subjects)
+        if (case.source, case.target, case.assumptions) == (self.source, self.target, self.assumptions):
+            vars(case).update(source_order=self.source_order, target_order=self.target_order, terms=self.terms)
+        return case
 
     def is_unchanged(self) -> bool:
         """Whether both sides are the same instructions, shared in the same way, in the same mode."""
@@ -122,9 +138,12 @@ def without_flags(roots: Sequence[Term], kept: Flags = NO_FLAGS) -> tuple[Term, 
 
 
 def cases_of(claim: Claim) -> list[Case]:
+    claim = with_switches(claim)
     source, target = expand(claim.source), expand(claim.target)
     assumptions = without_flags(expand(claim.assumptions))
-    theirs = replace(claim.target_environment or claim.environment, optional_flush=not claim.target_flushes)
+    theirs = replace(claim.target_environment or claim.environment, optional_flush=not claim.target_is_machine,
+                     is_machine=claim.target_is_machine, nan_bits=claim.environment.nan_bits,
+                     langref=claim.environment.langref)
     first = Case(source, target, assumptions, claim.environment, theirs, claim.tininess)
     sides = first.environment, first.target_environment
     if not any(_is_dynamic(mode) for side in sides for mode in (side.denormal, side.mode(FLOAT))):

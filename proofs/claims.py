@@ -46,10 +46,6 @@ class Claim:
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_key, self.key()
 
-    @property
-    def target_flushes(self) -> bool:
-        return self.target_is_machine
-
 
 def _from_key(flat: Flat, outputs: int, environment: Environment, tininess: tuple[Tininess, ...], *rest: Any) -> Claim:
     terms = unflatten(flat)
@@ -63,6 +59,7 @@ class Effort:
     timeout: float = 30.0  # Seconds for one claim.
     witnesses: bool = True  # Look for inputs at all. Without, nothing is `wrong` and numpy is never imported.
     shrink: bool = True  # Make each witness as simple as it can be.
+    abstraction: bool = True  # Ask Z3 over abstract rounding.
     brute_force: bool = True  # Go on to exhaustive sweeps and bit-blasting.
     solver: bool = False  # Put the claim to Z3 also where the normal form decides it.
     emit_smt2: Path | None = None  # A folder that receives every solver query.

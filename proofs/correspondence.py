@@ -3,59 +3,19 @@
 Two values correspond if they are the same function over the reals, up to sign, which evaluation modulo a prime shows.
 """
 
-import zlib
 from collections.abc import Iterator, Sequence
 
 from proofs.cases import Case
+from proofs.fingerprints import PRIME, fingerprints, unsigned
 from semantics.formats import Format
-from semantics.interpreter import EXACT, RESULT, Site
+from semantics.interpreter import EXACT, ON_NAN, RESULT, Site
+from semantics.nans import heeds_signalling
 from semantics.terms import Term
 
 PRODUCT = -3  # With an fma or mad: its product, which is no site of the interpreter's.
 MAX_GUESSES = 6
 
-_PRIME = (1 << 61) - 1
 _FUSED = ("fma", "mad")
-
-
-def fingerprints(order: Sequence[Term], prints: dict[Term, int]) -> None:
-    for term in order:
-        op, x = term.op, [prints[arg] for arg in term.args]
-        if op == "fmul":
-            value = x[0] * x[1]
-        elif op in ("fadd", "fsub"):
-            value = x[0] + x[1] if op == "fadd" else x[0] - x[1]
-        elif op == "input":
-            value = pow(zlib.crc32(term.detail.encode("utf-8", "replace")) + 3, 17, _PRIME)
-        elif op in _FUSED:
-            value = x[0] * x[1] + x[2]
-        elif op in ("fneg", "fpext", "fptrunc", "canonicalize"):
-            value = -x[0] if op == "fneg" else x[0]
-        elif op == "fdiv":
-            value = x[0] * pow(x[1] or 1, -1, _PRIME)
-        elif op == "select" and x[1] == x[2]:
-            value = x[1]
-        elif op == "fabs":
-            value = x[0] * pow(x[0], _PRIME // 2, _PRIME)  # Like abs, this is even and multiplicative.
-        elif op == "constant":
-            value = _constant(term)
-        else:
-            value = zlib.crc32(op.encode()) + sum(pow(unsigned(operand) + 5, 7, _PRIME) for operand in x)
-        prints[term] = value % _PRIME
-
-
-def _constant(term: Term) -> int:
-    bits: int = term.detail
-    if not isinstance(term.type, Format):
-        return bits
-    field, fraction = divmod(bits & ~term.type.sign_bit, term.type.min_normal_bits)
-    exponent = term.type.quantum + max(field, 1) - 1
-    size = fraction + bool(field) * term.type.min_normal_bits << exponent % 61  # 2^61 is 1 modulo the prime.
-    return -size if bits & term.type.sign_bit else size
-
-
-def unsigned(fingerprint: int) -> int:
-    return min(fingerprint, _PRIME - fingerprint)
 
 
 class Correspondence:
@@ -68,6 +28,7 @@ class Correspondence:
         self._by_reader: dict[tuple[int, int], list[Site]] = {}
         self._by_value: dict[int, list[Site]] = {}
         self._rank: dict[Site, int] = {}
+        self._heeding = [term for term in case.target_order if heeds_signalling(term)]
         self._index_outputs(case)
         self._places = self._places_in(case.source_order)
         self._by_place = {place: term for term, place in self._places_in(case.target_order).items()}
@@ -87,7 +48,7 @@ class Correspondence:
 
     def identify(self, term: Term, twin: Term, negated: bool) -> None:
         """From now on `term` stands for `twin`, although a folded constant may make them differ over the reals."""
-        self.prints[term] = -self.prints[twin] % _PRIME if negated else self.prints[twin]
+        self.prints[term] = -self.prints[twin] % PRIME if negated else self.prints[twin]
 
     def refresh(self, term: Term) -> None:
         fingerprints([term], self.prints)
@@ -104,12 +65,20 @@ class Correspondence:
         return [(twin, self.prints[twin] != own) for twin in found[:MAX_GUESSES]]
 
     def outputs(self, site: Site) -> Sequence[tuple[Site, bool]]:
-        """The target's outputs, for a result that reaches the source's through negations and selects alone."""
+        """The target's outputs, for a result that reaches the source's through moves and negations alone."""
         return self._outputs.get(site[0], ()) if site[1] == RESULT else ()
 
     def sites(self, site: Site) -> Iterator[tuple[Site, bool]]:
         """The target's sites for a site of the source, the likeliest first, and whether each is negated."""
         term, index = site
+        if index == ON_NAN:
+            alike = [twin for twin, _ in self.twins(term)] + self._heeding[:MAX_GUESSES]
+            yield from (((twin, ON_NAN), False) for twin in alike)
+            return
+        if term.op == "arbitrary":
+            yield from self.outputs(site)
+            yield from (((twin, RESULT), False) for twin, _ in self.twins(term) if twin.type == term.type)
+            return
         own = self._value(site)
         yield from self.outputs(site)
         if index < 0:
@@ -148,13 +117,14 @@ class Correspondence:
                 term, negated = stack.pop()
                 if term.type == twin.type:
                     self._outputs.setdefault(term, []).append(((twin, RESULT), negated))
-                if term.op in ("fneg", "select"):
-                    stack += [(arg, negated != (term.op == "fneg")) for arg in term.args[-2:]]
+                if term.op in ("fneg", "select", "poison_if"):
+                    passed = term.args[1:] or term.args
+                    stack += [(arg, negated != (term.op == "fneg")) for arg in passed]
 
     def _value(self, site: Site) -> int:
         term, index = site
         if index == PRODUCT:
-            return self.prints[term.args[0]] * self.prints[term.args[1]] % _PRIME
+            return self.prints[term.args[0]] * self.prints[term.args[1]] % PRIME
         return self.prints[term.args[index] if index >= 0 else term]
 
     def _key(self, site: Site) -> tuple[int, int]:

@@ -15,6 +15,7 @@ from proofs.normal.regrouping import regrouping_bridge
 from proofs.search.replay import Fault, Replay
 from proofs.smt.solvers import Budget, OutOfTime
 from proofs.verdicts import Method
+from semantics.approximation import tolerance
 from semantics.flags import Licence
 from semantics.fused import NoInstruction
 
@@ -57,7 +58,7 @@ class Decision:
     def refuter(self) -> "Refuter":
         from proofs.search.refutation import Refuter
 
-        return Refuter(self.case, self.effort.seed)
+        return Refuter(self.case, self.effort.seed, self.budget)
 
     @cached_property
     def _matcher(self) -> Matcher:
@@ -76,6 +77,11 @@ class Decision:
     def _target_regroups(self) -> bool:
         """Only the normal form can prove anything about results that cannot be listed."""
         return self.case.licensed and bool(regroupable(self.case.target_order))
+
+    @cached_property
+    def _target_approximates(self) -> bool:
+        """Neither a sweep nor bit-blasting can follow such a target."""
+        return self.case.licensed and any(tolerance(term) is not None for term in self.case.target_order)
 
     def run(self, stages: list[Callable[[], Outcome | None]]) -> Outcome | None:
         for stage in stages:
@@ -98,7 +104,10 @@ class Decision:
 
     def undecided(self) -> Undecided:
         samples = [f"{self.refuter.tried} samples"] if "refuter" in self.__dict__ else []
-        return Undecided(("normal form", *samples, *self.tried, *["out of time"] * (self.budget.left <= 0)))
+        notes = ["normal form", *samples, *self.tried]
+        if self.budget.left <= 0:
+            notes.append("out of time")
+        return Undecided(tuple(notes))
 
     def normal_form(self) -> Proof | None:
         if self._target_regroups and self.case.is_unchanged():
@@ -119,7 +128,7 @@ class Decision:
         return None
 
     def sample(self, count: int, directed: bool = True) -> Refutation | None:
-        fault = self.refuter.search(count, directed, self.budget) if self.effort.witnesses else None
+        fault = self.refuter.search(count, directed) if self.effort.witnesses else None
         return Refutation(Method.SAMPLING, fault, self.case) if fault else None
 
     def sample_regroupings(self) -> Refutation | None:
@@ -128,14 +137,14 @@ class Decision:
         from proofs.search.refutation import Refuter, regrouped_targets
 
         for case in islice(regrouped_targets(self.case), 8):
-            if fault := Refuter(case, self.effort.seed).search(QUICK_SAMPLES, False, self.budget):
+            if fault := Refuter(case, self.effort.seed, self.budget).search(QUICK_SAMPLES, False):
                 return Refutation(Method.SAMPLING, replace(fault, as_written=False), case)
         return None
 
     def abstraction(self) -> Proof | None:
         from proofs.smt.solving import fits_abstraction, proved_abstractly
 
-        if self._target_regroups or not fits_abstraction(self.case):
+        if not self.effort.abstraction or self._target_regroups or not fits_abstraction(self.case):
             return None
         self.tried.append("Z3 over abstract rounding")
         seconds = ABSTRACTION_SECONDS if self.effort.brute_force else 2 * ABSTRACTION_SECONDS
@@ -144,6 +153,8 @@ class Decision:
     def local_lemmas(self) -> Proof | None:
         from proofs.smt.local_lemmas import LocalLemmas
 
+        if not self.effort.abstraction:
+            return None
         self._matcher.restart()
         lemmas = LocalLemmas(self._matcher, self.budget.share(self.budget.left / 2))
         return self._accepted(self._matcher.attempt([*self._builders, lemmas]),
@@ -152,7 +163,7 @@ class Decision:
     def sweep(self) -> Outcome | None:
         from proofs.sweep.exhaustive import can_sweep, failing_block
 
-        if self._target_regroups or not can_sweep(self.case):
+        if self._target_regroups or self._target_approximates or not can_sweep(self.case):
             return None
         try:
             for model in self.case.models:
@@ -170,6 +181,8 @@ class Decision:
         method = solver_for(self.case.formats)
         if self._target_regroups or (self.case.licensed and regroupable(self.case.source_order)):
             self.tried.append("no bit-blasting: what reassoc permits cannot be listed")
+        elif self._target_approximates:
+            self.tried.append("no bit-blasting: what afn and !fpmath permit cannot be listed")
         elif method is None or len(self.case.terms) > MAX_BLASTED_TERMS:
             self.tried.append(f"no bit-blasting: {'too large' if method else 'no solver is validated on this format'}")
         else:
@@ -185,7 +198,7 @@ class Decision:
         return None
 
     def _replayed(self, candidates: Iterator[dict[str, int]], method: Method) -> Refutation | None:
-        replay = Replay(self.case)
+        replay = Replay(self.case, self.budget)
         for inputs in candidates:
             if fault := replay.first_fault(inputs):
                 return Refutation(method, fault, self.case)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from proofs.cases import Case, cases_of
 from proofs.claims import DEFAULT_EFFORT, Claim, Effort
 from proofs.decision import DIRECTED_SAMPLES, QUICK_SAMPLES, Decision, Outcome, Proof, Refutation, Undecided
+from proofs.poison_inputs import poisoned_in, with_switches_for
 from proofs.search.replay import Fault, Replay
 from proofs.search.shrinking import shrunk
 from proofs.smt.solvers import Budget
@@ -16,6 +17,7 @@ from semantics.evaluation import evaluate
 from semantics.flags import NO_FLAGS, POISONING, Licence
 from semantics.terms import paused_gc
 
+SHRINKING_SECONDS = 5.0
 _PROVISO = "where neither side overflows or flushes"
 # The first is a lemma of `proofs.smt.lemmas`; the second is what rounding to nearest means.
 SUM_BOUND = f"each fused sum moves by at most ulp(product)/2 + ulp(result), {_PROVISO}"
@@ -108,7 +110,7 @@ def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget) -> Wit
     for kept in (POISONING, NO_FLAGS):
         written = case.as_written(kept)
         refuter = Decision(written, effort, budget).refuter
-        if fault := refuter.search(QUICK_SAMPLES, False, budget) or refuter.search(DIRECTED_SAMPLES, True, budget):
+        if fault := refuter.search(QUICK_SAMPLES, False) or refuter.search(DIRECTED_SAMPLES, True):
             return _witness(claim, written, fault, effort, budget)
         if not any(term.flags & POISONING for term in case.source_order):
             break
@@ -125,15 +127,17 @@ def _same_as_written(case: Case, proof: Proof, effort: Effort, budget: Budget) -
 
 def _witness(claim: Claim, case: Case, fault: Fault, effort: Effort, budget: Budget) -> Witness:
     if effort.shrink:
-        fault = replace(shrunk(Replay(case), fault, budget), as_written=fault.as_written)
+        fault = replace(shrunk(Replay(case, budget.share(SHRINKING_SECONDS)), fault), as_written=fault.as_written)
     inputs = {name: fault.inputs.get(name, 0) for name in claim.inputs()}
     ours, theirs = case.under(case.models[0])
-    source, target = evaluate(claim.source, inputs, ours), list(evaluate(claim.target, inputs, theirs))
+    poisoned = poisoned_in(fault.inputs)
+    shown, given = with_switches_for(claim, poisoned), fault.inputs | inputs
+    source, target = evaluate(shown.source, given, ours), list(evaluate(shown.target, given, theirs))
     output = case.positions[fault.output] if case.positions else fault.output
     as_written = fault.as_written and (claim.ulps is not None or not case.licensed or target[output] == fault.value)
     if not as_written:
         target[output] = fault.value
-    return Witness(inputs, source, tuple(target), ours, theirs, output, as_written)
+    return Witness(inputs, source, tuple(target), ours, theirs, output, as_written, poisoned)
 
 
 def _within_tolerance(claim: Claim, ulps: int, cases: list[Case], effort: Effort, budget: Budget) -> Verdict:

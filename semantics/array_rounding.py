@@ -83,6 +83,7 @@ def double_fma(a: Floats, b: Floats, c: Floats) -> Floats:
 
 
 def from_bits(fmt: Format, bits: Any) -> Floats:
+    """A NaN's fraction becomes the top of double's."""
     words = np.asarray(bits, dtype=np.uint64)
     if fmt == DOUBLE:
         return words.view(np.float64)
@@ -91,20 +92,27 @@ def from_bits(fmt: Format, bits: Any) -> Floats:
         field = np.maximum(size >> fmt.precision - 1, 1) - 1
         finite = np.ldexp((size - (field << fmt.precision - 1)).astype(np.float64),
                           (field + fmt.quantum).astype(np.int32))
-        value = np.where(size < fmt.infinity_bits, finite, np.where(size == fmt.infinity_bits, np.inf, np.nan))
+        special = np.asarray(size << DOUBLE.precision - fmt.precision | DOUBLE.infinity_bits).view(np.float64)
+        value = np.where(size < fmt.infinity_bits, finite, special)
         return np.where(words >= np.uint64(fmt.sign_bit), -value, value)
 
 
 def to_bits(fmt: Format, values: Any) -> Words:
-    """The bits of values of `fmt`. Every NaN gives the same quiet one."""
+    """The bits of values of `fmt`."""
     x = np.asarray(values, dtype=np.float64)
+    if fmt == DOUBLE:
+        return x.view(np.uint64).copy()
     with np.errstate(all="ignore"):
-        if fmt == DOUBLE:
-            words = x.view(np.uint64)
-        else:
-            size = np.where(np.isfinite(x), np.abs(x), 0.0)
-            unit = np.where(size == 0, fmt.quantum, np.maximum(np.frexp(size)[1] - fmt.precision, fmt.quantum))
-            field = (unit.astype(np.int64) - fmt.quantum) << fmt.precision - 1
-            magnitude = np.where(np.isinf(x), fmt.infinity_bits, field + np.ldexp(size, -unit).astype(np.int64))
-            words = magnitude.astype(np.uint64) | np.signbit(x).astype(np.uint64) << np.uint64(fmt.width - 1)
-        return np.where(np.isnan(x), np.uint64(fmt.nan_bits), words)
+        size = np.where(np.isfinite(x), np.abs(x), 0.0)
+        unit = np.where(size == 0, fmt.quantum, np.maximum(np.frexp(size)[1] - fmt.precision, fmt.quantum))
+        field = (unit.astype(np.int64) - fmt.quantum) << fmt.precision - 1
+        fraction = x.view(np.int64) >> DOUBLE.precision - fmt.precision & fmt.min_normal_bits - 1
+        special = fmt.infinity_bits | np.where(np.isnan(x) & (fraction == 0), fmt.quiet_bit, fraction)
+        magnitude = np.where(np.isfinite(x), field + np.ldexp(size, -unit).astype(np.int64), special)
+        words: Words = magnitude.astype(np.uint64) | np.signbit(x).astype(np.uint64) << np.uint64(fmt.width - 1)
+        return words
+
+
+def with_preferred_nans(x: Floats) -> Floats:
+    nans = np.isnan(x)
+    return np.where(nans, np.nan, x) if nans.any() else x

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from semantics import integers
-from semantics.array_rounding import Words, double_fma, integral, is_narrow, odd_sum, to_precision
+from semantics.array_rounding import Words, double_fma, integral, is_narrow, odd_sum, to_precision, with_preferred_nans
 from semantics.array_rounding import from_bits as from_bits
 from semantics.array_rounding import round_array as round_array
 from semantics.array_rounding import to_bits as to_bits
@@ -83,8 +83,11 @@ class ArrayKernel(FusingKernel):
 
     def constant(self, type_: Type, bits: int) -> Any:
         if isinstance(type_, Format):
-            return np.array([float(decode(type_, bits))])
+            return from_bits(type_, [bits]) if type_.is_nan(bits) else np.array([float(decode(type_, bits))])
         return np.array([bits], dtype=np.uint64)
+
+    def round(self, a: Any, fmt: Format, zero: Zero | None) -> Floats:
+        return with_preferred_nans(super().round(a, fmt, zero))
 
     def instruction(self, pending: Pending, fmt: Format, zero: Zero | None) -> Floats:
         op, operands = pending

@@ -81,6 +81,7 @@ class Environment:
     rounding: Rounding = Rounding.NEAREST_EVEN
     tininess: Tininess = Tininess.AFTER_ROUNDING
     optional_flush: bool = True  # LLVM permits skipping some flushes. A processor has no such choice.
+    is_machine: bool = False  # Its computed NaNs are quiet, and its `minnum` of a signalling NaN is NaN.
     nan_bits: bool = True  # False makes all NaNs equal, and none signalling.
     langref: int = 22  # From 23 on, `nsz` frees the sign of a zero operand, but not of a zero result.
 

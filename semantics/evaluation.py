@@ -1,15 +1,16 @@
 """The exact evaluator: a graph's written result on one input, and every result that it permits there."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from semantics import nans
 from semantics.environment import Environment
-from semantics.exact import ExactKernel, Number, encode
+from semantics.exact import ExactKernel, Number, encode, encode_with_payload
 from semantics.exact import Undecidable as Undecidable
 from semantics.expansion import expand
-from semantics.formats import Format
-from semantics.interpreter import Interpreter, Option, Site, State
-from semantics.kernel import Kernel
+from semantics.formats import BOOL, MAX_PRECISION, Format
+from semantics.interpreter import ON_NAN, Chooser, Interpreter, Option, Site, State
+from semantics.kernel import Kernel, Zero
 from semantics.terms import Term, ordered
 
 MAX_EXTRA_RUNS = 20_000  # Summed over all terms, beyond a few for each.
@@ -17,32 +18,82 @@ MAX_EXACT_BITS = 1 << 22
 
 Outcome = tuple[int | None, ...]  # Bits for each root; None is poison.
 
+# A payload here is a NaN's whole fraction, moved up so that every format's quiet bit is this one.
+_QUIET = 1 << MAX_PRECISION - 2
+
 
 class TooManyResults(Undecidable):
     pass
 
 
-def bits_of(term: Term, state: State) -> int | None:
+def bits_of(term: Term, state: State, nan_bits: bool = True) -> int | None:
+    """Without `nan_bits`, every NaN is the preferred one."""
     if state.poison:
         return None
-    bits: int = encode(term.type, state.value) if isinstance(term.type, Format) else state.value
-    return bits
+    if not isinstance(term.type, Format):
+        return int(state.value)
+    return encode_with_payload(term.type, state.value) if nan_bits else encode(term.type, state.value)
 
 
 def evaluate(roots: Sequence[Term], inputs: Mapping[str, int], environment: Environment) -> Outcome:
-    """The result as written. The mode must not be dynamic."""
+    """The result as written, where arithmetic gives the preferred NaN. The mode must not be dynamic."""
     states = Interpreter(ExactKernel(environment, inputs), environment).run(expand(roots, reciprocals=False))
-    return tuple(map(bits_of, roots, states))
+    return tuple(bits_of(root, state, environment.nan_bits) for root, state in zip(roots, states, strict=True))
 
 
 def permitted(roots: Sequence[Term], inputs: Mapping[str, int], environment: Environment) -> set[Outcome]:
-    """Every result under every licence but `reassoc`, whose results cannot be listed."""
+    """Every result that can be listed: `reassoc`, `arcp`, `afn` and `!fpmath` may permit more."""
     return set(Explorer(expand(roots), environment).outcomes(inputs))
 
 
 class _GenerousKernel(ExactKernel):
-    def round_unflushed(self, a: Number, fmt: Format) -> Number:
+    def round_unflushed(self, a: Number, fmt: Format, zero: Zero) -> Number:
         return self.round(a, fmt, None)
+
+
+class _NanChoosingInterpreter(Interpreter):
+    """Carries the payloads that each computed NaN may have, and chooses one only where its bits are `exposed`."""
+
+    def __init__(self, kernel: ExactKernel, environment: Environment, chooser: Chooser,
+                 exposed: Collection[Term]) -> None:
+        super().__init__(kernel, environment, chooser)
+        self.exposed = exposed
+        self.chose_nan = False
+
+    def step(self, term: Term, operands: Sequence[State]) -> State:
+        state = super().step(term, operands)
+        if not (self.environment.nan_bits and isinstance(term.type, Format) and state.value.is_nan):
+            return state
+        if nans.is_computed(term):
+            return self._computed(term, operands, state)
+        if term.op == "select":
+            return state._replace(payloads=operands[1 if operands[0].value else 2].payloads)
+        kept = nans.kept_operands(term)
+        return state._replace(payloads=operands[term.args.index(kept[0])].payloads) if kept else state
+
+    def may_signal(self, root: Term, state: State) -> int:
+        return int(any(not payload & _QUIET for payload in _payloads(root, state)))
+
+    def _computed(self, term: Term, operands: Sequence[State], state: State) -> State:
+        spare = MAX_PRECISION - term.format.precision
+        given = {payload >> spare << spare for arg, operand in zip(term.args, operands, strict=True)
+                 for payload in _payloads(arg, operand)}
+        payloads = {_QUIET, *(payload | _QUIET for payload in given)}
+        if not (self.environment.is_machine or nans.always_quiets(term)):
+            payloads |= given - {0}
+        value = Number(False, 0, term.format.quiet_bit, 0)
+        if term in self.exposed and not state.poison:
+            self.chose_nan = True
+            values = [Number(negative, 0, payload >> spare, 0) for negative in (False, True)
+                      for payload in sorted(payloads, key=lambda payload: payload ^ _QUIET)]
+            value = self._choose((term, ON_NAN), [(None, value) for value in values], False)
+        return state._replace(value=value, payloads=frozenset(payloads))
+
+
+def _payloads(term: Term, state: State) -> Collection[int]:
+    if not (isinstance(term.type, Format) and state.value.is_nan):
+        return ()
+    return state.payloads or (state.value.exponent << MAX_PRECISION - term.type.precision,)
 
 
 class Run:
@@ -65,20 +116,48 @@ class Run:
 class Explorer:
     """Follows every choice at once, merging runs that agree on all values still to be read."""
 
-    def __init__(self, expanded_roots: Sequence[Term], environment: Environment, generous: bool = False) -> None:
-        """If `generous`, a skipped flush may also round a tiny value up to the smallest normal."""
-        self.generous = generous
+    def __init__(self, expanded_roots: Sequence[Term], environment: Environment, generous: bool = False,
+                 licensed: bool = True) -> None:
+        """If `generous`, no permitted result may be missing: a skipped flush may also round a tiny value up to the
+        smallest normal, and a frozen poison, whose values are too many, is undecidable.
+
+        Unless `licensed`, only NaNs are chosen.
+        """
+        self.generous, self.licensed = generous, licensed
         self.roots = expanded_roots
         self.environment = environment
         self.order = ordered(expanded_roots)
+        self.chose_nan = False  # On the latest input.
+        self._exposed = frozenset(nans.computed_behind([*expanded_roots, *nans.read_as_bits(self.order)]))
         self._last_reader: dict[Term, Term | None] = {arg: term for term in self.order for arg in term.args}
         self._last_reader.update(dict.fromkeys(expanded_roots))
 
-    def outcomes(self, inputs: Mapping[str, int]) -> dict[Outcome, Run]:
-        """Raises Undecidable where the results are too many, or depend on bits that nothing specifies."""
+    def outcomes(self, inputs: Mapping[str, int], check_time: Callable[[], None] = lambda: None) -> dict[Outcome, Run]:
+        """The written one first. Raises Undecidable where they are too many, or depend on what nothing specifies."""
         kernel = (_GenerousKernel if self.generous else ExactKernel)(self.environment, inputs)
         choices = Odometer(kernel)
-        interpreter = Interpreter(kernel, self.environment, choices)
+
+        def choose(site: Site, options: Sequence[Option], either_zero: bool) -> Any:
+            term, index = site
+            if term.op == "arbitrary" and self.generous and term.type != BOOL:
+                raise Undecidable("the result depends on a frozen poison")
+            return choices(site, options, either_zero) if self.licensed or index == ON_NAN else options[0][1]
+
+        interpreter = _NanChoosingInterpreter(kernel, self.environment, choose, self._exposed)
+
+        def results_of(term: Term, operands: tuple[State, ...]) -> list[State]:
+            check_time()
+            if term.op == "arbitrary" and not operands[0].poison:
+                return [State(operands[0].value)]
+            return [_checked(interpreter.step(term, operands)) for _ in choices.turns()]
+
+        found = self._followed(results_of)
+        if kernel.doubts:
+            raise Undecidable(min(kernel.doubts))
+        self.chose_nan = interpreter.chose_nan
+        return found
+
+    def _followed(self, results_of: Callable[[Term, tuple[State, ...]], list[State]]) -> dict[Outcome, Run]:
         agreed: dict[Term, State] = {}  # Values that are the same in every run.
         disputed: list[Term] = []
         runs: dict[tuple[State, ...], Any] = {(): None}
@@ -91,7 +170,7 @@ class Explorer:
             for values, run in runs.items():
                 operands = tuple([values[place[arg]] if arg in place else agreed[arg] for arg in term.args])
                 if operands not in results:
-                    results[operands] = [_checked(interpreter.step(term, operands)) for _ in choices.turns()]
+                    results[operands] = results_of(term, operands)
                 rest = [values[i] for i in kept]
                 for state in results[operands]:
                     following.setdefault((*rest, state), Run(term, state, run))
@@ -101,12 +180,11 @@ class Explorer:
             if len({values[-1] for values in runs}) == 1:
                 agreed[disputed.pop()] = next(iter(runs))[-1]
                 runs = {values[:-1]: run for values, run in runs.items()}
-        if kernel.doubts:
-            raise Undecidable(min(kernel.doubts))
         found: dict[Outcome, Run] = {}
         for values, run in runs.items():
             final = dict(zip(disputed, values, strict=True))
-            found.setdefault(tuple(bits_of(root, final.get(root) or agreed[root]) for root in self.roots), run)
+            outcome = (bits_of(root, final.get(root) or agreed[root], self.environment.nan_bits) for root in self.roots)
+            found.setdefault(tuple(outcome), run)
         return found
 
 

@@ -107,6 +107,13 @@ def encode(fmt: Format, number: Number) -> int:
     return sign | (quantum - fmt.quantum << fmt.precision - 1) + significand
 
 
+def encode_with_payload(fmt: Format, number: Number) -> int:
+    """As `encode`, but a NaN keeps its sign and, if it came from bits, its payload."""
+    if number.is_nan:
+        return encode(fmt, infinity(number.negative)) | (number.exponent or fmt.quiet_bit)
+    return encode(fmt, number)
+
+
 def _multiples(number: Number, quantum: int, rounding: Rounding) -> int:
     """The magnitude as a whole multiple of 2^quantum."""
     negative, top, exponent, bottom, reliable = number
@@ -303,9 +310,7 @@ class ExactKernel(Kernel[Any]):
 
     def to_bits(self, a: Number, fmt: Format) -> int:
         self._read_bits(a)
-        if a.is_nan and a.exponent:
-            return encode(fmt, infinity(a.negative)) | a.exponent
-        return encode(fmt, a)
+        return encode_with_payload(fmt, a)
 
     def from_bits(self, a: int, fmt: Format) -> Number:
         return decode(fmt, a)

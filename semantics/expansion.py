@@ -1,9 +1,10 @@
-"""Splits the two operations whose licence is a choice about a hidden intermediate value."""
+"""Splits the operations that make a choice about a hidden intermediate value."""
 
 from collections.abc import Sequence
 
 from semantics.environment import SETTABLE_ROUNDINGS, Rounding
 from semantics.formats import Format, Integer
+from semantics.poison import is_poison
 from semantics.terms import Term, apply, comparison, constant, transform
 
 # Marks, among the flags, for a hidden value.
@@ -52,6 +53,8 @@ def expand(roots: Sequence[Term], reciprocals: bool = True) -> tuple[Term, ...]:
         if term.op == "fmuladd":
             product = Term("fmul", term.type, args[:2], term.flags | {FUSABLE}, rounding=term.rounding)
             return Term("fadd", term.type, (product, args[2]), term.flags, label=term.label, rounding=term.rounding)
+        if term.op == "freeze":
+            return apply("select", is_poison(args[0]), apply("arbitrary", args[0]), args[0], label=term.label)
         if reciprocals and term.op == "fdiv" and "arcp" in term.flags and not any(map(is_unit, args)):
             one = constant(term.type, term.format.one_bits)
             reciprocal = Term("fdiv", term.type, (one, args[1]), term.flags | {RECIPROCAL}, rounding=term.rounding)

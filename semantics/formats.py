@@ -64,8 +64,13 @@ class Format:
         return self.sign_bit - self.min_normal_bits
 
     @cached_property
+    def quiet_bit(self) -> int:
+        return self.min_normal_bits >> 1
+
+    @cached_property
     def nan_bits(self) -> int:
-        return self.infinity_bits | self.min_normal_bits >> 1
+        """The preferred NaN."""
+        return self.infinity_bits | self.quiet_bit
 
     def is_nan(self, bits: int) -> bool:
         return bits & ~self.sign_bit > self.infinity_bits

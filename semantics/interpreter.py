@@ -5,39 +5,45 @@ that an instruction reads and one for its result, the same for every later use o
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
-from semantics.environment import Denormal, Environment, Rounding
-from semantics.expansion import FUSABLE, RECIPROCAL, is_unit, literal_bits
-from semantics.flags import POISONING, Licence
-from semantics.formats import BOOL, Format
+from semantics import nans
+from semantics.approximation import close_reciprocal, tolerance
+from semantics.environment import IEEE, Denormal, Environment, Rounding
+from semantics.expansion import FUSABLE, RECIPROCAL
+from semantics.flags import POISONING, Licence, fpmath_ulps
+from semantics.formats import BOOL, Format, Integer
+from semantics.identity_operations import passed_through
 from semantics.kernel import Kernel, Zero
 from semantics.operations import OPERATIONS, Kind, Operation
 from semantics.terms import Term, ordered
 
-RESULT, EXACT = -1, -2
-Site = tuple[Term, int]  # An operand's position, RESULT, or EXACT for the unrounded result.
+RESULT = -1
+EXACT = -2  # The unrounded result.
+ON_NAN = -4  # A choice about NaNs, which needs no licence: whether an operand signals, or the bits of a result.
+Site = tuple[Term, int]  # An operand's position, or one of the above.
 Option = tuple[Licence | None, Any]
 # Gets the options, the written one first, and whether a zero may also have its sign flipped.
+# For the result of `arbitrary`, the options are only examples.
 Chooser = Callable[[Site, Sequence[Option], bool], Any]
 
-# Under positive-zero a flushed value may have either sign. SAME_SIGN adds no result, but provers match it by shape.
-_ZEROS: dict[Denormal, tuple[Zero | None, ...]] = {
-    Denormal.IEEE: (None,),
-    Denormal.PRESERVE_SIGN: (Zero.SAME_SIGN,),
-    Denormal.POSITIVE_ZERO: (Zero.POSITIVE, Zero.NEGATIVE, Zero.SAME_SIGN),
-}
-_FREE_ZERO_PRODUCT = frozenset({"nnan", "ninf", "nsz"})
+_ZEROS = {Denormal.IEEE: None, Denormal.PRESERVE_SIGN: Zero.SAME_SIGN, Denormal.POSITIVE_ZERO: Zero.POSITIVE}
 
 
 class State(NamedTuple):
     value: Any
     exact: Any = None  # What a contracting user may read instead, if anything.
     poison: Any = None  # A truth value of the kernel; None where there never is any.
+    payloads: frozenset[int] | None = None  # Only in `semantics.evaluation`: those that a computed NaN may have.
 
 
 class Interpreter:
-    """Runs graphs from `semantics.expansion.expand` in a mode that is not dynamic."""
+    """Runs graphs from `semantics.expansion.expand` in a mode that is not dynamic.
+
+    The bits of a computed NaN are the kernel's own. `semantics.evaluation` lists those that are permitted, and provers
+    run graphs that never read them.
+    """
 
     def __init__(self, kernel: Kernel[Any], environment: Environment, chooser: Chooser | None = None,
                  unrounded: Mapping[str, Any] | None = None) -> None:
@@ -46,8 +52,9 @@ class Interpreter:
         self.environment = environment
         self.chooser = chooser
         self.unrounded = unrounded or {}
-        self._computed: set[Term] = set()  # Terms whose NaN may have been made by arithmetic.
-        self._known_zeros: dict[int, tuple[Format, tuple[Zero | None, ...], tuple[Zero | None, ...]]] = {}
+        self._values: dict[Term, Any] = {}
+        self._signalling: dict[Term, Any] = {}
+        self._known_zeros: dict[int, tuple[Format, Zero | None, Zero | None]] = {}
 
     def states(self, order: Iterable[Term]) -> dict[Term, State]:
         states: dict[Term, State] = {}
@@ -66,80 +73,159 @@ class Interpreter:
         return self.kernel.toward(term.rounding)
 
     def step(self, term: Term, operands: Sequence[State]) -> State:
-        k = self.kernel_for(term)
         if term.op == "input":
-            return State(k.input(term.detail, term.type), self.unrounded.get(term.detail))
-        if term.op == "constant":
-            return State(k.constant(term.type, term.detail))
-        operation = OPERATIONS[term.op]
+            state = State(self.kernel.input(term.detail, term.type), self.unrounded.get(term.detail))
+        elif term.op == "constant":
+            state = State(self.kernel.constant(term.type, term.detail))
+        elif term.op == "is_poison":
+            poison = operands[0].poison
+            state = State(self.kernel.constant(BOOL, 0) if poison is None else poison)
+        elif term.op == "arbitrary":
+            state = State(self._arbitrary(term, operands[0]))
+        else:
+            state = self._operation(term, OPERATIONS[term.op], operands)
+        self._values[term] = state.value
+        return state
+
+    def _operation(self, term: Term, operation: Operation, operands: Sequence[State]) -> State:
+        k, flags = self.kernel_for(term), term.flags
         read = [self._read(term, operation, index, operand) for index, operand in enumerate(operands)]
-        if operation.kind is Kind.ARITHMETIC or not self._computed.isdisjoint(term.args):
-            self._computed.add(term)
-            if self.chooser and term.args[-1] in self._computed and reads_bits(term):
-                read[-1] = k.with_unspecified_nan(read[-1])
-        computed = k.reciprocal(*read) if RECIPROCAL in term.flags else operation.meaning(k, term, *read)
+        computed = k.reciprocal(*read) if RECIPROCAL in flags else operation.meaning(k, term, *read)
+        if operation.heeds_signalling and self.environment.nan_bits and nans.heeds_signalling(term):
+            computed = self._heeding_signals(term, operands, computed)
         options: list[Option] = [(None, computed)]
         exact = None
         if operation.kind is Kind.ARITHMETIC:
             options = self._results(term, operation, computed, operands)
-            if RECIPROCAL in term.flags or (self.chooser and ("contract" in term.flags or FUSABLE in term.flags)):
+            if flags and self.chooser:
+                options += self._approximations(term, computed, read)
+            if RECIPROCAL in flags or (self.chooser and ("contract" in flags or FUSABLE in flags)):
                 exact = computed
-        elif operation.kind is Kind.SIGN and operands[0].exact is not None:
-            exact = operation.meaning(k, term, operands[0].exact)
-        either_zero = "nsz" in term.flags and isinstance(term.type, Format)
+        elif operands[-1].exact is not None and (operation.kind is Kind.SIGN or term.op == "poison_if"):
+            exact = operation.meaning(k, term, *read[:-1], operands[-1].exact)
+        either_zero = "nsz" in flags and self.environment.langref < 23 and isinstance(term.type, Format)
         value = self._choose((term, RESULT), options, either_zero)
         if exact is not None:
             # Each user looks through a flagged fpext by itself, however the fpext read its operand.
             through = [operands[0].exact] if term.op == "fpext" and operands[0].exact is not None else []
-            exact = self._choose((term, EXACT), [(None, x) for x in (*through, exact)], either_zero)
+            free_sign = either_zero or ("nsz" in flags and operation.kind is Kind.SIGN and term.op != "fabs")
+            exact = self._choose((term, EXACT), [(None, x) for x in (*through, exact)], free_sign)
         return State(value, exact, self._poison(term, operation, operands, read, value))
 
     def _choose(self, site: Site, options: Sequence[Option], either_zero: bool) -> Any:
         return options[0][1] if self.chooser is None else self.chooser(site, options, either_zero)
 
-    def _zeros(self, fmt: Format, operation: Operation, output: bool) -> tuple[Zero | None, ...]:
+    def _arbitrary(self, term: Term, operand: State) -> Any:
+        if operand.poison is None:
+            return operand.value
+        type_ = term.type
+        examples = (0, type_.nan_bits, type_.one_bits) if isinstance(type_, Format) else (0, (1 << type_.width) - 1)
+        values = [operand.value, *(self.kernel.constant(type_, bits) for bits in examples)]
+        return self._choose((term, RESULT), [(None, value) for value in values], False)
+
+    def _zeros(self, fmt: Format, operation: Operation) -> tuple[Zero | None, Zero | None]:
+        """What replaces a subnormal input, and a subnormal result."""
         if operation.always_flushes:
-            return _ZEROS[Denormal.PRESERVE_SIGN]
+            return Zero.SAME_SIGN, Zero.SAME_SIGN
         if id(fmt) not in self._known_zeros:
-            mode, count = self.environment.mode(fmt), None if self.chooser and self.environment.optional_flush else 1
-            self._known_zeros[id(fmt)] = fmt, _ZEROS[mode.input][:count], _ZEROS[mode.output][:count]
-        _, for_inputs, for_outputs = self._known_zeros[id(fmt)]
-        return for_outputs if output else for_inputs
+            mode = self.environment.mode(fmt)
+            self._known_zeros[id(fmt)] = fmt, _ZEROS[mode.input], _ZEROS[mode.output]
+        return self._known_zeros[id(fmt)][1:]
 
     def _read(self, term: Term, operation: Operation, index: int, operand: State) -> Any:
-        producer = term.args[index]
+        producer, value = term.args[index], operand.value
         if not isinstance(producer.type, Format):
-            return operand.value
-        options: list[Option] = [(None, operand.value)]
+            return value
         if operation.kind in (Kind.ARITHMETIC, Kind.READER):
-            zeros = self._zeros(producer.type, operation, output=False)
-            if zeros[0] is not None:
-                options = [(Licence.FLUSH if i else None, self.kernel.flush(operand.value, producer.type, zero))
-                           for i, zero in enumerate(zeros) if zero is not None]
-            if operand.exact is not None:
-                if RECIPROCAL in producer.flags:
-                    options = [(None, operand.exact), *((Licence.ARCP, value) for _, value in options)]
-                elif FUSABLE in producer.flags:
-                    options.append((Licence.FMULADD, operand.exact))
-                elif "contract" in term.flags:
-                    options.append((Licence.CONTRACT, operand.exact))
-        return self._choose((term, index), options, index == operation.sign_operand and "nsz" in term.flags)
+            zero, _ = self._zeros(producer.type, operation)
+            if zero is not None:
+                value = self.kernel.flush(value, producer.type, zero)
+        options: list[Option] = [(None, value)]
+        if operand.exact is not None and operation.kind is Kind.ARITHMETIC:
+            if RECIPROCAL in producer.flags:
+                options = [(None, operand.exact), (Licence.ARCP, value)]
+            elif FUSABLE in producer.flags:
+                options.append((Licence.FMULADD, operand.exact))
+            elif "contract" in term.flags:
+                options.append((Licence.CONTRACT, operand.exact))
+        return self._choose((term, index), options, "nsz" in term.flags and self._frees_sign(term, operation, index))
+
+    def _frees_sign(self, term: Term, operation: Operation, index: int) -> bool:
+        """Whether `nsz` needs a choice here: not where the sign is lost, or the result's choice covers it."""
+        if index == operation.sign_operand or operation.library:
+            return True
+        loses_sign = operation.kind is Kind.READER or term.op in ("fabs", "copysign")
+        return self.environment.langref >= 23 and not loses_sign
 
     def _results(self, term: Term, operation: Operation, exact: Any, operands: Sequence[State]) -> list[Option]:
         k, fmt = self.kernel_for(term), term.format
-        zeros = self._zeros(fmt, operation, output=True)
-        options: list[Option] = [(None, k.round(exact, fmt, zeros[0]))]
-        for zero in zeros[1:]:
-            options.append((Licence.FLUSH, k.round(exact, fmt, zero)))
+        input_zero, zero = self._zeros(fmt, operation)
+        options: list[Option] = [(None, k.round(exact, fmt, zero))]
         if self.chooser is None or operation.always_flushes or not self.environment.optional_flush:
             return options
-        if zeros[0] is not None:
-            options.append((Licence.FLUSH, k.round_unflushed(exact, fmt)))
-        if self._zeros(fmt, operation, output=False)[0] is not None:
-            for index, negated in _passed_through(term):
+        if zero is not None:
+            options.append((Licence.FLUSH, k.round_unflushed(exact, fmt, zero)))
+        if input_zero is not None:
+            for index, negated in passed_through(term):
                 kept = operands[index].value
                 options.append((Licence.FLUSH, k.neg(kept) if negated else kept))
         return options
+
+    def _approximations(self, term: Term, exact: Any, read: Sequence[Any]) -> list[Option]:
+        """Only a kernel that `approximates` has an option for every result that these licences permit."""
+        ulps = tolerance(term)
+        if ulps is None:
+            return []
+        k, fmt = self.kernel_for(term), term.format
+        licence = Licence.FPMATH if ulps == fpmath_ulps(term.flags) else Licence.AFN
+        options: list[Option] = []
+        factor = close_reciprocal(term) if self.environment.mode(fmt) == IEEE and term.rounding is None else None
+        if factor is not None:
+            options.append((Licence.FPMATH, k.round(k.mul(read[0], k.constant(fmt, factor)), fmt, None)))
+        if k.approximates:
+            options.append((licence, k.approximate(exact, fmt, ulps)))
+        return options
+
+    def _heeding_signals(self, term: Term, operands: Sequence[State], quiet_result: Any) -> Any:
+        """A signalling operand may make the result NaN, and on a machine it does."""
+        k, fmt = self.kernel, term.format
+        if self.chooser is None and not self.environment.is_machine:
+            return quiet_result
+        signals = self._any(self.may_signal(arg, state) for arg, state in zip(term.args, operands, strict=True))
+        options = [signals] if self.environment.is_machine else [k.constant(BOOL, 0), signals]
+        heeded = self._choose((term, ON_NAN), [(None, option) for option in options], False)
+        return k.select(heeded, k.constant(fmt, fmt.nan_bits), quiet_result)
+
+    def may_signal(self, root: Term, state: State) -> Any:
+        """The truth value that a term which has been run may be a signalling NaN."""
+        stack = [root]
+        while stack:
+            term = stack[-1]
+            quiet = nans.is_computed(term) and (self.environment.is_machine or nans.always_quiets(term))
+            sources = () if quiet else nans.payload_operands(term)
+            if waiting := [arg for arg in sources if arg not in self._signalling]:
+                stack += waiting
+            elif stack.pop() not in self._signalling:
+                self._signalling[term] = self._signals(term, [self._signalling[arg] for arg in sources])
+        return self._signalling[root]
+
+    def _signals(self, term: Term, sources: Sequence[Any]) -> Any:
+        k, value, fmt = self.kernel, self._values[term], term.format
+        if term.op == "constant":
+            return k.constant(BOOL, int(fmt.is_nan(term.detail) and not term.detail & fmt.quiet_bit))
+        if term.op == "select":
+            return k.select(self._values[term.args[0]], *sources)
+        if nans.is_computed(term) and not OPERATIONS[term.op].propagates_nan:
+            return k.select(k.is_nan(value), self._any(sources), k.constant(BOOL, 0))
+        if sources or nans.is_computed(term):
+            return self._any(sources)
+        if term.op == "bitcast" and isinstance(term.args[0].type, Integer):
+            return k.has_signalling_bits(value, self._values[term.args[0]], fmt)
+        return k.is_signalling(value, fmt)
+
+    def _any(self, truths: Iterable[Any]) -> Any:
+        k, truths = self.kernel, list(truths)
+        return reduce(lambda a, b: k.integer("or", BOOL, BOOL, a, b), truths) if truths else k.constant(BOOL, 0)
 
     def _poison(self, term: Term, operation: Operation, operands: Sequence[State], read: Sequence[Any],
                 value: Any) -> Any:
@@ -151,57 +237,21 @@ class Interpreter:
         checked = zip((term, *term.args), (value, *read), strict=True)
         if term.op == "select":
             # The arm not taken does no harm, whether it is poison or fails a flag.
-            condition, *arms = (operand.poison for operand in operands)
-            causes = [] if condition is None else [condition]
-            if any(arm is not None for arm in arms):
-                causes.append(k.select(read[0], *(k.constant(BOOL, 0) if arm is None else arm for arm in arms)))
+            causes = self._select_poison(term, operands)
             checked = zip((term,), (value,), strict=True)
         if operation.undefined:
             causes.append(operation.undefined(k, term, *read))
         if flagged:
             tests = [test for flag, test in (("nnan", k.is_nan), ("ninf", k.is_infinite)) if flag in term.flags]
             causes += [test(x) for owner, x in checked if isinstance(owner.type, Format) for test in tests]
-        poison = None
-        for cause in causes:
-            poison = cause if poison is None else k.integer("or", BOOL, BOOL, poison, cause)
-        return poison
+        return self._any(causes) if causes else None
 
-
-def reads_bits(term: Term) -> bool:
-    """Whether the sign or payload of a NaN in the last operand can show."""
-    operand = term.args[-1]
-    return (term.op == "bitcast" and isinstance(operand.type, Format)) or (
-        term.op == "copysign" and operand.op != "fabs"
-    )
-
-
-def _passed_through(term: Term) -> list[tuple[int, bool]]:
-    """For an identity operation: the operand that it passes on, and whether it negates it."""
-    args = term.args
-
-    def negative(operand: Term) -> bool:
-        return bool((literal_bits(operand) or 0) & term.format.sign_bit)
-
-    def has_zero_factor(product: Term) -> bool:
-        return product.flags >= _FREE_ZERO_PRODUCT and any(
-            literal_bits(factor) in (0, term.format.sign_bit) for factor in product.args[:2])
-
-    def neutral(addend: Term, subtracted: bool = False) -> bool:
-        if literal_bits(addend) in (0, term.format.sign_bit):
-            never_negative = term.op != "fma" and args[0].op == "fabs" and addend is args[1]
-            return "nsz" in term.flags or negative(addend) != subtracted or never_negative
-        return addend.op == "fmul" and has_zero_factor(addend)
-
-    if term.op == "fmul" or (term.op == "fma" and neutral(args[2])):
-        return [(1 - i, negative(args[i])) for i in (0, 1) if is_unit(args[i])]
-    if term.op == "fma" and has_zero_factor(term):
-        return [(2, False)]
-    if term.op in ("minnum", "maxnum", "minimum", "maximum") and (
-            args[0] is args[1] or (args[0].op == args[1].op == "input" and args[0].detail == args[1].detail)):
-        return [(0, False)]
-    if term.op == "fdiv" and is_unit(args[1]):
-        return [(0, negative(args[1]))]
-    if term.op in ("fadd", "fsub"):
-        subtracts = term.op == "fsub"
-        return [(1 - i, subtracts and i == 0) for i in (0, 1) if neutral(args[i], subtracts and i == 1)]
-    return []
+    def _select_poison(self, term: Term, operands: Sequence[State]) -> list[Any]:
+        k, test = self.kernel, term.args[0]
+        condition, *arms = (operand.poison for operand in operands)
+        if test.op == "is_poison" and test.args[0] is term.args[2]:
+            arms[1] = None
+        causes = [] if condition is None else [condition]
+        if any(arm is not None for arm in arms):
+            causes.append(k.select(operands[0].value, *(k.constant(BOOL, 0) if arm is None else arm for arm in arms)))
+        return causes

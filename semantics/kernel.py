@@ -52,6 +52,7 @@ class Kernel(ABC, Generic[V]):
 
     direction = Rounding.NEAREST_EVEN  # In which `round` rounds.
     holds_wide_integers = True  # Those of more than 64 bits.
+    approximates = False  # Whether it has `approximate`.
 
     def toward(self, direction: Rounding) -> "Kernel[V]":
         """A kernel on the same values that rounds in another direction."""
@@ -108,14 +109,14 @@ class Kernel(ABC, Generic[V]):
     def round(self, a: V, fmt: Format, zero: Zero | None) -> V:
         """Round into `fmt`; with `zero`, a tiny result is flushed."""
 
-    def round_unflushed(self, a: V, fmt: Format) -> V:
+    def round_unflushed(self, a: V, fmt: Format, zero: Zero) -> V:
         """The result of a flushing operation that skips its flush.
 
         Only a subnormal is kept that way. Whether a tiny value becomes the smallest normal is for tininess to decide.
         """
         plain = self.round(a, fmt, None)
         subnormal = self.compare("<", self.abs(plain), self.constant(fmt, fmt.min_normal_bits))
-        return self.select(subnormal, plain, self.round(a, fmt, Zero.SAME_SIGN))
+        return self.select(subnormal, plain, self.round(a, fmt, zero))
 
     @abstractmethod
     def flush(self, a: V, fmt: Format, zero: Zero) -> V:
@@ -125,9 +126,9 @@ class Kernel(ABC, Generic[V]):
     def flip_zero(self, a: V) -> V:
         """Negate a zero and leave any other value alone."""
 
-    def with_unspecified_nan(self, a: V) -> V:
-        """The same value, but if it is a NaN, one whose sign and payload no proof may rely on."""
-        return a
+    def approximate(self, a: V, fmt: Format, ulps: float) -> V:
+        """A value of `fmt` of which nothing is known, but that it is a function of `a` and `ulps` that keeps signs."""
+        raise NoInstruction("no model of an approximation")
 
     @abstractmethod
     def compare(self, outcomes: str, a: V, b: V) -> V:
@@ -138,6 +139,16 @@ class Kernel(ABC, Generic[V]):
 
     @abstractmethod
     def is_infinite(self, a: V) -> V: ...
+
+    def is_signalling(self, a: V, fmt: Format) -> V:
+        """For a value that no arithmetic made."""
+        return self.has_signalling_bits(a, self.to_bits(a, fmt), fmt)
+
+    def has_signalling_bits(self, a: V, bits: V, fmt: Format) -> V:
+        word = Integer(fmt.width)
+        quiet = self.integer("and", word, word, bits, self.constant(word, fmt.quiet_bit))
+        return self.integer("and", BOOL, BOOL, self.is_nan(a),
+                            self.integer("eq", BOOL, word, quiet, self.constant(word, 0)))
 
     def is_negative(self, a: V, fmt: Format) -> V:
         """Whether a value of `fmt` is below zero or is -0. Nothing is read of a NaN's sign."""

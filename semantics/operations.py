@@ -243,6 +243,8 @@ _ANY_TYPE = {
                            undefined=lambda k, t, c, a: c),
     "is_poison": Operation(Kind.BITS, Signature((Slot.ANY,), Slot.BOOL), lambda k, t, a: k.constant(t.type, 0)),
     "freeze": Operation(Kind.BITS, Signature((Slot.ANY,), Slot.ANY), lambda k, t, a: a, "freeze"),
+    # Any value, and never poison: what `semantics.expansion` gives a frozen operand where that is poison.
+    "arbitrary": Operation(Kind.BITS, Signature((Slot.ANY,), Slot.ANY), lambda k, t, a: a),
 }
 
 _INTEGER = {

@@ -18,14 +18,18 @@ from semantics.terms import Term, apply, comparison, constant, inputs_of
 
 
 def as_predicate(case: Case, ulps: int) -> Case:
-    """An ordinary case: the source says true, unless it is poison, and the target says whether the sides are near."""
-    true = constant(BOOL, 1)
+    """An ordinary case: the source says true, unless it is poison, and the target says whether the sides are near.
+
+    It is explicit as it stands, since `_near` reads no NaN's bits.
+    """
+    true, case = constant(BOOL, 1), case.explicit
     source, target = [], []
     for ours, plain, theirs in zip(case.source, without_flags(case.source), case.target, strict=True):
         is_float = isinstance(ours.type, Format)
         source.append(apply("or", comparison("compare", "true", ours, ours), true) if is_float else ours)
         target.append(_near(plain, theirs, ulps) if is_float else theirs)
-    return replace(case, source=tuple(source), target=tuple(target), licensed=False)
+    return replace(case, source=tuple(source), target=tuple(target), licensed=False,
+                   subjects=tuple(range(len(source))))
 
 
 def _near(a: Term, b: Term, ulps: int) -> Term:

@@ -32,6 +32,8 @@ _MAX_FOLDED_BITS = 1 << 14
 class NormalForm(Kernel[int]):
     """Rounds to nearest even only: signs would not move through a directed rounding."""
 
+    approximates = True
+
     def __init__(self) -> None:
         self.nodes: list[Node] = [("", (), None)]
         self._widths: list[Width] = [ANY]
@@ -133,15 +135,15 @@ class NormalForm(Kernel[int]):
             return self._odd("round", a, (fmt, None), width.rounded(fmt))
         return self._odd("round", a, (fmt, zero if a > 0 else Zero(-zero)), width.rounded(fmt).flushed(fmt))
 
-    def round_unflushed(self, a: int, fmt: Format) -> int:
+    def round_unflushed(self, a: int, fmt: Format, zero: Zero) -> int:
         width, plain = self._width(a), self.round(a, fmt, None)
         if width.quantum >= fmt.quantum or width.is_normal(fmt):
             return plain
-        if self._value(a) and self.flush(plain, fmt, Zero.SAME_SIGN) == self.round(a, fmt, Zero.SAME_SIGN):
+        if self._value(a) and self.flush(plain, fmt, zero) == self.round(a, fmt, zero):
             return plain
-        if self.node(a)[0] == "abs":
-            return self._outside_abs(a, lambda x: self.round_unflushed(x, fmt))
-        return self._odd("unflushed", a, (fmt, None), width.rounded(fmt))
+        if self.node(a)[0] == "abs" and zero is Zero.SAME_SIGN:
+            return self._outside_abs(a, lambda x: self.round_unflushed(x, fmt, zero))
+        return self._odd("unflushed", a, (fmt, zero if a > 0 else Zero(-zero)), width.rounded(fmt))
 
     def flush(self, a: int, fmt: Format, zero: Zero) -> int:
         width = self._width(a)
@@ -150,7 +152,7 @@ class NormalForm(Kernel[int]):
         if number := self._value(a):
             return self._number(_ARITHMETIC.flush(number, fmt, zero))
         kind, options, detail = self.node(a)
-        if kind == "unflushed" and detail[0] == fmt and zero is Zero.SAME_SIGN:
+        if kind == "unflushed" and detail == (fmt, zero if a > 0 else -zero):
             return self.round(options[0] if a > 0 else -options[0], fmt, zero)
         if kind == "abs" and zero is Zero.SAME_SIGN:
             return self._outside_abs(a, lambda x: self.flush(x, fmt, zero))
@@ -165,9 +167,10 @@ class NormalForm(Kernel[int]):
             return self._number(_ARITHMETIC.flip_zero(number))
         return self._odd("flip", a, None, self._width(a))
 
-    def with_unspecified_nan(self, a: int) -> int:
-        number = self._value(a)
-        return a if number and not number.is_nan else self._odd("unspecified", a, None, self._width(a))
+    def approximate(self, a: int, fmt: Format, ulps: float) -> int:
+        if self.node(a)[0] == "abs":
+            return self._outside_abs(a, lambda x: self.approximate(x, fmt, ulps))
+        return self._odd("approximate", a, (fmt, ulps), widths.of_format(fmt))
 
     def choice(self, key: Hashable, options: Sequence[int]) -> int:
         """One of `options`, the written one first. The same key picks the same position."""
@@ -180,6 +183,10 @@ class NormalForm(Kernel[int]):
         return sign * self._make("choice", tuple([sign * option for option in options]), key, width)
 
     def compare(self, outcomes: str, a: int, b: int) -> int:
+        if not outcomes:
+            return self.constant(BOOL, 0)
+        if outcomes == "?" and a == b:
+            return self.is_nan(a)
         if "?" in outcomes:
             opposite = "".join(outcome for outcome in "<=>" if outcome not in outcomes)
             return self.integer("xor", BOOL, BOOL, self.compare(opposite, a, b), self.constant(BOOL, 1))
@@ -245,7 +252,7 @@ class NormalForm(Kernel[int]):
         if kind == "integer":
             return self.constant(fmt, detail)
         if kind == "to_bits" and detail == fmt:
-            return self._specified(operands[0])
+            return operands[0]
         return self._make("from_bits", (a,), fmt, widths.of_format(fmt))
 
     def loose(self, ref: int) -> int:
@@ -281,7 +288,7 @@ class NormalForm(Kernel[int]):
         if kind == "round":
             return self.round(x[0], detail[0], None if detail[1] is None else Zero.SAME_SIGN)
         if kind == "unflushed":
-            return self.round_unflushed(x[0], detail[0])
+            return self.round_unflushed(x[0], detail[0], Zero.SAME_SIGN)
         if kind == "flush":
             return self.flush(x[0], detail[0], Zero.SAME_SIGN)
         if kind == "choice":
@@ -327,13 +334,6 @@ class NormalForm(Kernel[int]):
             _, operands, detail = self.node(ref)
             found.add(abs(self.round(operands[0], detail[0], None) if kind in ROUNDINGS else ref))
         return found.pop() if len(found) == 1 else None
-
-    def _specified(self, ref: int) -> int:
-        """Back among floating-point values, all NaNs are equal again."""
-        kind, operands, _ = self.node(ref)
-        if kind == "abs" and self.node(operands[0])[0] == "unspecified":
-            return self._outside_abs(ref, self._specified)
-        return ref if kind != "unspecified" else operands[0] if ref > 0 else -operands[0]
 
     def _outside_abs(self, ref: int, odd_function: Callable[[int], int]) -> int:
         size = self.abs(odd_function(self.node(ref)[1][0]))

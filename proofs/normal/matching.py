@@ -1,6 +1,6 @@
 """Proves a case by making the source's choices follow the target's until both have one normal form.
 
-Guesses only order the search. What is trusted is `_covers`, which admits a value for a choice, each bridge, and the
+Guesses only order the search. What is trusted is `_permits`, which admits a value for a choice, each bridge, and the
 final comparison.
 """
 
@@ -17,7 +17,7 @@ from proofs.normal.poison import Implications
 from proofs.smt.solvers import Budget
 from semantics.flags import Licence
 from semantics.formats import BOOL
-from semantics.interpreter import RESULT, Interpreter, Option, Site, State
+from semantics.interpreter import ON_NAN, RESULT, Interpreter, Option, Site, State
 from semantics.kernel import Zero
 from semantics.terms import Term
 
@@ -57,7 +57,7 @@ BridgeBuilder = Callable[["Matcher", Attempt, Term], Bridge | None]
 class Matcher:
     def __init__(self, case: Case, budget: Budget) -> None:
         """This and `attempt` raise OutOfTime."""
-        self.case = case
+        self.case = case = case.explicit
         self.budget = budget
         self.form = NormalForm()
         self.values: dict[Site, int] = {}
@@ -105,8 +105,7 @@ class Matcher:
                 astray.add(term)
                 attempt.strays.append(term)
         missed = [ours for ours, theirs in self.budget.timed(zip(self.case.source, self.case.target, strict=True))
-                  if states[ours].value != self.states[theirs].value
-                  or not self._implications.holds(self.states[theirs].poison, states[ours].poison)]
+                  if not self._refines(states[ours], self.states[theirs])]
         attempt.strays += [root for root in missed if root not in astray]
         attempt.proved = not missed
         return attempt
@@ -136,6 +135,11 @@ class Matcher:
         exact = self.form.mul(self.values[term, 0], self.values[term, 1])
         return self.form.round(exact, term.format, Zero.SAME_SIGN) if term.op == "mad" else exact
 
+    def _refines(self, ours: State, theirs: State) -> bool:
+        if ours.value != theirs.value:
+            return self._implications.holds(self.form.constant(BOOL, 1), ours.poison)
+        return self._implications.holds(theirs.poison, ours.poison)
+
     def _open(self, site: Site, options: Sequence[Option], either_zero: bool) -> int:
         value: int = options[0][1]
         if len(options) > 1:
@@ -151,13 +155,14 @@ class Matcher:
             values = [value for _, value in options]
             guesses = [-value if negated else value for other, negated in self.correspondence.sites(site)
                        if (value := self.value_at(other)) is not None]
-            picks = list(dict.fromkeys([*(g for g in guesses if self._covers(values, either_zero, g)), *values]))
+            picks = list(dict.fromkeys([*(g for g in guesses if self._permits(site, values, either_zero, g)), *values]))
             if len(picks) > 1:
                 attempt.alternatives.setdefault(site[0], []).append((site, len(picks)))
             pick = picks[self._overrides.get(site, 0) % len(picks)]
             if pick != values[0]:
                 attempt.unwritten.add(site)
-            licences = self._licences(options, pick)
+            needs_none = site[1] == ON_NAN or site[0].op == "arbitrary"
+            licences = [] if needs_none else self._licences(options, pick)
             attempt.licences.update(licences)
             if Licence.CONTRACT in licences or Licence.FMULADD in licences:
                 self._note_contraction(attempt, *site)
@@ -166,12 +171,18 @@ class Matcher:
 
     def _note_contraction(self, attempt: Attempt, reader: Term, index: int) -> None:
         producer = reader.args[index]
-        while producer.op in ("fneg", "fabs", "fpext"):
-            producer = producer.args[0]
+        while producer.op in ("fneg", "fabs", "fpext", "poison_if"):
+            producer = producer.args[-1]
         if reader.op != "fpext":
             attempt.simple_contractions &= (reader.op in ("fadd", "fsub") and producer.op == "fmul"
                                             and reader not in attempt.unrounded_readers)
         attempt.unrounded_readers.add(reader)
+
+    def _permits(self, site: Site, options: Sequence[int], either_zero: bool, value: int) -> bool:
+        if site[1] == ON_NAN:
+            kind, alternatives, _ = self.form.node(value)
+            return self._implications.holds(alternatives[-1] if kind == "choice" else value, options[-1])
+        return site[0].op == "arbitrary" or self._covers(options, either_zero, value)
 
     def _covers(self, options: Sequence[int], either_zero: bool, value: int) -> bool:
         """Whether `value` is one of `options`, however the target's choices in it fall."""
@@ -212,7 +223,7 @@ class Matcher:
         own: Any = local[bridge.twin].poison if local else None
         before = attempt.states[term].poison
         joint = self.form.integer("or", BOOL, BOOL, before, own) if before and own else before or own
-        value, exact, _ = self.states[bridge.twin]
+        value, exact = self.states[bridge.twin][:2]
         sign = -1 if bridge.negated else 1
         attempt.states[term] = State(sign * value, sign * exact if exact and bridge.keeps_exact else None, joint)
         attempt.licences |= bridge.licences

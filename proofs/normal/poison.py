@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from proofs.normal.form import NormalForm
-from semantics.formats import Format
+from semantics.formats import BOOL, Format
 
 _CARRIES_NAN = ("sum", "product", "reciprocal", "sqrt")
 _MAX_SELECT_DEPTH = 150
@@ -25,6 +25,8 @@ class Implications:
 
     def _covered(self, premise: int, conclusions: list[int], depth: int) -> bool:
         form, known = self.form, _Sufficient(self.form, conclusions)
+        if form.constant(BOOL, 1) in known.causes:
+            return True
         for cause in _causes(form, [premise]) - known.causes:
             kind, operands, detail = form.node(cause)
             if kind == "is_nan":

@@ -12,7 +12,7 @@ from semantics.terms import Term
 
 RING = ("fadd", "fsub", "fmul", "fma", "mad")
 HARMLESS_FLAGS = frozenset({"afn", FUSABLE, RECIPROCAL})
-_TRANSPARENT = ("fneg", "fabs", "fpext")
+_TRANSPARENT = ("fneg", "fabs", "fpext", "poison_if")
 
 
 def regroupable(order: Sequence[Term]) -> list[Term]:

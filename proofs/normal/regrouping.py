@@ -146,7 +146,7 @@ class _Group:
         return term.args
 
     def _enter_target(self, term: Term) -> tuple[Term, ...]:
-        value, exact, _ = self.matcher.states[term]
+        value, exact = self.matcher.states[term][:2]
         if self._is_number(value) and exact in (None, value):
             return ()
         if abs(value) in self.leaves and (exact is None or (exact if value > 0 else -exact) in self.leaves[abs(value)]):
@@ -168,7 +168,7 @@ class _Group:
         return self.form.node(value)[0] == "number"
 
     def _leaf(self, term: Term) -> Polynomial:
-        value, exact, _ = self.attempt.states[term]
+        value, exact = self.attempt.states[term][:2]
         sign = 1 if value > 0 else -1
         self.leaves.setdefault(abs(value), {abs(value)})
         if not is_flagged(underneath(term)):

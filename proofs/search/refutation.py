@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,9 +10,11 @@ from typing import Any
 import numpy as np
 
 from proofs.cases import Case
+from proofs.explicit.rewriting import NAN_INPUT
+from proofs.poison_inputs import is_switch
 from proofs.search.replay import Fault, Replay
-from proofs.search.sampling import Samples, directed_inputs, drawn_inputs
-from proofs.smt.solvers import Budget
+from proofs.search.sampling import Samples, directed_inputs, drawn_inputs, some_nans
+from proofs.smt.solvers import Budget, OutOfTime
 from semantics.array_rounding import is_narrow
 from semantics.arrays import ArrayKernel, fits_arrays, to_bits
 from semantics.environment import Environment
@@ -19,6 +22,7 @@ from semantics.expansion import FUSABLE, RECIPROCAL
 from semantics.formats import DOUBLE, Format, Type
 from semantics.fused import NoInstruction, Pending
 from semantics.interpreter import Chooser, Interpreter, Option, Site, State
+from semantics.nans import heeds_signalling
 from semantics.terms import Term, transform
 
 _MAX_CELLS = 1 << 24  # Rows times terms, which bounds memory.
@@ -29,9 +33,9 @@ Pick = Callable[[Site, int], int]  # Which of so many options to take at a site.
 
 
 class Refuter:
-    def __init__(self, case: Case, seed: int) -> None:
-        self.case, self.seed = case, seed
-        self.replay = Replay(case)
+    def __init__(self, case: Case, seed: int, budget: Budget) -> None:
+        self.case, self.seed, self.budget = case.explicit, seed, budget
+        self.replay = Replay(case, budget)
         self.tried = 0
 
     @cached_property
@@ -39,31 +43,45 @@ class Refuter:
         return (all(fmt == DOUBLE or is_narrow(fmt) for fmt in self.case.formats)
                 and all(term.type.width <= 64 and fits_arrays(term.type) for term in self.case.terms))
 
-    def search(self, count: int, directed: bool, budget: Budget) -> Fault | None:
-        case = self.case
-        if not self._vectorised or not case.inputs:
-            return self._search_one_by_one(min(count // 4, 1024) if case.inputs else 1, budget)
-        count = min(count, max(_MAX_CELLS // len(case.terms), 12))
-        seed = self.seed + self.tried
-        samples = (directed_inputs([*case.source, *case.target, *case.assumptions], count, seed) if directed
-                   else drawn_inputs(case.inputs, count, seed))
+    def search(self, count: int, directed: bool) -> Fault | None:
+        if not self._vectorised or not self.case.inputs:
+            return self._search_one_by_one(min(count // 4, 1024) if self.replay.case.inputs else 1)
+        samples = self._samples(min(count, max(_MAX_CELLS // len(self.case.terms), 12)), directed)
         self.tried += len(next(iter(samples.values())))
         patience = self.replay.exhausted + (2 if directed else 1)
-        with np.errstate(all="ignore"):
-            for output, row in self._suspects(samples, thorough=directed):
-                if budget.left <= 0 or self.replay.exhausted >= patience:
+        with np.errstate(all="ignore"), suppress(OutOfTime):
+            for output, row in self.budget.timed(self._suspects(samples, thorough=directed)):
+                if self.replay.exhausted >= patience:
                     break
-                if fault := self.replay.fault(self._row(samples, row), output):
+                subject = self.case.subjects[output] if self.case.subjects else output
+                if fault := self.replay.fault(self._row(samples, row), subject):
                     return fault
         return None
 
-    def _search_one_by_one(self, count: int, budget: Budget) -> Fault | None:
+    def _samples(self, count: int, directed: bool) -> Samples:
+        case, original, seed = self.case, self.replay.case, self.seed + self.tried
+        samples = drawn_inputs(case.inputs, count, seed)
+        if directed:
+            samples |= directed_inputs([*original.source, *original.target, *original.assumptions], count, seed)
+        special = [name for name in case.inputs if name.startswith(NAN_INPUT) or is_switch(name)]
+        if not special:
+            return samples
+        rng, switch_count = np.random.default_rng(seed), sum(map(is_switch, special))
+        for name in special:
+            if not is_switch(name):
+                samples[name] = some_nans(case.inputs[name], case.terms, rng, len(samples[name]))
+            else:
+                # Much poison would leave the source no result to compare with.
+                samples[name] = (rng.random(len(samples[name])) < 1 / (2 + switch_count)).astype(np.uint64)
+        return samples
+
+    def _search_one_by_one(self, count: int) -> Fault | None:
         rng = random.Random(self.seed + self.tried)
         for _ in range(count):
-            if budget.left <= 0:
+            if self.budget.left <= 0:
                 break
             self.tried += 1
-            inputs = {name: _random_bits(type_, rng) for name, type_ in self.case.inputs.items()}
+            inputs = {name: _random_bits(type_, rng) for name, type_ in self.replay.case.inputs.items()}
             if fault := self.replay.first_fault(inputs):
                 return fault
         return None
@@ -94,12 +112,13 @@ class Refuter:
               random_runs: int) -> Iterator[list[State]]:
         kernel = ArrayKernel(environment, samples)
         picks: list[Pick | None] = [None]
-        if self.case.licensed and (self.case.has_modes or any(term.flags for term in order)):
+        if self.case.licensed and (self.case.has_modes or any(map(_chooses, order))):
             rng = random.Random(self.seed + self.tried)
             picks += [lambda site, count: count - 1, *[lambda site, count: rng.randrange(count)] * random_runs]
         for pick in picks:
             try:
-                states = Interpreter(kernel, environment, pick and _chooser(kernel, pick)).states(order)
+                states = Interpreter(kernel, environment, pick and _chooser(kernel, pick)).states(
+                    self.budget.timed(order))
             except NoInstruction:
                 if pick:
                     continue
@@ -109,13 +128,20 @@ class Refuter:
     def _row(self, samples: Samples, row: int) -> dict[str, int]:
         inputs: dict[str, int] = {}
         by_type: dict[Type, list[str]] = {}
-        for name, type_ in self.case.inputs.items():
+        for name, type_ in self.replay.case.inputs.items():
+            if name not in samples:
+                inputs[name] = 0
+                continue
             by_type.setdefault(type_, []).append(name)
         for type_, names in by_type.items():
             values = np.array([samples[name][row] for name in names])
             inputs.update(zip(names, (to_bits(type_, values) if isinstance(type_, Format) else values).tolist(),
                               strict=True))
-        return {name: inputs[name] for name in self.case.inputs}
+        return {name: inputs[name] for name in self.replay.case.inputs}
+
+
+def _chooses(term: Term) -> bool:
+    return bool(term.flags) or term.op == "arbitrary" or heeds_signalling(term)
 
 
 def _chooser(kernel: ArrayKernel, pick: Pick) -> Chooser:

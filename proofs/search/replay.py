@@ -1,19 +1,21 @@
 """Decides in the exact evaluator what one input shows. No witness reaches a verdict except through here."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
 from proofs.cases import Case
 from proofs.normal.reassociation import regroupable
+from proofs.smt.solvers import Budget, OutOfTime
+from semantics.approximation import tolerance
 from semantics.environment import Environment
-from semantics.evaluation import Explorer, TooManyResults, Undecidable, bits_of
+from semantics.evaluation import Explorer, TooManyResults, Undecidable
 from semantics.exact import ExactKernel, decode
-from semantics.interpreter import Interpreter, State
+from semantics.formats import Format
+from semantics.interpreter import Interpreter
+from semantics.operations import OPERATIONS
 from semantics.terms import Term, ordered
-
-_CONTINUOUS = {"input", "constant", "fadd", "fsub", "fmul", "fdiv", "sqrt", "fma", "mad", "fneg", "fabs", "fpext",
-               "fptrunc", "minnum", "maxnum", "minimum", "maximum"}
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,11 @@ class Fault:
 
 
 class Replay:
-    def __init__(self, case: Case) -> None:
-        self.case = case
+    def __init__(self, case: Case, budget: Budget) -> None:
+        self.case, self.budget = case, budget
         self.exhausted = 0  # Inputs given up on, each at the evaluator's full cost.
         self._explorers: dict[tuple[Term, Environment, bool], Explorer] = {}
-        self._unlistable: dict[int, bool] = {}
+        self._unlistable: dict[int, float | None] = {}
 
     def assumed(self, inputs: Mapping[str, int]) -> bool:
         if not self.case.assumptions:
@@ -54,47 +56,53 @@ class Replay:
                     return None
                 faults.append(fault)
             return faults[0]
-        except Undecidable as error:
+        except (Undecidable, OutOfTime) as error:
             self.exhausted += isinstance(error, TooManyResults)
             return None
 
     def _fault_under(self, inputs: dict[str, int], output: int, ours: Environment, theirs: Environment) -> Fault | None:
-        allowed = self._results(self.case.source[output], inputs, ours, generous=True)
+        # The source gets the benefit of any doubt.
+        allowed = self._results(self._explorer(self.case.source[output], ours, generous=True), inputs)
         if None in allowed:
             return None
-        for index, value in enumerate(self._results(self.case.target[output], inputs, theirs)):
-            if value not in allowed and (not self._is_unlistable(output) or self._apart(inputs, output, value)):
-                return Fault(inputs, output, value, as_written=index == 0)
-        return None
+        target = self._explorer(self.case.target[output], theirs, generous=False)
+        results = self._results(target, inputs)
+        faulty = [value for value in results if value not in allowed and self._is_beyond_licence(inputs, output, value)]
+        depends_on_nan = target.chose_nan and len(faulty) < len(results)
+        # A processor gives just one of the NaNs listed, and which one is not modelled.
+        if not faulty or (depends_on_nan and theirs.is_machine):
+            return None
+        return Fault(inputs, output, faulty[0], as_written=faulty[0] == results[0] and not depends_on_nan)
 
-    def _results(self, root: Term, inputs: Mapping[str, int], environment: Environment,
-                 generous: bool = False) -> list[int | None]:
-        """The written result, then the others permitted. The source gets the benefit of any doubt."""
+    def _explorer(self, root: Term, environment: Environment, generous: bool) -> Explorer:
         key = root, environment, generous
-        explorer = self._explorers.get(key) or self._explorers.setdefault(key, Explorer([root], environment, generous))
-        if self.case.licensed and (self.case.has_modes or any(term.flags for term in explorer.order)):
-            return [value for (value,) in explorer.outcomes(inputs)]
-        kernel = ExactKernel(environment, inputs)
-        state: State = Interpreter(kernel, environment).states(explorer.order)[root]
-        if kernel.doubts:
-            raise Undecidable(min(kernel.doubts))
-        return [bits_of(root, state)]
+        if key not in self._explorers:
+            self._explorers[key] = Explorer([root], environment, generous, self.case.licensed)
+        return self._explorers[key]
 
-    def _is_unlistable(self, output: int) -> bool:
+    def _results(self, explorer: Explorer, inputs: Mapping[str, int]) -> list[int | None]:
+        """The written result, then the others permitted."""
+        return [value for (value,) in explorer.outcomes(inputs, self.budget.check)]
+
+    def _is_beyond_licence(self, inputs: Mapping[str, int], output: int, value: int | None) -> bool:
+        """For a result that is not among those listed for the source."""
         if output not in self._unlistable:
-            self._unlistable[output] = bool(regroupable(ordered([self.case.source[output]])))
-        return self._unlistable[output]
+            self._unlistable[output] = _unlisted_ulps(ordered([self.case.source[output]]))
+        ulps = self._unlistable[output]
+        return ulps is None or self._apart(inputs, output, value, ulps)
 
-    def _apart(self, inputs: Mapping[str, int], output: int, value: int | None) -> bool:
+    def _apart(self, inputs: Mapping[str, int], output: int, value: int | None, ulps: float) -> bool:
         """Whether the sides differ over the reals, by far more than any regrouping's rounding could make up."""
         from semantics.reals import real_values
 
         ours, theirs = self.case.source[output], self.case.target[output]
         reals = real_values([ours, theirs], inputs)
-        if value is None or any(term.op not in _CONTINUOUS or not real.denominator for term, real in reals.items()):
+        if value is None or any(not _is_continuous(term) or not real.denominator for term, real in reals.items()):
             return False
         result = decode(theirs.format, value)
         margin = Fraction(1, 1 << min(term.format.precision for term in reals) // 2)
+        if ulps * margin > 1 / 16:
+            return False
         sizes: list[Fraction] = [
             abs(real.fraction()) for term, real in reals.items() if term.op != "constant" and not real.is_zero
         ]
@@ -104,3 +112,15 @@ class Replay:
         gap: Fraction = abs(reals[ours].fraction() - reals[theirs].fraction())
         error: Fraction = abs(result.fraction() - reals[theirs].fraction())
         return gap > margin * max(sizes, default=1) and error <= gap / 4
+
+
+def _unlisted_ulps(order: Sequence[Term]) -> float | None:
+    """None if every permitted result can be listed. Otherwise the most that `!fpmath` lets one operation be off."""
+    tolerances = [ulps for term in order if (ulps := tolerance(term)) is not None]
+    if not tolerances and not regroupable(order):
+        return None
+    return max((ulps for ulps in tolerances if ulps < math.inf), default=0.0)
+
+
+def _is_continuous(term: Term) -> bool:
+    return isinstance(term.type, Format) and (not term.args or OPERATIONS[term.op].continuous)

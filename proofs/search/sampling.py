@@ -50,7 +50,18 @@ def _values(kind: str, fmt: Format, rng: np.random.Generator, count: int) -> Flo
                   if kind == "short" else rng.choice([0, 1, p - 1], count))
         significand = 1 + np.floor(np.ldexp(rng.random(count), length)) / np.ldexp(1.0, length)
         sizes = np.ldexp(significand, rng.integers(first, last + 1, count))
-    return round_array(fmt, np.copysign(sizes, rng.random(count) - 0.45))
+    values = round_array(fmt, np.copysign(sizes, rng.random(count) - 0.45))
+    return np.where(np.isnan(values), some_nans(fmt, (), rng, count), values) if kind == "special" else values
+
+
+def some_nans(type_: Type, terms: Sequence[Term], rng: np.random.Generator, count: int) -> Floats:
+    """Of both signs and few payloads, so that they often meet; those among `terms` too."""
+    assert isinstance(type_, Format)
+    quiet, other = type_.quiet_bit, type_.quiet_bit >> 1
+    own = [term.detail for term in terms if term.op == "constant" and term.type == type_ and type_.is_nan(term.detail)]
+    fractions = [quiet, quiet, quiet | other, other or quiet, (1 if other else 0) | quiet, 1, *own]
+    choices = [sign | type_.infinity_bits | bits for bits in fractions for sign in (0, type_.sign_bit)]
+    return from_bits(type_, rng.choice(np.array(choices, dtype=np.uint64), count))
 
 
 def _integers(type_: Integer, rng: np.random.Generator, count: int) -> Any:

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
+from proofs.poison_inputs import is_switch
 from proofs.search.replay import Fault, Replay
-from proofs.smt.solvers import Budget
 from semantics.formats import Format, Type
 
 MAX_STEPS = 40_000  # Replays times terms: a count, not a time, so that witnesses are reproducible.
 
 
-def shrunk(replay: Replay, fault: Fault, budget: Budget) -> Fault:
+def shrunk(replay: Replay, fault: Fault) -> Fault:
     allowance = MAX_STEPS // (len(replay.case.terms) * len(replay.case.models))
-    for name, type_ in replay.case.inputs.items():
+    for name, type_ in sorted(replay.case.inputs.items(), key=lambda item: not is_switch(item[0])):
         for simpler in (_plain, _shorter, _nearer_one):
             for bits in simpler(type_, fault.inputs[name]):
                 if bits == fault.inputs[name]:
                     break
-                if (allowance := allowance - 1) < 0 or budget.left <= 0 or replay.exhausted > 2:
+                if (allowance := allowance - 1) < 0 or replay.budget.left <= 0 or replay.exhausted > 2:
                     return fault
                 found = replay.fault(fault.inputs | {name: bits}, fault.output)
                 if found and found.as_written >= fault.as_written:
@@ -34,7 +34,9 @@ def _plain(type_: Type, bits: int) -> Iterator[int]:
 
 
 def _shorter(type_: Type, bits: int) -> Iterator[int]:
-    if isinstance(type_, Format) and not type_.is_nan(bits):
+    if isinstance(type_, Format) and type_.is_nan(bits):
+        yield from (type_.nan_bits, type_.nan_bits | bits & type_.sign_bit)
+    elif isinstance(type_, Format):
         places = type_.precision - 1
         for kept in dict.fromkeys(min(count, places) for count in (0, 1, 2, 4, places // 2 + 1)):
             unit = 1 << places - kept

@@ -34,6 +34,8 @@ class Value(NamedTuple):
 
 
 class AbstractKernel(SolverKernel):
+    approximates = True
+
     def __init__(self) -> None:
         self.script = Script()
         self._formats: dict[Format, int] = {}
@@ -43,6 +45,7 @@ class AbstractKernel(SolverKernel):
         self._products: dict[tuple[str, str], str] = {}
         self._factors: dict[str, tuple[Value, Value]] = {}  # By the magnitude of their unrounded product.
         self._addends: dict[str, tuple[str, Value, Value]] = {}  # Likewise, after the signed sum.
+        self._approximations: dict[tuple[Format, float], int] = {}
         self._tests_powers = False
 
     def input(self, name: str, type_: Type) -> Any:
@@ -154,12 +157,16 @@ class AbstractKernel(SolverKernel):
             if scaled.width.precision <= fmt.precision:
                 yield f"(=> (and (is_power {scale.size}) (>= {a.size} {smallest})) (= {rounded} {a.size}))"
 
-    def round_unflushed(self, a: Value, fmt: Format) -> Value:
+    def round_unflushed(self, a: Value, fmt: Format, zero: Zero) -> Value:
         plain = self.round(a, fmt, None)
         if a.width.quantum >= fmt.quantum or a.width.is_normal(fmt):
             return plain
         rounded_up = f"(and (< {a.size} {self.limit('TINY', fmt)}) (>= {plain.size} {self.limit('MIN', fmt)}))"
-        return plain._replace(size=self.script.define("Real", ite(rounded_up, ZERO, plain.size)))
+        negative = plain.negative
+        if zero is not Zero.SAME_SIGN:
+            negative = ite(all_of(rounded_up, negation(a.infinite)), TRUE if zero is Zero.NEGATIVE else FALSE, negative)
+        return plain._replace(size=self.script.define("Real", ite(rounded_up, ZERO, plain.size)),
+                              negative=self.script.truth(negative))
 
     def flush(self, a: Value, fmt: Format, zero: Zero) -> Value:
         if a.width.is_normal(fmt):
@@ -169,12 +176,16 @@ class AbstractKernel(SolverKernel):
         return self._flushed(a, a.size, "MIN", fmt, zero)
 
     def flip_zero(self, a: Value) -> Value:
-        return a._replace(negative=self.script.truth(differ(a.negative, self._is_zero(a))))
+        return a._replace(negative=self.script.truth(differ(a.negative, all_of(negation(a.nan), self._is_zero(a)))))
 
-    def with_unspecified_nan(self, a: Value) -> Value:
-        sign, payload = (self.script.unknown(sort, f"{sort} of NaN {a[:4]}") for sort in ("Bool", "Real"))
-        self.script.assume(f"(>= {payload} 0.0)")
-        return self._value(a.nan, a.infinite, ite(a.nan, sign, a.negative), ite(a.nan, payload, a.size), ANY, a.leaning)
+    def approximate(self, a: Value, fmt: Format, ulps: float) -> Value:
+        number = self._approximations.setdefault((fmt, ulps), len(self._approximations))
+        arguments = f"{a.nan} {self.is_infinite(a)} {ite(any_of(a.nan, a.infinite), ZERO, a.size)}"
+        nan, infinite, flips, size = (
+            f"({self.script.declare(f'approximate_{part}{number}', sort, 'Bool', 'Bool', 'Real')} {arguments})"
+            for part, sort in (("nan", "Bool"), ("infinite", "Bool"), ("flips", "Bool"), ("size", "Real")))
+        return self._stored(fmt, nan, infinite, differ(all_of(negation(a.nan), a.negative), flips),
+                            self.script.define("Real", size))
 
     def compare(self, outcomes: str, a: Value, b: Value) -> str:
         def less(x: Value, y: Value) -> str:
@@ -234,17 +245,43 @@ class AbstractKernel(SolverKernel):
         beyond = ite(a.negative, real(Fraction(1 - limits.start)), real(Fraction(limits.stop)))
         return self.script.truth(any_of(a.nan, a.infinite, f"(>= {a.size} {beyond})"))
 
+    def is_signalling(self, a: Value, fmt: Format) -> str:
+        """A NaN's size stands for its payload."""
+        return self.script.truth(all_of(a.nan, f"({self.script.declare(f'signals_{fmt}', 'Bool', 'Real')} {a.size})"))
+
     def to_bits(self, a: Value, fmt: Format) -> str:
-        type_ = Integer(fmt.width)
-        name = self.script.declare(f"bits_of_{fmt}", smt.sort_of(type_), "Bool", "Bool", "Bool", "Real")
-        size = ite(self.is_infinite(a), ZERO, a.size)  # A NaN's size stands for its payload.
-        return self.script.define(smt.sort_of(type_), f"({name} {a.nan} {a.infinite} {a.negative} {size})")
+        rest = Integer(fmt.width - 1)
+        name = self.script.declare(f"bits_of_{fmt}", smt.sort_of(rest), "Bool", "Bool", "Real")
+        infinite = self.is_infinite(a)
+        bits = self.script.define(smt.sort_of(rest), f"({name} {a.nan} {infinite} {ite(infinite, ZERO, a.size)})")
+        self._tie(a, bits, fmt)
+        return self.script.define(smt.sort_of(Integer(fmt.width)), f"(concat {ite(a.negative, '#b1', '#b0')} {bits})")
 
     def from_bits(self, a: str, fmt: Format) -> Value:
-        type_ = Integer(fmt.width)
-        nan, infinite, size = (f"({self.script.declare(f'{part}_of_{fmt}', sort, smt.sort_of(type_))} {a})"
-                               for part, sort in (("nan", "Bool"), ("infinite", "Bool"), ("size", "Real")))
-        return self._stored(fmt, nan, infinite, smt.top_bit(a, type_), self.script.define("Real", size))
+        rest = Integer(fmt.width - 1)
+        bits = self.script.define(smt.sort_of(rest), f"((_ extract {rest.width - 1} 0) {a})")
+        infinity = self.script.literal(rest, fmt.infinity_bits)
+        value = self._stored(fmt, f"(bvugt {bits} {infinity})", equal(bits, infinity),
+                             smt.top_bit(a, Integer(fmt.width)), self._size_of(bits, fmt))
+        self.script.assume(equal(self.to_bits(value, fmt), a))
+        return value
+
+    def _size_of(self, bits: str, fmt: Format) -> str:
+        name = self.script.declare(f"size_of_{fmt}", "Real", smt.sort_of(Integer(fmt.width - 1)))
+        return self.script.define("Real", f"({name} {bits})")
+
+    def _tie(self, a: Value, bits: str, fmt: Format) -> None:
+        """What the bits below the sign say of a value."""
+        infinity, smallest, zero = (self.script.literal(Integer(fmt.width - 1), x)
+                                    for x in (fmt.infinity_bits, fmt.min_normal_bits, 0))
+        finite = negation(any_of(a.nan, a.infinite))
+        quiet = f"(= ((_ extract {fmt.precision - 2} {fmt.precision - 2}) {bits}) #b1)"
+        for fact in (equal(a.nan, f"(bvugt {bits} {infinity})"), equal(self.is_infinite(a), equal(bits, infinity)),
+                     equal(all_of(finite, equal(a.size, ZERO)), equal(bits, zero)),
+                     equal(all_of(finite, f"(< {a.size} {self.limit('MIN', fmt)})"), f"(bvult {bits} {smallest})"),
+                     any_of(self.is_infinite(a), equal(self._size_of(bits, fmt), a.size)),
+                     equal(self.is_signalling(a, fmt), all_of(a.nan, negation(quiet)))):
+            self.script.assume(fact)
 
     def limit(self, name: str, fmt: Format) -> str:
         """MAX, the largest value; MIN, the smallest normal one; TINY, below which a result is flushed; or R."""

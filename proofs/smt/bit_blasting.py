@@ -41,6 +41,7 @@ class BitKernel(FusingKernel, SolverKernel):
     def __init__(self) -> None:
         self.script = Script()
         self._bits: dict[Float, str] = {}
+        self._signs: dict[Float, str] = {}  # The theory's NaN has none.
 
     def input(self, name: str, type_: Type) -> Any:
         symbol = self.script.declare(self.script.input_symbol(name), smt.sort_of(Integer(type_.width)))
@@ -72,13 +73,21 @@ class BitKernel(FusingKernel, SolverKernel):
         return self._rounded(f"({_to(fmt)} {{}} {a.text})", fmt, zero, f"(fp.isZero {a.text})")
 
     def negate(self, a: Float) -> Float:
-        return self._float(f"(fp.neg {a.text})", a.format)
+        result = self._float(f"(fp.neg {a.text})", a.format)
+        if a in self._signs:
+            self._signs[result] = negation(self._signs[a])
+        return result
 
     def abs(self, a: Any) -> Any:
-        return Pending("abs", (a,)) if isinstance(a, Pending) else self._float(f"(fp.abs {a.text})", a.format)
+        if isinstance(a, Pending):
+            return Pending("abs", (a,))
+        result = self._float(f"(fp.abs {a.text})", a.format)
+        self._signs[result] = FALSE
+        return result
 
     def copysign(self, a: Float, b: Float) -> Any:
-        negative = smt.top_bit(self.to_bits(b, b.format), Integer(b.format.width))
+        rounded_only(a, b)
+        negative = self._signs.get(b, f"(fp.isNegative {b.text})")
         return self.select(negative, self.negate(self.abs(a)), self.abs(a))
 
     def minimum(self, a: Float, b: Float, skip_nan: bool) -> Any:
@@ -96,9 +105,6 @@ class BitKernel(FusingKernel, SolverKernel):
     def flip_zero(self, a: Any) -> Any:
         rounded_only(a)
         return self.select(f"(fp.isZero {a.text})", self.negate(a), a)
-
-    def with_unspecified_nan(self, a: Float) -> Float:
-        return self.negate(self.negate(a))  # Another expression, for which `to_bits` knows no input's bits.
 
     def compare(self, outcomes: str, a: Float, b: Float) -> str:
         a, b = self._alike(a, b)
@@ -157,6 +163,7 @@ class BitKernel(FusingKernel, SolverKernel):
     def from_bits(self, a: str, fmt: Format) -> Float:
         value = self._float(f"({_to(fmt)} {a})", fmt)
         self._bits.setdefault(value, a)
+        self._signs.setdefault(value, smt.top_bit(a, Integer(fmt.width)))
         return value
 
     def _rounded(self, template: str, fmt: Format, zero: Zero | None, exact_zero: str) -> Float:

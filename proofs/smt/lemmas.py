@@ -84,13 +84,13 @@ IDENTITIES: dict[str, Lemma] = {
         k.same(k.flush(_unmeasured(once), _F, second), once) for first, second in product(Zero, Zero)
         for once in (k.flush(s.v, _F, first), k.round(s.x, _F, first)))),
     "a-skipped-flush-is-caught-up": lambda k, s: all_of(
-        k.same(k.flush(k.round_unflushed(s.x, _F), _F, _SAME), k.round(s.x, _F, _SAME)),
-        k.same(k.round_unflushed(_unmeasured(s.v), _F), s.v),
-        k.same(k.round_unflushed(k.neg(s.x), _F), k.neg(k.round_unflushed(s.x, _F)))),
+        k.same(k.flush(k.round_unflushed(s.x, _F, _SAME), _F, _SAME), k.round(s.x, _F, _SAME)),
+        k.same(k.round_unflushed(_unmeasured(s.v), _F, _SAME), s.v),
+        k.same(k.round_unflushed(k.neg(s.x), _F, _SAME), k.neg(k.round_unflushed(s.x, _F, _SAME)))),
     "abs-leaves-product-and-rounding": lambda k, s: all_of(
         k.same(k.mul(k.abs(s.x), k.abs(s.y)), k.abs(k.mul(s.x, s.y))),
         k.same(k.flush(k.abs(s.v), _F, _SAME), k.abs(k.flush(s.v, _F, _SAME))),
-        k.same(k.round_unflushed(k.abs(s.x), _F), k.abs(k.round_unflushed(s.x, _F))),
+        k.same(k.round_unflushed(k.abs(s.x), _F, _SAME), k.abs(k.round_unflushed(s.x, _F, _SAME))),
         *(k.same(k.round(k.abs(s.x), _F, zero), k.abs(k.round(s.x, _F, zero))) for zero in (None, _SAME))),
     "flushed-sign-is-either": lambda k, s: all_of(*(
         any_of(*(k.same(flush(a, _F, _SAME), flush(a, _F, zero)) for zero in (Zero.POSITIVE, Zero.NEGATIVE)))

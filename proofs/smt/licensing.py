@@ -5,6 +5,7 @@ from dataclasses import replace
 from proofs.cases import Case, without_flags
 from proofs.smt.solvers import Budget
 from proofs.smt.solving import fits_abstraction, proved_abstractly
+from semantics.approximation import close_reciprocal
 from semantics.expansion import FUSABLE, RECIPROCAL
 from semantics.flags import POISONING, Flags, Licence
 from semantics.terms import Term, transform
@@ -15,12 +16,19 @@ _FLAGS = (Licence.CONTRACT, Licence.NSZ, Licence.NNAN, Licence.NINF)
 
 def available(case: Case) -> list[Licence]:
     flags = {flag for term in case.source_order for flag in term.flags}
-    return [*(licence for mark, licence in _MARKS.items() if mark in flags),
-            *(licence for licence in _FLAGS if licence in flags), *[Licence.FLUSH] * case.has_modes]
+    licences = [*(licence for mark, licence in _MARKS.items() if mark in flags),
+                *(licence for licence in _FLAGS if licence in flags), *_approximations(case)]
+    return [*licences, Licence.FLUSH] if case.has_modes else licences
+
+
+def _approximations(case: Case) -> list[Licence]:
+    """Under `afn`, a proof reads the target's own approximation, which is no change of the written result."""
+    return [Licence.FPMATH] if any(close_reciprocal(term) is not None for term in case.source_order) else []
 
 
 def needed(case: Case, budget: Budget, granted: frozenset[Licence] = frozenset()) -> frozenset[Licence]:
     """For a proved case: the source's licences, less each that the target's written result plainly does without."""
+    case = case.explicit
     licences = available(case)
     if not fits_abstraction(case):
         return frozenset(licences)

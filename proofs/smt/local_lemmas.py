@@ -11,7 +11,8 @@ from proofs.smt.solvers import Budget
 from proofs.smt.solving import proved_abstractly
 from semantics.expansion import FUSABLE, RECIPROCAL
 from semantics.formats import Format
-from semantics.interpreter import EXACT, RESULT, State, reads_bits
+from semantics.interpreter import EXACT, RESULT, State
+from semantics.nans import heeds_signalling
 from semantics.terms import Term, apply, variable
 
 MAX_CONE = 12
@@ -87,16 +88,16 @@ class LocalLemmas:
         kept = _within(escaping, ours)
         settled = {(ours[inner], index): (inner, index) not in attempt.unwritten
                    for inner in kept for index in (EXACT, RESULT, *range(len(inner.args)))}
-        if any(map(is_flagged, theirs)) or not kept.isdisjoint(attempt.crossed):
+        if any(map(is_flagged, theirs)) or not kept.isdisjoint(attempt.crossed) or any(map(heeds_signalling, kept)):
             return None
-        # A leaf would hide that arithmetic made it, and with that left a NaN's bits unspecified.
-        if any(map(reads_bits, theirs)) and any(
-            arg.args and arg not in theirs for inner in theirs for arg in inner.args
-        ):
+        # A leaf would hide whether it is poison, and whether it may be a signalling NaN.
+        if any(inner.op in ("is_poison", "arbitrary") for inner in (*ours, *theirs)) or (
+                matcher.case.environment.nan_bits and any(map(heeds_signalling, theirs))):
             return None
         target = apply("fneg", target) if negated else target
         unrounded = attempt.states[term].exact is not None and matcher.states[twin].exact is not None
         case = replace(matcher.case, assumptions=(), settled=settled,
+                       environment=replace(matcher.case.environment, nan_bits=False),
                        contracted=frozenset(leaf.detail for (_, _, exact), leaf in leaves.items() if exact),
                        source=(source, contracting_user(source, "")) if unrounded else (source,),
                        target=(target, contracting_user(target, "")) if unrounded else (target,))

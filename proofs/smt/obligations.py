@@ -16,7 +16,7 @@ from semantics.evaluation import Odometer
 from semantics.flags import Licence
 from semantics.formats import Format
 from semantics.fused import NoInstruction
-from semantics.interpreter import RESULT, Chooser, Interpreter, Option, Site, State
+from semantics.interpreter import ON_NAN, RESULT, Chooser, Interpreter, Option, Site, State
 from semantics.kernel import Kernel, Zero
 from semantics.terms import Term
 
@@ -35,6 +35,7 @@ class Obligation:
     def __init__(self, kernel: SolverKernel, case: Case, written_target: bool = False,
                  unrounded: Mapping[str, Any] | None = None) -> None:
         self._unrounded = unrounded
+        case = case.explicit
         self.kernel, self.case = kernel, case
         self._values: dict[Site, Any] = {}
         self._site_numbers: dict[Site, int] = {}
@@ -68,7 +69,10 @@ class Obligation:
                 if chooser and (not guesses or site[0] not in self.case.source):
                     pick = chooser(site, options, either_zero)
                 for guess in reversed(guesses):
-                    pick = self._if_permitted(guess, [value for _, value in options], either_zero, pick)
+                    if site[0].op == "arbitrary":
+                        pick = guess
+                    else:
+                        pick = self._if_permitted(guess, [value for _, value in options], either_zero, pick)
             return pick
 
         states = Interpreter(self.kernel, self.case.environment,
@@ -95,14 +99,15 @@ class Obligation:
 
     def _guesses(self, site: Site, guided: bool) -> list[Any]:
         self._correspondence = self._correspondence or Correspondence(self.case)
-        sites = self._correspondence.sites(site) if guided else self._correspondence.outputs(site)
+        sites = self._correspondence.sites(site) if guided or site[1] == ON_NAN else self._correspondence.outputs(site)
+        any_type = site[1] == ON_NAN or site[0].op == "arbitrary"
         values = (self.kernel.neg(value) if negated else value for other, negated in sites
-                  if (value := self._value_at(other)) is not None)
+                  if (value := self._value_at(other)) is not None and (any_type or not isinstance(value, str)))
         return list(islice(dict.fromkeys(values), _GUESSES))
 
     def _value_at(self, site: Site) -> Any:
         term, index = site
-        if not isinstance(term.type if index < 0 else term.args[index].type, Format):
+        if index >= 0 and not isinstance(term.args[index].type, Format):
             return None
         if index != PRODUCT:
             return self._states[term].value if index == RESULT else self._values.get(site)
@@ -115,7 +120,8 @@ class Obligation:
         tests = []
         for value in values:
             try:
-                tests.append(self.kernel.same(guess, value, either_zero))
+                tests.append(equal(guess, value) if isinstance(value, str) else
+                             self.kernel.same(guess, value, either_zero))
             except NoInstruction:
                 continue
         permitted = self.kernel.script.truth(any_of(*tests))

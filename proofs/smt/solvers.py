@@ -33,10 +33,13 @@ class Budget:
     def left(self) -> float:
         return self.deadline - time.monotonic()
 
+    def check(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise OutOfTime("timed out")
+
     def timed(self, items: Iterable[T]) -> Iterator[T]:
         for item in items:
-            if time.monotonic() > self.deadline:
-                raise OutOfTime("timed out")
+            self.check()
             yield item
 
     def share(self, seconds: float) -> "Budget":

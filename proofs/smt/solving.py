@@ -70,7 +70,7 @@ def confirmed(case: Case, regrouped: bool, budget: Budget) -> Method | None:
 def refuted_by_z3(case: Case, budget: Budget) -> bool:
     """Has Z3 find, bit by bit, an input of its own that replays as a fault. Raises NoInstruction."""
     answer, inputs = blasted(case, "z3", budget)
-    return answer == "sat" and Replay(case).first_fault(inputs) is not None
+    return answer == "sat" and Replay(case, budget).first_fault(inputs) is not None
 
 
 def equal_over_reals(case: Case, budget: Budget) -> bool:

@@ -63,12 +63,14 @@ finished:
 
 
 def can_sweep(case: Case) -> bool:
+    case = case.explicit
     return (sum(type_.width for type_ in case.inputs.values()) <= MAX_BITS and len(case.terms) <= MAX_TERMS
             and all(term.type.width <= 64 for term in case.terms) and find_spec("llvmlite") is not None)
 
 
 def failing_block(case: Case, tininess: Tininess, budget: Budget) -> list[dict[str, int]] | None:
     """Inputs among which one fails, or None if none does. Raises NoInstruction or OutOfTime."""
+    case = case.explicit
     *positions, total = accumulate((type_.width for type_ in case.inputs.values()), initial=0)
     places = dict(zip(case.inputs, positions, strict=True))
     with _compiled(_program(case, places, tininess)) as function, ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -110,7 +112,7 @@ def _program(case: Case, places: dict[str, int], tininess: Tininess) -> str:
     ours = list(filter(None, islice(_runs(k, case, case.source, case.source_order, case.environment), MAX_RUNS)))
     theirs = list(islice(_runs(k, case, case.target, case.target_order, case.target_environment), MAX_RUNS + 1))
     if len(theirs) > MAX_RUNS or not all(theirs):
-        raise NoInstruction("the target has too many choices, or reads an unrounded sum or a computed NaN's bits")
+        raise NoInstruction("the target has too many choices, or reads an unrounded sum")
     holds = join("and", [join("or", [join("and", list(map(refines, run, other))) for run in dict.fromkeys(ours)])
                          for other in dict.fromkeys(theirs)])
     assumed = Interpreter(k, case.environment).run(case.assumptions)

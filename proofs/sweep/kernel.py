@@ -42,10 +42,15 @@ class SweepKernel(FusingKernel):
         self.counter, self.inputs, self.tininess = counter, inputs, tininess
         self.code: dict[str, str] = {}  # Each instruction once, with its name.
         self.declarations: set[str] = set()
+        self._input_bits: dict[Lanes, Lanes] = {}  # No other NaN's bits are read.
 
     def input(self, name: str, type_: Type) -> Lanes:
         bits = self._resized(self._op("lshr", self.counter, self.inputs[name]), type_.width)
-        return self.from_bits(bits, type_) if isinstance(type_, Format) else bits
+        if not isinstance(type_, Format):
+            return bits
+        value = self.from_bits(bits, type_)
+        self._input_bits[value] = bits
+        return value
 
     def constant(self, type_: Type, bits: int) -> Lanes:
         if isinstance(type_, Format):
@@ -119,9 +124,6 @@ class SweepKernel(FusingKernel):
         rounded_only(a)
         return self.select(self._test("oeq", a, 0.0), self.negate(a), a)
 
-    def with_unspecified_nan(self, a: Lanes) -> Lanes:
-        raise NoInstruction("it reads the bits of a computed NaN")
-
     def compare(self, outcomes: str, a: Lanes, b: Lanes) -> Lanes:
         a, b = self._alike(a, b)
         holds = _splat("i1", 0)
@@ -176,6 +178,8 @@ class SweepKernel(FusingKernel):
         )
 
     def to_bits(self, a: Lanes, fmt: Format) -> Lanes:
+        if a in self._input_bits:
+            return self._input_bits[a]
         if fmt in (FLOAT, DOUBLE):
             return self._cast("bitcast", a, f"i{fmt.width}")
         size = self.abs(a)

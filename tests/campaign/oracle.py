@@ -107,8 +107,7 @@ class Oracle:
         if mode == "ieee":
             return [otherwise]
         tiny = (np.abs(tested) < 2.0 ** (2 - 2 ** (fmt.exponent_bits - 1))) & (x != 0)
-        zeros = {"preserve-sign": [np.copysign(0, x)], "positive-zero": [0.0, -0.0]}[mode]
-        return [np.where(tiny, zero, otherwise) for zero in zeros[:1 if self.written else 2]]
+        return [np.where(tiny, np.copysign(0, x) if mode == "preserve-sign" else 0.0, otherwise)]
 
     def results_of(self, exact, fmt, mode):
         plain = self.rounded(exact, fmt)
@@ -120,7 +119,7 @@ class Oracle:
     def read(self, node, arg, state, mode):
         value, exact = state
         options = self.flushes(value, value, value, self.formats[arg.wide], mode)
-        if exact is not None and ("contract" in node.flags or "fusable" in arg.flags):
+        if exact is not None and node.op != "fcmp" and ("contract" in node.flags or "fusable" in arg.flags):
             options.append(exact)
         return options
 
@@ -168,7 +167,7 @@ class Oracle:
         if not mad and not self.written and output_mode != "ieee":
             plain = self.rounded(exact, fmt)
             subnormal = np.abs(plain) < 2.0 ** (2 - 2 ** (fmt.exponent_bits - 1))
-            values.append(np.where(subnormal, plain, self.results_of(exact, fmt, "preserve-sign")[0]))
+            values.append(np.where(subnormal, plain, self.results_of(exact, fmt, output_mode)[0]))
         value, unrounded = self.finished(flags, x, values, exact if flags & {"contract", "fusable"} else None)
         for index, sign in self.identity(node) if not mad and not self.written and input_mode != "ieee" else ():
             # Dropping the operation passes on one operand, in each run of the others.

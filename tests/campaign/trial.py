@@ -39,7 +39,7 @@ class Trial:
         self.mode = DenormalMode.parse(rng.choice(pairs.MODES))
         self.models = EVERY_TININESS if rng.random() < 0.2 else (rng.choice(EVERY_TININESS),)
         sides = [(pairs.to_term(side, self.narrow, self.wide),) for side in (self.source, self.target)]
-        self.claim = Claim(*sides, Environment(self.mode), self.models)
+        self.claim = Claim(*sides, Environment(self.mode, nan_bits=False), self.models)
 
     def __str__(self):
         return f"seed {self.seed}, {self.narrow}, {self.mode}, {'/'.join(self.models)}: {self.source} => {self.target}"

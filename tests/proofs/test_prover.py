@@ -35,7 +35,7 @@ EXACT = [
     ("add(h, i)", f"trunc(add({WIDE}), to=half)", {}),
     ("div(a, 4)", "mul(a, 0.25)", {}),
     ("add(add(a, a), b)", "fma(a, 2, b)", {"assume": "olt(abs(a), 1e30)"}),
-    ("abs(mul(a, b))", "mul(abs(a), abs(b))", {}),
+    ("mul(abs(a), abs(b))", "abs(mul(a, b))", {}),
     ("select(olt(a, b), a, b)", "select(olt(b, a), b, select(olt(a, b), a, b))", {}),
 ]
 ALLOWED = [
@@ -43,7 +43,6 @@ ALLOWED = [
     (SUM, FMA, {"flags": "fast", "target_flags": "fast", "mode": FTZ}, "contract"),
     ("fmuladd(a, b, c)", FMA, {"fmt": DOUBLE}, "fmuladd"),
     ("sub(p := mul(a, b), p)", "fma(a, b, neg(mul(a, b)))", {"flags": "contract"}, "contract"),
-    ("fma(neg(a), neg(b), c)", FMA, {"mode": "positive-zero"}, "flush"),
     ("add(ext(mul(h, i), to=f32), c)", f"fma({WIDE}, c)", {"flags": "contract"}, "contract"),
     ("mul(add(a, 1), b)", "fma(a, b, b)", {"flags": "contract ninf nsz"}, "contract nsz ninf"),
     ("mul(add(x := ext(mul(h, i, 'contract'), 'contract', to=f32), c, 'contract'), add(x, d, 'contract'))",
@@ -63,6 +62,8 @@ WRONG = [
     (SUM, FMA, {"fmt": Format(4, 4)}),
     (SUM, FMA, {"fmt": Format(15, 113)}),
     (FMA, SUM, {"flags": "contract"}),
+    ("fma(neg(a), neg(b), c)", FMA, {"mode": "positive-zero"}),
+    ("abs(mul(a, b))", "mul(abs(a), abs(b))", {}),
     (SUM, "mad(a, b, c)", {}),
     (SUM, "mad(a, b, c)", {"mode": "dynamic"}),
     (SUM, SUM, {"target_flags": "contract"}),

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from proofs.search.sampling import directed_inputs
+from semantics.array_rounding import with_preferred_nans
 from semantics.arrays import BLOCK, evaluate_arrays, from_bits, to_bits
 from semantics.environment import DYNAMIC, FLUSH, STATIC_ROUNDINGS, DenormalMode, Environment, Rounding, Tininess
 from semantics.evaluation import Undecidable, evaluate, permitted
@@ -43,7 +44,8 @@ def test_both_evaluators_agree_with_mpfr(fmt, rounding):
         arrays, inputs = rows([term], 480 if term.op == "fma" else 96)
         operands = zip(*([gmpy2.mpfr(x, 53) for x in arrays[arg.detail].tolist()] for arg in term.args), strict=True)
         with gmpy2.context(context):
-            expected = to_bits(fmt, [float(MPFR[term.op](*row)) for row in operands]).tolist()
+            expected = to_bits(fmt, with_preferred_nans(np.array([float(MPFR[term.op](*row)) for row in operands])))
+            expected = expected.tolist()
         assert [evaluate([term], row, environment)[0] for row in inputs] == expected, term.op
         assert to_bits(fmt, evaluate_arrays([term], arrays, environment)[0]).tolist() == expected, term.op
 
@@ -102,7 +104,7 @@ def test_what_each_licence_permits():
     assert results("select(olt(a, 0), mul(a, 0, 'nnan'), a)", a=math.inf) == {"inf"}
     assert len(results("div(a, b)", "arcp", a=5.0, b=3.0)) == 2
     assert results("mul(a, 0.5)", mode="preserve-sign", a=-2.0 ** -126) == {"-0.0", repr(-2.0 ** -127)}
-    assert results("add(a, a)", mode="ieee,positive-zero", a=2.0 ** -140) == {"0.0", "-0.0"}
+    assert results("add(a, a)", mode="ieee,positive-zero", a=-2.0 ** -140) == {"0.0"}
     assert results("mul(a, 1)", mode="preserve-sign", a=2.0 ** -140) == {"0.0", repr(2.0 ** -140)}
     assert results("mul(a, b)", mode="preserve-sign", a=2.0 ** -140, b=1.0) == {"0.0"}
 
@@ -111,7 +113,7 @@ def test_results_that_cannot_be_settled_are_not_guessed():
     with pytest.raises(Undecidable):
         results("sub(mul(r := sqrt(a), r), a)", "contract", a=2.0)
     with pytest.raises(Undecidable):
-        results("copysign(1, div(a, a))", a=0.0)
+        permitted(terms("copysign(1, div(a, a))"), {"a": 0}, Environment(nan_bits=False))
 
 
 def test_the_float_mode_overrides_the_general_one():

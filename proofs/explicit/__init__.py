@@ -1,0 +1,1 @@
+"""Rewrites a case so that every NaN bit and frozen value that can show is an ordinary input."""
