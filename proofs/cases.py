@@ -77,6 +77,12 @@ class Case:
             vars(case).update(source_order=self.source_order, target_order=self.target_order, terms=self.terms)
         return case
 
+    def values_and_nans(self) -> tuple["Case", "Case"]:
+        """The explicit case in two parts. Any one result is NaN or is not, so each part may make its own choices."""
+        case, count = self.explicit, len(self.source)
+        return (replace(case, source=case.source[:count], target=case.target[:count]),
+                replace(case, source=case.source[count:], target=case.target[count:]))
+
     def is_unchanged(self) -> bool:
         """Whether both sides are the same instructions, shared in the same way, in the same mode."""
         ours, theirs = (([row[:-1] for row in rows], roots) for rows, roots in map(flatten, (self.source, self.target)))

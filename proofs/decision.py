@@ -163,16 +163,23 @@ class Decision:
     def sweep(self) -> Outcome | None:
         from proofs.sweep.exhaustive import can_sweep, failing_block
 
-        if self._target_regroups or self._target_approximates or not can_sweep(self.case):
+        swept, rest = self.case.explicit, None
+        if len(self.case.source) == 1 < len(swept.source) and not can_sweep(swept):
+            swept, rest = self.case.values_and_nans()
+        if self._target_regroups or self._target_approximates or not can_sweep(swept):
             return None
         try:
             for model in self.case.models:
-                if block := failing_block(self.case, model, self.budget.share(self.budget.left * 0.8)):
+                if block := failing_block(swept, model, self.budget.share(self.budget.left * 0.8)):
                     return self._replayed(iter(block), Method.SWEEP)
         except (NoInstruction, OutOfTime) as error:
             self.tried.append(f"exhaustive sweep ({error})")
             return None
-        return Proof(Method.SWEEP, None)
+        if rest is None:
+            return Proof(Method.SWEEP, None)
+        self.tried.append("exhaustive sweep (it leaves the bits of NaNs open)")
+        proof = Decision(rest, self.effort, self.budget).abstraction()
+        return proof and Proof(f"{Method.SWEEP}+{proof.method}", None)
 
     def bit_blasting(self) -> Outcome | None:
         from proofs.smt.bit_blasting import solver_for

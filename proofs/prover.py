@@ -119,7 +119,7 @@ def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget) -> Wit
 
 def _same_as_written(case: Case, proof: Proof, effort: Effort, budget: Budget) -> bool:
     decision = Decision(case.as_written(), effort, budget.share(2.0))
-    if decision.normal_form() or (proof.method == Method.SWEEP and isinstance(decision.sweep(), Proof)):
+    if decision.normal_form() or (Method.SWEEP in proof.method and isinstance(decision.sweep(), Proof)):
         return True
     # Where the normal form saw a licence used and no witness was sought, Z3 is not worth loading.
     return (effort.witnesses or not proof.method.startswith(Method.NORMAL_FORM)) and bool(decision.abstraction())

@@ -2,6 +2,7 @@
 
 import random
 import time
+from dataclasses import replace
 
 import pytest
 import z3
@@ -134,6 +135,7 @@ def test_the_compiled_sweep_agrees_with_the_exact_evaluator(fmt, other):
         fed = transform([term], lambda t, args, results=results: t.rebuilt(args) if args else table(
             t.type, [row[t.detail] for row, _ in results[:16]]))
         expected = [bits for _, bits in results[:16]]
+        environment = replace(environment, nan_bits=False)
         (case,) = cases_of(Claim((table(term.type, expected),), fed, environment))
         assert failing_block(case.as_written(), environment.tininess, soon()) is None, (term.op, environment)
 
