@@ -15,7 +15,7 @@ from fmacontract.machine.objects.code import MachineCode
 from fmacontract.support.errors import InputError
 from semantics.terms import paused_gc
 
-LIFTERS = {"x86": "x86.lifter"}
+LIFTERS = {"aarch64": "aarch64.lifter", "riscv": "riscv.lifter", "x86": "x86.lifter"}
 
 
 class _Lifter(Protocol):

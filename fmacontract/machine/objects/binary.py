@@ -24,6 +24,7 @@ class Binary:
     image: Image = field(repr=False)
     read_debug: Callable[[str], bytes | None]  # A section of DWARF, such as `debug_line`, with relocations applied.
     read_frames: Callable[[], dict[int, int]] = dict  # The sizes of the functions that can be unwound, by address.
+    is_fixed: bool = False  # A program that loads at one address, and so may hold addresses as plain numbers.
     flags: int = 0  # ELF's e_flags, which name a GPU and RISC-V's calling convention.
 
     @cached_property

@@ -15,6 +15,7 @@ _BRANCH = re.compile(r"j|jal|b(eq|ne|lt|ge|gt|le)[uz]?")
 _IN_PLACE = re.compile(r"(addi?|sub)w?|andi?|x?or|s[lr][la]i|addi16sp")
 _MODIFIERS = {Use.HIGH: "hi", Use.LOW: "lo", Use.RELATIVE_HIGH: "pcrel_hi", Use.GOT_HIGH: "got_pcrel_hi"}
 _AUIPC, _JALR, _LOAD = 0x17, 0x67, 0x03
+_LOW_REACH = 2047  # Of the offset that completes an address.
 
 
 class RiscVDecoder:
@@ -99,8 +100,10 @@ def _named(naming: Naming, address: int, mnemonic: str, operands: str) -> str:
         if mnemonic == "mv":  # It adds zero until it is relocated.
             return f"addi {operands}, {name}"
         return f"{mnemonic} {before}{space}{name}{last[last.index('('):] if '(' in last else ''}"
-    if mnemonic == "auipc":
-        return f"lla {before} {spelled(IMAGE, address + _signed(int(last, 0) << 12, 32))}"
+    if mnemonic in ("auipc", "lui"):
+        upper = _signed(int(last, 0) << 12, 32) + (address if mnemonic == "auipc" else 0)
+        if mnemonic == "auipc" or naming.may_be_address(upper, _LOW_REACH):
+            return f"lla {before} {spelled(IMAGE, upper)}"
     return f"{mnemonic} {operands}"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import iced_x86 as iced
 
-from fmacontract.machine.listings import Line
+from fmacontract.machine.listings import IMAGE, Line
 from fmacontract.machine.objects.binary import Binary
 from fmacontract.machine.objects.image import Relocation, Routine, Use
 from fmacontract.machine.objects.operands import UNDECODED, UNKNOWN_RELOCATION, Naming
@@ -19,6 +19,7 @@ _WRITING = frozenset((iced.OpAccess.WRITE, iced.OpAccess.COND_WRITE, iced.OpAcce
 _FROM_RIP = re.compile(r"-?\d*(?=\(%rip\))")
 _DISPLACEMENT = re.compile(r"-?\d*(?=\([%,])|(?<=[ *:])-?\d+(?=,|$)")
 _IMMEDIATE = re.compile(r"(?<=\$)-?\d+")
+_LARGE = re.compile(r"(?<=[ $*])\d{5,}")
 _STUB = re.compile(rb"(?s)(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(.{4})")  # endbr64, then a jump through a pointer.
 _REMEMBERED = 1 << 16
 
@@ -68,6 +69,8 @@ class X86Decoder:
                     text = _with_relocation(naming, text, relocations[at], end - at, at == displacement)
             elif instruction.is_ip_rel_memory_operand:
                 text = _with_address(naming, text, instruction.ip_rel_memory_address)
+            elif self._binary.is_fixed:
+                text = _with_fixed_addresses(naming, text)
             yield Line(0, text, address - naming.base, writes)
 
     def _describe(self, instruction: Any, encoding: bytes) -> tuple[str, tuple[str, ...]]:
@@ -102,6 +105,10 @@ def _with_relocation(naming: Naming, text: str, relocation: Relocation, to_end: 
         name += UNKNOWN_RELOCATION
     text, count = (_DISPLACEMENT if is_displacement else _IMMEDIATE).subn(lambda _: name, text, 1)
     return text if count else f"{text}, {name}{UNKNOWN_RELOCATION}"
+
+
+def _with_fixed_addresses(naming: Naming, text: str) -> str:
+    return _LARGE.sub(lambda found: f"{IMAGE}+{found[0]}" if naming.may_be_address(int(found[0])) else found[0], text)
 
 
 def _with_address(naming: Naming, text: str, address: int) -> str:

@@ -38,7 +38,7 @@ def read_elf(name: str, data: bytes) -> Binary:
         raise InputError(f"this ELF file is damaged: {error}", name) from None
     image = Image(list(reader.loaded.values()), reader.all_symbols(), reader.relocations)
     return Binary(name, data, "ELF", reader.triple, reader.arch, reader.is_linked, image, reader.debug, reader.frames,
-                  reader.file["e_flags"])
+                  reader.is_fixed, reader.file["e_flags"])
 
 
 class _Reader:
@@ -48,6 +48,7 @@ class _Reader:
         self.file = ELFFile(io.BytesIO(data))
         self.arch, self.triple = _MACHINES[self.file["e_machine"]]
         self.is_linked = self.file["e_type"] != "ET_REL" and self.arch != "cuda"
+        self.is_fixed = self.is_linked and self.file["e_type"] == "ET_EXEC"
         self.headers: list[Any] = list(self.file.iter_sections())
         self.loaded = self._load()
         self._tables: dict[int, list[Symbol]] = {}
@@ -141,7 +142,7 @@ class _Reader:
             yield offset, kind, symbols[index] if index else _NO_SYMBOL, addend
 
     def relocations(self) -> dict[int, Relocation]:
-        found, uses = {}, elf_relocations.USES.get(self.arch, {})
+        found, uses = dict(self._settled_slots()), elf_relocations.USES.get(self.arch, {})
         for index, table in self._of_type("SHT_RELA"):
             section = self.loaded.get(index if self.is_linked else table["sh_info"])
             if section is None:
@@ -151,6 +152,14 @@ class _Reader:
                 if use := uses.get(kind, (Use.OTHER, 8)):
                     found[base + offset] = Relocation(use[0], symbol, addend, use[1])
         return found
+
+    def _settled_slots(self) -> Iterator[tuple[int, Relocation]]:
+        """At a fixed address, the linker has filled the global offset table, and leaves no relocation."""
+        for section in self.loaded.values():
+            if self.is_fixed and section.name == ".got":
+                for at in range(0, len(section.data), 8):
+                    address = int.from_bytes(section.data[at:at + 8], "little")
+                    yield section.address + at, Relocation(Use.ABSOLUTE, _NO_SYMBOL, address, 8)
 
     def debug(self, name: str) -> bytes | None:
         """Raises ValueError where the section cannot be unpacked."""

@@ -40,6 +40,11 @@ class Naming:
     def data(self, address: int) -> str:
         return spelled(*self.image.reference(address))
 
+    def may_be_address(self, number: int, reach: int = 0) -> bool:
+        """Such a number is written from IMAGE. A proof can then load through it, and cannot take it for an integer."""
+        return self.binary.is_fixed and any(section.address - reach <= number < section.end + reach
+                                            for section in self.image.sections)
+
     def relocated(self, relocation: Relocation, adjustment: int = 0) -> str:
         name = spelled(*self.image.target(relocation.symbol, relocation.addend + adjustment))
         return name + UNKNOWN_RELOCATION if relocation.use == Use.OTHER else name

@@ -1,0 +1,30 @@
+"""Integer instructions that AArch64 and RISC-V have in common."""
+
+from fmacontract.ir.bits import Bits
+from fmacontract.machine.frame import integers
+from semantics.terms import apply
+
+
+def computed(op: str, *operands: Bits) -> Bits:
+    """An operation of the table."""
+    return Bits.of(apply(op, *map(integers.term_of, operands)))
+
+
+def extended(bits: Bits, width: int, is_signed: bool) -> Bits:
+    return integers.sign_extended(bits, width) if is_signed else bits.resized(width)
+
+
+def shifted(op: str, bits: Bits, count: Bits) -> Bits:
+    """`shl`, `lshr`, `ashr` or `rotr`, by the count modulo the width."""
+    count = count.cut(0, bits.width.bit_length() - 1).resized(bits.width)
+    if op != "rotr":
+        return integers.shift(op, bits, count)
+    if count.value is None:
+        return computed("fshr", bits, bits, count)
+    return Bits.join([bits, bits]).cut(count.value, bits.width)
+
+
+def upper_product(left: Bits, right: Bits, is_left_signed: bool, is_right_signed: bool) -> Bits:
+    width = left.width
+    product = integers.multiply(extended(left, 2 * width, is_left_signed), extended(right, 2 * width, is_right_signed))
+    return product.cut(width, width)

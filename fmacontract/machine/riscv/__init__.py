@@ -1,0 +1,1 @@
+"""Lifts RV64 code with scalar floating point."""

@@ -1,0 +1,87 @@
+"""RISC-V as the frame sees it: control flow, and what an instruction without a model may write."""
+
+import re
+from itertools import pairwise
+
+from fmacontract.machine.frame.architecture import Architecture, Flow
+from fmacontract.machine.frame.state import Machine
+from fmacontract.machine.lifting import Unliftable
+from fmacontract.machine.listings import Line, Listing
+from fmacontract.machine.riscv import floating, integer, transfers  # noqa: F401 (they register their instructions)
+from fmacontract.machine.riscv.convention import RiscVConvention
+from fmacontract.machine.riscv.execution import (
+    FLOAT_REGISTERS,
+    INSTRUCTIONS,
+    INTEGER_REGISTERS,
+    XLEN,
+    RiscVExecution,
+    handles,
+    parsed,
+)
+
+_FLOWS = {"j": Flow.JUMP, "tail": Flow.JUMP, "call": Flow.CALL, "jal": Flow.CALL, "jalr": Flow.CALL, "ret": Flow.RETURN,
+          "jr": Flow.INDIRECT, "nop": Flow.PADDING, "unimp": Flow.TRAP, "ebreak": Flow.TRAP,
+          **{f"b{relation}{suffix}": Flow.BRANCH for relation in ("eq", "ne", "lt", "ge", "gt", "le")
+             for suffix in ("", "u", "z")}}
+_FLOATING_OPCODES = (0x07, 0x43, 0x47, 0x4B, 0x4F, 0x53)
+_WRITES_NO_SCALAR = (0x23, 0x27, 0x57, 0x63)  # Stores, vector arithmetic and branches.
+
+
+class RiscV(Architecture):
+    stack_pointer = "sp"
+
+    def __init__(self, listing: Listing, float_width: int = XLEN) -> None:
+        self.convention = RiscVConvention(float_width)
+        # The second half of an address names the first by its label.
+        self._labelled = {label.text[:-1]: line for label, line in pairwise(listing.lines)
+                          if line.text.startswith("auipc") and label.text[-1] == ":"}
+
+    def register_width(self, register: str) -> int:
+        return XLEN
+
+    def flow(self, line: Line) -> tuple[Flow, str | None]:
+        mnemonic, _, operands = line.text.partition(" ")
+        flow = _FLOWS.get(mnemonic, Flow.NEXT)
+        if (mnemonic, operands) == ("jr", "ra"):
+            return Flow.RETURN, None
+        names_a_label = flow in (Flow.JUMP, Flow.BRANCH) or mnemonic in ("call", "jal")
+        return flow, re.sub("@plt$", "", operands.rpartition(",")[2].strip()) if names_a_label else None
+
+    def execute(self, machine: Machine, line: Line) -> None:
+        step = RiscVExecution(machine, line, self._labelled)
+        handler, groups = INSTRUCTIONS.find(step.mnemonic)
+        handler(step, *groups)
+
+    def guess(self, machine: Machine, line: Line) -> None:
+        """An instruction writes its first operand, and nothing else."""
+        mnemonic, operands = parsed(line.text)
+        if mnemonic == "undecoded":
+            operands = _undecoded_destination(operands)
+        elif re.match(r"f?s[bhwdq]$|b(eq|ne|lt|ge|gt|le)|j|call", mnemonic):
+            return
+        reads = [machine.get(FLOAT_REGISTERS[operand]) for operand in operands[1:] if operand in FLOAT_REGISTERS]
+        for operand in operands[:1]:
+            name = FLOAT_REGISTERS.get(operand) or INTEGER_REGISTERS.get(operand)
+            if name and name != "zero":
+                machine.set(name, machine.opaque(XLEN, reads))
+
+
+def _undecoded_destination(operands: tuple[str, ...]) -> tuple[str, ...]:
+    if not operands or not re.fullmatch(r"0x[\da-f]{4,8}", operands[0]):
+        return ()
+    word = int(operands[0], 16)
+    if word & 3 != 3:  # Zcb's forms, on eight of the registers.
+        return (f"x{8 + (word >> (7 if word & 3 else 2) & 7)}",)
+    opcode = word & 0x7F
+    return () if opcode in _WRITES_NO_SCALAR else (f"{'f' if opcode in _FLOATING_OPCODES else 'x'}{word >> 7 & 31}",)
+
+
+@handles("jr?|tail|ret|nop|unimp|ebreak")
+def _nothing(step: RiscVExecution) -> None:
+    """The frame itself jumps and returns."""
+
+
+@handles("call|jalr?")
+def _call(step: RiscVExecution) -> None:
+    if len(step.operands) > 1 and step.operands[0] != "ra":
+        raise Unliftable("no model for a call that returns through another register than ra")
