@@ -7,7 +7,8 @@ from typing import Any
 from proofs import widths
 from proofs.widths import ANY, Width
 from semantics.definitions.libm import number
-from semantics.environment import Rounding
+from semantics.environment import Environment, Rounding
+from semantics.exact import ExactKernel
 from semantics.formats import BOOL, Format
 from semantics.kernel import Function, Kernel, Symmetry
 from semantics.terms import Term
@@ -39,6 +40,13 @@ def width_of(function: Function, term: Term, operands: Sequence[Width]) -> Width
         return widths.of_format(term.type)
     either = operands[0].either(operands[1])
     return either._replace(low=either.quantum)
+
+
+def certain_value(function: Function, term: Term, constants: Sequence[Any]) -> Any:
+    """The result on Numbers and ints, or None where real runs may differ."""
+    kernel = ExactKernel(Environment(rounding=direction_of(term)))
+    result = kernel.function(function, term, *constants)
+    return None if kernel.doubts else result
 
 
 def described(k: Kernel[Any], function: Function, term: Term, args: Sequence[Any], opaque: Opaque,

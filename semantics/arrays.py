@@ -75,8 +75,9 @@ class ArrayKernel(FusingKernel):
             return values.astype(np.uint64) & np.uint64((1 << term.type.width) - 1)
         return self.convert(values, term.type, None)
 
-    def scale(self, a: Floats, exponent: Words, type_: Integer) -> Pending:
-        return Pending("scale", (a, np.clip(_signed(exponent, type_), -_FAR_SCALE, _FAR_SCALE).astype(np.int32)))
+    def scale(self, term: Term, a: Floats, exponent: Words) -> Pending:
+        power = _signed(exponent, Integer(term.args[1].type.width))
+        return Pending("scale", (a, np.clip(power, -_FAR_SCALE, _FAR_SCALE).astype(np.int32)))
 
     def input(self, name: str, type_: Type) -> Any:
         return np.asarray(self.inputs[name], dtype=np.float64 if isinstance(type_, Format) else np.uint64)

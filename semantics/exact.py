@@ -79,6 +79,11 @@ def infinity(negative: bool) -> Number:
     return Number(negative, 1, 0, 0)
 
 
+def power_of_two(exponent_bits: int, width: int) -> Number:
+    """For a signed exponent."""
+    return Number(False, 1, max(min(integers.as_signed(exponent_bits, width), MAX_SCALE), -MAX_SCALE))
+
+
 def from_fraction(value: Fraction) -> Number:
     return Number(value < 0, abs(value.numerator), 0, value.denominator)
 
@@ -201,9 +206,8 @@ class ExactKernel(Kernel[Any]):
                 return result
         return function.exact(self, term, *args)
 
-    def scale(self, a: Number, exponent: int, type_: Integer) -> Number:
-        power = max(min(integers.as_signed(exponent, type_.width), MAX_SCALE), -MAX_SCALE)
-        return self.mul(a, Number(False, 1, power))
+    def scale(self, term: Term, a: Number, exponent: int) -> Number:
+        return self.mul(a, power_of_two(exponent, term.args[1].type.width))
 
     def input(self, name: str, type_: Type) -> Any:
         return self.constant(type_, self.inputs[name])

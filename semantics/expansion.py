@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from semantics.environment import SETTABLE_ROUNDINGS, Rounding
 from semantics.formats import Format, Integer
+from semantics.integers import as_signed
 from semantics.poison import is_poison
 from semantics.terms import Term, apply, comparison, constant, transform
 
@@ -46,6 +47,14 @@ def is_unit(term: Term) -> bool:
     return bits is not None and bits & ~term.format.sign_bit == term.format.one_bits
 
 
+def _normal_power(fmt: Format, exponent: Term) -> Term | None:
+    """Two to a constant power, if no mode flushes it. Every stage knows more of a product than of `ldexp`."""
+    power = as_signed(exponent.detail, exponent.type.width) if exponent.op == "constant" else None
+    if power is None or not fmt.min_exponent <= power <= fmt.max_exponent:
+        return None
+    return constant(fmt, fmt.one_bits + power * fmt.min_normal_bits)
+
+
 def expand(roots: Sequence[Term], reciprocals: bool = True) -> tuple[Term, ...]:
     """Without `reciprocals`, the graph is fit only for evaluation as written."""
 
@@ -53,6 +62,8 @@ def expand(roots: Sequence[Term], reciprocals: bool = True) -> tuple[Term, ...]:
         if term.op == "fmuladd":
             product = Term("fmul", term.type, args[:2], term.flags | {FUSABLE}, rounding=term.rounding)
             return Term("fadd", term.type, (product, args[2]), term.flags, label=term.label, rounding=term.rounding)
+        if term.op == "ldexp" and (factor := _normal_power(term.format, args[1])):
+            return Term("fmul", term.type, (args[0], factor), term.flags, label=term.label, rounding=term.rounding)
         if term.op == "freeze":
             return apply("select", is_poison(args[0]), apply("arbitrary", args[0]), args[0], label=term.label)
         if reciprocals and term.op == "fdiv" and "arcp" in term.flags and not any(map(is_unit, args)):

@@ -3,9 +3,11 @@
 from abc import abstractmethod
 from typing import Any, NamedTuple
 
-from semantics.formats import Format, Integer
+from semantics.definitions.integers import Word
+from semantics.formats import DOUBLE, FLOAT, FP128, Format, Integer
 from semantics.kernel import Kernel, Zero
 from semantics.kernel import NoInstruction as NoInstruction
+from semantics.terms import Term
 
 
 class Pending(NamedTuple):
@@ -49,6 +51,24 @@ class FusingKernel(Kernel[Any]):
 
     def from_integer(self, a: Any, type_: Integer, signed: bool) -> Pending:
         return Pending("integer", (a, type_, signed))
+
+    def scale(self, term: Term, a: Any, exponent: Any) -> Any:
+        """Adds to the exponent field in a format so wide that the result is normal there."""
+        rounded_only(a)
+        fmt, own = term.format, Word(self, term.args[1].type)
+        far = fmt.max_exponent - fmt.quantum + 3
+        wide = next((x for x in (FLOAT, DOUBLE, FP128) if x.holds(fmt) and x.max_exponent > 2 * far), None)
+        if wide is None:
+            raise NoInstruction(f"ldexp in {fmt}")
+        if far < 1 << own.width - 1:
+            for beyond, limit in (("sgt", own.number(far)), ("slt", own.number(-far))):
+                exponent = self.select(own.test(beyond, exponent, limit), limit, exponent)
+        word, a = Word(self, Integer(wide.width)), self.convert(a, wide, None)
+        if own.width != word.width:
+            exponent = self.integer("sext" if own.width < word.width else "trunc", word.type, own.type, exponent)
+        bits = word.op("add", self.to_bits(a, wide), word.op("shl", exponent, word.number(wide.precision - 1)))
+        scaled = self.select(self.is_infinite(a), a, self.from_bits(bits, wide))
+        return self.select(self.compare("<>", a, self.constant(wide, 0)), scaled, a)
 
     def neg(self, a: Any) -> Any:
         if not isinstance(a, Pending):

@@ -24,6 +24,7 @@ class Symmetry(Enum):
     NONE = auto()
     ODD = auto()
     EVEN = auto()
+    SIGN_ONLY = auto()  # It changes at most the sign, which `Function.negative` gives.
 
 
 class Function(NamedTuple):
@@ -35,8 +36,10 @@ class Function(NamedTuple):
     symmetry: tuple[Symmetry, ...] = ()  # For each operand. Holds when rounding to nearest.
     fixed: Callable[..., Fixed] = lambda *_: []  # Of a kernel, the term and its operands. Covers every NaN result.
     bounds: tuple[float, float] = (-inf, inf)  # On the other results.
-    keeps_sign: bool = False  # The other results have the first operand's sign.
+    negative: Callable[..., Any] | None = None  # Of the same as `fixed`: whether one of those is negative.
     domain: tuple[float, float] = (-inf, inf)  # Outside this, the first operand can give NaN.
+    facts: Callable[..., list[Any]] = lambda *_: []  # Of a kernel, the term, one of those results and the operands.
+    within_operands: bool = False  # The result is exact, and needs no bit that both of its two operands lack.
 
 
 class Zero(IntEnum):
@@ -63,8 +66,8 @@ class Kernel(ABC, Generic[V]):
     def function(self, function: Function, term: Term, *args: V) -> V:
         raise NoInstruction(f"no model of {function.name}")
 
-    def scale(self, a: V, exponent: V, type_: Integer) -> V:
-        """Multiply by two to a signed power."""
+    def scale(self, term: Term, a: V, exponent: V) -> V:
+        """Multiply by two to a signed power, for an `ldexp` term."""
         raise NoInstruction("no model of ldexp")
 
     @abstractmethod

@@ -189,7 +189,7 @@ _FLOATING_POINT = {
     "roundeven": _integral(Rounding.NEAREST_EVEN, "roundeven"),
     "rint": _integral(None, "rint"),
     "nearbyint": _integral(None, "nearbyint"),
-    "ldexp": Operation(Kind.ARITHMETIC, _SCALING, lambda k, t, a, n: k.scale(a, n, t.args[1].type),
+    "ldexp": Operation(Kind.ARITHMETIC, _SCALING, lambda k, t, a, n: k.scale(t, a, n),
                        intrinsics=("llvm.ldexp",), c=("ldexp", "scalbn"), sets_errno=True, propagates_nan=True),
     "frexp": _arithmetic(1, _applied(floats.FRACTION)),
     "frexp_exponent": Operation(Kind.READER, _FLOAT_TO_INTEGER, _applied(floats.EXPONENT)),

@@ -18,7 +18,7 @@ from proofs.explicit.building import (
 )
 from proofs.explicit.payloads import Fractions, fraction_of_nan
 from semantics import nans
-from semantics.definitions.floats import FloatClass
+from semantics.float_classes import FloatClass
 from semantics.formats import BOOL, Integer
 from semantics.operations import operand_with_nan_bits
 from semantics.poison import poison_if
@@ -78,7 +78,7 @@ class ExplicitSide:
         quiet = masked(self._fraction(value), value.format.quiet_bit)
         signals = equal(quiet, constant(quiet.type, 0))
         otherwise = Term(term.op, BOOL, args, detail=term.detail & ~int(FloatClass.NAN))
-        return choice(is_nan(value), signals if term.detail & FloatClass.SIGNALLING_NAN else negation(signals),
+        return choice(is_nan(value), signals if term.detail & FloatClass.SNAN else negation(signals),
                       otherwise)
 
     def _with_sign_shown(self, value: Term) -> Term:

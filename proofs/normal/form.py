@@ -8,14 +8,15 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from proofs import widths
+from proofs import functions, widths
+from proofs.directed import OPPOSITE, directed
 from proofs.normal.double_rounding import is_harmless
 from proofs.widths import ANY, Width
 from semantics import integers
 from semantics.environment import Environment, Rounding, Tininess
-from semantics.exact import ONE, ExactKernel, Number, decode, rounded
+from semantics.exact import ONE, ExactKernel, Number, decode, power_of_two, rounded
 from semantics.formats import BOOL, Format, Integer, Type
-from semantics.kernel import Function, Kernel, Zero
+from semantics.kernel import Function, Kernel, Symmetry, Zero
 from semantics.terms import Term
 
 Node = tuple[str, tuple[int, ...], Any]  # Kind, operands, detail.
@@ -24,13 +25,12 @@ ROUNDINGS = ("round", "unflushed")
 
 _ARITHMETIC = ExactKernel(Environment())
 _MIRRORED = str.maketrans("<>", "><")
-_OPPOSITE = {Rounding.UP: Rounding.DOWN, Rounding.DOWN: Rounding.UP}
 _COMMUTATIVE = ("add", "mul", "and", "or", "xor", "eq", "ne")
 _MAX_FOLDED_BITS = 1 << 14
 
 
 class NormalForm(Kernel[int]):
-    """Rounds to nearest even only: signs would not move through a directed rounding."""
+    """`round` is to nearest even: signs move through a directed rounding only by turning it."""
 
     approximates = True
 
@@ -82,12 +82,39 @@ class NormalForm(Kernel[int]):
     def sqrt(self, a: int) -> int:
         return self._make("sqrt", (a,), None)
 
-    def function(self, function: Function, term: Term, *args: int) -> int:
-        width = widths.of_format(term.type) if isinstance(term.type, Format) else ANY
-        return self._make("function", args, (function.name, term.type, term.args[-1].type), width)
+    def toward(self, direction: Rounding) -> Kernel[int]:
+        return directed(self, direction)
 
-    def scale(self, a: int, exponent: int, type_: Integer) -> int:
+    def function(self, function: Function, term: Term, *args: int) -> int:
+        known = [self.node(arg)[2] if self.node(arg)[0] == "integer" else self._value(arg) for arg in args]
+        result = None if None in known else functions.certain_value(function, term, known)
+        if result is not None:
+            return self._number(result) if isinstance(result, Number) else self.constant(term.type, result)
+        sign, operands = 1, list(args)
+        for index, symmetry in enumerate(functions.symmetries(function, term)):
+            if symmetry is Symmetry.EVEN:
+                operands[index] = self.abs(args[index])
+            elif symmetry is Symmetry.ODD and args[index] < 0:
+                sign, operands[index] = -sign, -args[index]
+        width = functions.width_of(function, term, [self._width(arg) for arg in args])
+        return sign * self._make("function", tuple(operands), functions.identity(function, term), width)
+
+    def scale(self, term: Term, a: int, exponent: int) -> int:
+        (kind, _, bits), type_ = self.node(exponent), term.args[1].type
+        if kind == "integer":
+            return self.mul(a, self._number(power_of_two(bits, type_.width)))
         return self.mul(a, self._make("power_of_two", (exponent,), type_))
+
+    def round_toward(self, direction: Rounding, a: int, fmt: Format, zero: Zero | None) -> int:
+        if self._width(a).fits(fmt):
+            return self.round(a, fmt, zero)
+        if number := self._value(a):
+            results = {rounded(number, fmt, direction, zero, model) for model in Tininess}
+            if len(results) == 1:
+                return self._number(results.pop())
+        if a < 0:
+            direction, zero = OPPOSITE.get(direction, direction), zero and Zero(-zero)
+        return self._odd("directed", a, (fmt, zero, direction), widths.of_format(fmt))
 
     def neg(self, a: int) -> int:
         return -a
@@ -110,7 +137,7 @@ class NormalForm(Kernel[int]):
     def integral(self, a: int, direction: Rounding) -> int:
         if self._width(a).quantum >= 0:
             return a
-        direction = _OPPOSITE.get(direction, direction) if a < 0 else direction
+        direction = OPPOSITE.get(direction, direction) if a < 0 else direction
         return self._odd("integral", a, direction, self._width(a).integral())
 
     def round(self, a: int, fmt: Format, zero: Zero | None) -> int:

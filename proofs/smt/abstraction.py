@@ -10,18 +10,22 @@ from fractions import Fraction
 from itertools import combinations, permutations
 from typing import Any, NamedTuple
 
-from proofs import widths
+from proofs import functions, widths
+from proofs.directed import directed
 from proofs.smt import text as smt
 from proofs.smt.obligations import SolverKernel
 from proofs.smt.text import FALSE, TRUE, Script, all_of, any_of, differ, equal, ite, negation, real
 from proofs.widths import ANY, Width
+from semantics.definitions.integers import Word
 from semantics.environment import Rounding, Tininess
-from semantics.exact import Number, decode, flush_threshold, from_fraction
+from semantics.exact import Number, decode, flush_threshold, from_fraction, power_of_two
 from semantics.formats import Format, Integer, Type
 from semantics.integers import integer_range
-from semantics.kernel import Zero
+from semantics.kernel import Function, Kernel, Zero
+from semantics.terms import Term
 
 ZERO, ONE, TWO = "0.0", "1.0", "2.0"
+_MAX_POWER = 1 << 15  # A larger power of two is a numeral too long for Z3.
 
 
 class Value(NamedTuple):
@@ -111,6 +115,75 @@ class AbstractKernel(SolverKernel):
         self.script.assume(f"(and (>= {size} 0.0) (= {self._product(size, size)} {a.size}))")
         return self._value(any_of(a.nan, all_of(a.negative, negation(self._is_zero(a)))), a.infinite, a.negative,
                            size, ANY, a.leaning)
+
+    def toward(self, direction: Rounding) -> Kernel[Any]:
+        return directed(self, direction)
+
+    def function(self, function: Function, term: Term, *args: Any) -> Any:
+        def opaque(name: str, operands: Sequence[Any]) -> Any:
+            key = [part for operand, arg in zip(operands, term.args, strict=True) for part in self._key(operand, arg)]
+            if isinstance(term.type, Integer):
+                return self.script.applied(name, smt.sort_of(term.type), key)
+            parts = (self.script.applied(f"{name}_{part}", sort, key)
+                     for part, sort in (("infinite", "Bool"), ("negative", "Bool"), ("size", "Real")))
+            width = functions.width_of(function, term, [x.width for x in operands if isinstance(x, Value)])
+            return self._stored(term.type, FALSE, *parts)._replace(width=width)
+
+        return functions.described(self, function, term, args, opaque, self.script.assume)
+
+    def _key(self, value: Any, term: Term) -> list[tuple[str, str]]:
+        """Sorts and expressions that are equal for equal values."""
+        if isinstance(term.type, Integer):
+            return [(smt.sort_of(term.type), value)]
+        truths = value.nan, self.is_infinite(value), all_of(negation(value.nan), value.negative)
+        return [*(("Bool", x) for x in truths), ("Real", ite(any_of(value.nan, value.infinite), ZERO, value.size))]
+
+    def scale(self, term: Term, a: Value, exponent: str) -> Value:
+        power, word = term.args[1], Word(self, term.args[1].type)
+        if power.op == "constant" and abs((known := power_of_two(power.detail, word.width)).exponent) < _MAX_POWER:
+            return self.mul(a, self._number(known))
+        size = self.script.applied(f"two_to_{word.type}", "Real", [(smt.sort_of(word.type), exponent)])
+        self._tests_powers = True
+        self.script.assume(f"(and (> {size} 0.0) ({self.script.declare('is_power', 'Bool', 'Real')} {size}))")
+        self.script.assume(ite(word.is_negative(exponent), f"(<= {size} 0.5)", f"(>= {size} 1.0)"))
+        result = self.mul(a, self._value(FALSE, FALSE, FALSE, size, ANY))
+        for n in (-1, 0, 1)[:word.width + 1]:
+            factor = real(Fraction(2) ** n)
+            self.script.assume(f"(=> {equal(exponent, word.number(n))} "
+                               f"(and (= {size} {factor}) (= {result.size} (* {factor} {a.size}))))")
+        return result
+
+    def round_toward(self, direction: Rounding, a: Value, fmt: Format, zero: Zero | None) -> Value:
+        if a.width.fits(fmt):
+            return self.round(a, fmt, zero)
+        below, above = self._neighbours(a, fmt)
+        grows = {Rounding.TOWARD_ZERO: FALSE, Rounding.UP: negation(a.leaning), Rounding.DOWN: a.leaning}.get(direction)
+        grows = grows or self.script.applied(f"away_{fmt}", "Bool", [("Real", a.size)])
+        largest, smallest = self.limit("MAX", fmt), self.limit("MIN", fmt)
+        size = self.script.define("Real", ite(grows, above, ite(f"(> {below} {largest})", largest, below)))
+        overflows = self.script.truth(f"(> {size} {largest})")
+        size, negative = ite(overflows, ZERO, size), a.negative
+        if zero is not None:
+            # The tininess models differ only where a value rounds up to the smallest normal.
+            key = [("Real", a.size), ("Bool", TRUE if direction is Rounding.NEAREST_AWAY else FALSE)]
+            borderline = self.script.applied(f"tiny_{fmt}", "Bool", key)
+            tiny = all_of(f"(< 0.0 {a.size} {smallest})", any_of(f"(< {size} {smallest})", borderline))
+            size = ite(tiny, ZERO, size)
+            if zero is not Zero.SAME_SIGN:
+                negative = ite(all_of(tiny, negation(a.infinite)), TRUE if zero is Zero.NEGATIVE else FALSE, negative)
+        return self._value(a.nan, any_of(a.infinite, overflows), negative, size, widths.of_format(fmt), a.leaning)
+
+    def _neighbours(self, a: Value, fmt: Format) -> tuple[str, str]:
+        """The values of the format, with no upper limit, on either side of a magnitude."""
+        m, nearest = a.size, self._rounding(fmt, a.size)
+        below, above = (self._function(f"{side}_{fmt}", m) for side in ("below", "above"))
+        r, largest, smallest = (self.limit(name, fmt) for name in ("R", "MAX", "MIN"))
+        for fact in (f"(<= 0.0 {below} {m} {above})", f"(or (= {nearest} {below}) (= {nearest} {above}))",
+                     f"(= (= {below} {m}) (= {above} {m}))", f"(= ({r} {below}) {below})", f"(= ({r} {above}) {above})",
+                     *(f"(or (<= {limit} {below}) (<= {above} {limit}))" for limit in (largest, smallest)),
+                     *self.exactness_axioms(fmt, a, nearest)):
+            self.script.assume(fact)
+        return below, above
 
     def neg(self, a: Value) -> Value:
         return a._replace(negative=negation(a.negative), leaning=negation(a.leaning))

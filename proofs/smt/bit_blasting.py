@@ -1,22 +1,25 @@
 """Floating point in SMT-LIB's own theory: exact, and slow."""
 
+from collections.abc import Sequence
+from copy import copy
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
+from proofs import functions
 from proofs.smt import text as smt
 from proofs.smt.obligations import SolverKernel
 from proofs.smt.text import FALSE, TRUE, Script, all_of, any_of, equal, ite, negation
 from proofs.verdicts import Method
 from semantics.environment import Rounding
-from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format, Integer, Type
+from semantics.formats import BFLOAT, DOUBLE, FLOAT, FP128, HALF, Format, Integer, Type
 from semantics.fused import FusingKernel, NoInstruction, Pending, rounded_only
 from semantics.integers import integer_range
-from semantics.kernel import Zero
+from semantics.kernel import Function, Zero
+from semantics.terms import Term
 
-QUAD = Format(15, 113)
 # Z3's fma is wrong on some small formats, such as (3, 8) and (3, 11), so it gets only those checked against the
 # evaluator. Bitwuzla's wheel accepts no others.
-VALIDATED = {Method.BITWUZLA: {HALF, FLOAT, DOUBLE, QUAD}, Method.Z3: {HALF, BFLOAT, FLOAT, DOUBLE, Format(4, 4)}}
+VALIDATED = {Method.BITWUZLA: {HALF, FLOAT, DOUBLE, FP128}, Method.Z3: {HALF, BFLOAT, FLOAT, DOUBLE, Format(4, 4)}}
 
 _MODES = {Rounding.NEAREST_EVEN: "RNE", Rounding.NEAREST_AWAY: "RNA", Rounding.TOWARD_ZERO: "RTZ",
           Rounding.DOWN: "RTN", Rounding.UP: "RTP"}
@@ -37,6 +40,12 @@ def _to(fmt: Format) -> str:
     return f"(_ to_fp {fmt.exponent_bits} {fmt.precision})"
 
 
+def _sort(type_: Type) -> str:
+    if isinstance(type_, Integer):
+        return smt.sort_of(type_)
+    return f"(_ FloatingPoint {type_.exponent_bits} {type_.precision})"
+
+
 class BitKernel(FusingKernel, SolverKernel):
     def __init__(self) -> None:
         self.script = Script()
@@ -50,6 +59,26 @@ class BitKernel(FusingKernel, SolverKernel):
     def constant(self, type_: Type, bits: int) -> Any:
         word = self.script.literal(Integer(type_.width), bits)
         return self.from_bits(word, type_) if isinstance(type_, Format) else word
+
+    def toward(self, direction: Rounding) -> "BitKernel":
+        other = copy(self)
+        other.direction = direction
+        return other
+
+    def function(self, function: Function, term: Term, *args: Any) -> Any:
+        def opaque(name: str, operands: Sequence[Any]) -> Any:
+            key = [(_sort(arg.type), x.text if isinstance(x, Float) else x)
+                   for x, arg in zip(operands, term.args, strict=True)]
+            if isinstance(term.type, Integer):
+                return self.script.applied(name, _sort(term.type), key)
+            value = Float(self.script.applied(f"{name}_{term.type}", _sort(term.type), key), term.type)
+            self.script.assume(negation(self.is_nan(value)))
+            return value
+
+        rounded_only(*args)
+        if any(isinstance(x, Float) and x.format != arg.type for x, arg in zip(args, term.args, strict=True)):
+            raise NoInstruction("an operand of another format")
+        return functions.described(self, function, term, args, opaque, self.script.assume)
 
     def instruction(self, pending: Pending, fmt: Format, zero: Zero | None) -> Float:
         op, operands = pending
@@ -167,7 +196,7 @@ class BitKernel(FusingKernel, SolverKernel):
         return value
 
     def _rounded(self, template: str, fmt: Format, zero: Zero | None, exact_zero: str) -> Float:
-        result = self._float(template.format("RNE"), fmt)
+        result = self._float(template.format(_MODES[self.direction]), fmt)
         if zero is None:
             return result
         smallest = self.constant(fmt, fmt.min_normal_bits).text
@@ -193,4 +222,4 @@ class BitKernel(FusingKernel, SolverKernel):
         return a if a.format == fmt else self._float(f"({_to(fmt)} RNE {a.text})", fmt)
 
     def _float(self, text: str, fmt: Format) -> Float:
-        return Float(self.script.define(f"(_ FloatingPoint {fmt.exponent_bits} {fmt.precision})", text), fmt)
+        return Float(self.script.define(_sort(fmt), text), fmt)

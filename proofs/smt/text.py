@@ -1,7 +1,7 @@
 """SMT-LIB text: shared subexpressions, truth values, and the integer operations, where i1 is Bool."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 
@@ -91,6 +91,11 @@ class Script:
         self.state(f"(declare-fun {name} ({' '.join(domain)}) {sort})")
         self._sorts[name] = sort
         return name
+
+    def applied(self, name: str, sort: str, arguments: Sequence[tuple[str, str]]) -> str:
+        """An uninterpreted function of expressions, each given after its sort."""
+        self.declare(name, sort, *(own for own, _ in arguments))
+        return self.define(sort, f"({name} {' '.join(text for _, text in arguments)})")
 
     def input_symbol(self, name: str) -> str:
         return self.inputs.setdefault(name, f"x{len(self.inputs)}")

@@ -1,14 +1,16 @@
 """The floating-point operations whose meaning takes more than a line."""
 
+import math
 from functools import partial
 from typing import Any
 
 from semantics.definitions.integers import Word
+from semantics.definitions.libm import first_is_negative, number
 from semantics.environment import Rounding
-from semantics.exact import NAN, ExactKernel, Number
+from semantics.exact import ExactKernel, Number
 from semantics.float_classes import FloatClass
 from semantics.formats import BOOL, Format, Integer
-from semantics.kernel import Function, Kernel, Symmetry, Zero
+from semantics.kernel import Fixed, Function, Kernel, Symmetry, Zero
 from semantics.terms import Term
 
 
@@ -82,11 +84,18 @@ def _out_of_range(k: ExactKernel, term: Term, a: Number) -> int:
     return 0
 
 
+def _fixed_remainder(nearest: bool, k: Kernel[Any], term: Term, a: Any, b: Any) -> Fixed:
+    nan, zero = number(k, term.format, math.nan), number(k, term.format, 0.0)
+    unchanged = [k.is_infinite(b), k.compare("=", a, zero)] if nearest else [k.compare("<", k.abs(a), k.abs(b))]
+    return [(k.compare("?", a, b), nan), (k.is_infinite(a), nan), (k.compare("=", b, zero), nan),
+            *((condition, a) for condition in unchanged), (k.compare("=", k.abs(a), k.abs(b)), k.copysign(zero, a))]
+
+
+def _below_divisor(k: Kernel[Any], term: Term, result: Any, a: Any, b: Any) -> list[Any]:
+    return [k.compare("<", k.abs(result), k.abs(b)), k.compare("<=", k.abs(result), k.abs(a))]
+
+
 def _remainder(nearest: bool, k: ExactKernel, term: Term, a: Number, b: Number) -> Number:
-    if not a.denominator or b.is_nan or b.is_zero:
-        return NAN
-    if b.is_infinite or a.is_zero:
-        return a
     exponent = min(a.exponent, b.exponent)
     divisor = b.numerator * a.denominator << b.exponent - exponent
     whole, rest = divmod(a.numerator * b.denominator << a.exponent - exponent, divisor)
@@ -95,22 +104,41 @@ def _remainder(nearest: bool, k: ExactKernel, term: Term, a: Number, b: Number) 
     return Number(a.negative != (rest < 0), abs(rest), exponent, a.denominator * b.denominator)
 
 
+def _own_fractions(k: Kernel[Any], fmt: Format, a: Any) -> list[Any]:
+    """The cases in which a finite value's exponent is 0."""
+    size = k.abs(a)
+    large = k.compare("=>", size, number(k, fmt, 0.5))
+    return [k.compare("=", a, number(k, fmt, 0.0)), k.select(large, k.compare("<", size, number(k, fmt, 1.0)), large)]
+
+
+def _fixed_fraction(k: Kernel[Any], term: Term, a: Any) -> Fixed:
+    return [(condition, a) for condition in (k.is_nan(a), k.is_infinite(a), *_own_fractions(k, term.format, a))]
+
+
+def _is_fraction(k: Kernel[Any], term: Term, result: Any, a: Any) -> list[Any]:
+    return _own_fractions(k, term.format, result)[1:]
+
+
 def _fraction(k: ExactKernel, term: Term, a: Number) -> Number:
-    return a._replace(exponent=a.exponent - a.binade() - 1) if a.numerator and a.denominator else a
+    return a._replace(exponent=a.exponent - a.binade() - 1)
+
+
+def _fixed_exponent(k: Kernel[Any], term: Term, a: Any) -> Fixed:
+    return [(condition, k.constant(term.type, 0)) for condition in _own_fractions(k, term.args[0].format, a)]
 
 
 def _exponent(k: ExactKernel, term: Term, a: Number) -> int:
     if not a.denominator:
         k.doubts.add("the result depends on the exponent of an infinity or a NaN")
-    return (a.binade() + 1) % (1 << term.type.width) if a.numerator and a.denominator else 0
-
-
-def _numpy_remainder(np: Any, a: Any, b: Any) -> Any:
-    return np.fmod(a, b)
+    return (a.binade() + 1) % (1 << term.type.width) if a.denominator else 0
 
 
 _OUT_OF_RANGE = Function("out_of_range", _out_of_range, lambda np, a: np.zeros(len(a)))
-TRUNCATED_REMAINDER = Function("frem", partial(_remainder, False), _numpy_remainder, (Symmetry.ODD, Symmetry.EVEN))
-NEAREST_REMAINDER = Function("remainder", partial(_remainder, True), None, (Symmetry.ODD, Symmetry.EVEN))
-FRACTION = Function("frexp", _fraction, lambda np, a: np.frexp(a)[0], (Symmetry.ODD,))
-EXPONENT = Function("frexp_exponent", _exponent, lambda np, a: np.frexp(a)[1], (Symmetry.EVEN,))
+TRUNCATED_REMAINDER = Function("frem", partial(_remainder, False), lambda np, a, b: np.fmod(a, b),
+                               (Symmetry.ODD, Symmetry.EVEN), partial(_fixed_remainder, False),
+                               negative=first_is_negative, facts=_below_divisor, within_operands=True)
+NEAREST_REMAINDER = Function("remainder", partial(_remainder, True), None, (Symmetry.ODD, Symmetry.EVEN),
+                             partial(_fixed_remainder, True), facts=_below_divisor, within_operands=True)
+FRACTION = Function("frexp", _fraction, lambda np, a: np.frexp(a)[0], (Symmetry.ODD,), _fixed_fraction,
+                    negative=first_is_negative, facts=_is_fraction)
+EXPONENT = Function("frexp_exponent", _exponent, lambda np, a: np.frexp(a)[1], (Symmetry.EVEN,), _fixed_exponent)

@@ -28,6 +28,10 @@ def number(k: Kernel[Any], fmt: Format, value: float) -> Any:
 _bits = cache(parse_number)
 
 
+def first_is_negative(k: Kernel[Any], term: Term, a: Any, *_: Any) -> Any:
+    return k.is_negative(a, term.format)
+
+
 @cache
 def _context(precision: int) -> Any:
     """Our own, so that a caller's mpmath keeps its precision."""
@@ -79,13 +83,14 @@ def _of_one_operand(domain: tuple[float, float], values: Mapping[float, float], 
 
 
 def _unary(name: str, values: Mapping[float, float], symmetry: tuple[Symmetry, ...] = (),
-           domain: tuple[float, float] = ANYWHERE, bounds: tuple[float, float] = ANYWHERE, keeps_sign: bool = False,
-           real: Callable[..., Any] | None = None, array: Callable[..., Any] | str | None = None) -> Function:
+           domain: tuple[float, float] = ANYWHERE, bounds: tuple[float, float] = ANYWHERE,
+           negative: Callable[..., Any] | None = None, real: Callable[..., Any] | None = None,
+           array: Callable[..., Any] | str | None = None) -> Function:
     """`real` and `array` are needed only where mpmath and numpy have no function of this name."""
     if not callable(array):
         array = partial(_by_name, array or name)
     return Function(name, partial(_true_value, real or partial(_by_name, name)), array, symmetry,
-                    partial(_of_one_operand, domain, values, symmetry), bounds, keeps_sign, domain)
+                    partial(_of_one_operand, domain, values, symmetry), bounds, negative, domain)
 
 
 def _by_name(name: str, module: Any, *args: Any) -> Any:
@@ -100,16 +105,25 @@ def _either(k: Kernel[Any], p: Any, q: Any) -> Any:
     return k.integer("or", BOOL, BOOL, p, q)
 
 
+def _power_is_negative(k: Kernel[Any], term: Term, x: Any, y: Any) -> Any:
+    fmt, exponent = term.format, term.args[1].type
+    if isinstance(exponent, Format):
+        half = k.round(k.mul(y, number(k, fmt, 0.5)), fmt, None)
+        odd = _both(k, k.compare("=", k.integral(y, Rounding.TOWARD_ZERO), y),
+                    k.compare("<>", k.integral(half, Rounding.TOWARD_ZERO), half))
+    else:
+        word = Word(k, exponent)
+        odd = word.test("ne", word.field(y, 0, 1), word.number(0))
+    return _both(k, odd, k.is_negative(x, fmt))
+
+
 def _fixed_power(k: Kernel[Any], term: Term, x: Any, y: Any) -> Fixed:
     fmt = term.format
     zero, one, infinity, nan = (number(k, fmt, value) for value in (0.0, 1.0, INF, NAN))
     size = k.abs(x)
-    whole = k.compare("=", k.integral(y, Rounding.TOWARD_ZERO), y)
-    half = k.round(k.mul(y, number(k, fmt, 0.5)), fmt, None)
-    odd = _both(k, whole, k.compare("<>", k.integral(half, Rounding.TOWARD_ZERO), half))
     grows = k.integer("xor", BOOL, BOOL, k.compare("<", size, one), k.compare(">", y, zero))
     limit = k.select(grows, infinity, zero)
-    negative = _both(k, odd, k.is_negative(x, fmt))
+    negative = _power_is_negative(k, term, x, y)
     fractional = k.compare("<>", k.integral(y, Rounding.TOWARD_ZERO), y)
     return [
         (_either(k, k.compare("=", y, zero), k.compare("=", x, one)), one),
@@ -126,7 +140,7 @@ def _fixed_integer_power(k: Kernel[Any], term: Term, x: Any, n: Any) -> Fixed:
     """LLVM leaves open the order of the multiplications, so only what every order gives is fixed."""
     fmt, word = term.format, Word(k, term.args[1].type)
     zero, one, infinity = (number(k, fmt, value) for value in (0.0, 1.0, INF))
-    negative = _both(k, word.test("ne", word.field(n, 0, 1), word.number(0)), k.is_negative(x, fmt))
+    negative = _power_is_negative(k, term, x, n)
     limit = k.select(k.integer("xor", BOOL, BOOL, k.is_infinite(x), word.is_negative(n)), infinity, zero)
     return [
         (word.test("eq", n, word.number(0)), one),
@@ -183,7 +197,8 @@ def _exponential(name: str, real: Callable[..., Any], array: Callable[..., Any] 
 
 
 def _logarithm(name: str, real: Callable[..., Any] | None = None) -> Function:
-    return _unary(name, {0.0: -INF, 1.0: 0.0, INF: INF}, domain=POSITIVE, real=real)
+    return _unary(name, {0.0: -INF, 1.0: 0.0, INF: INF}, domain=POSITIVE, real=real,
+                  negative=lambda k, term, a: k.compare("<", a, number(k, term.format, 1.0)))
 
 
 def _fixed_near_zero(function: Function) -> Function:
@@ -205,33 +220,37 @@ FUNCTIONS = {function.name: function for function in (
     _exponential("exp", lambda mp, x: mp.exp(x)),
     _exponential("exp2", lambda mp, x: mp.power(2, x)),
     _exponential("exp10", lambda mp, x: mp.power(10, x), lambda np, x: np.power(10.0, x)),
-    _fixed_near_zero(_unary("expm1", {INF: INF, -INF: -1.0}, bounds=(-1.0, INF), keeps_sign=True,
+    _fixed_near_zero(_unary("expm1", {INF: INF, -INF: -1.0}, bounds=(-1.0, INF), negative=first_is_negative,
                             real=lambda mp, x: mp.expm1(_clamped(mp, x)))),
     _logarithm("log"),
     _logarithm("log2", lambda mp, x: mp.log(x, 2)),
     _logarithm("log10"),
-    _fixed_near_zero(_unary("log1p", {-1.0: -INF, INF: INF}, domain=(-1.0, INF), keeps_sign=True)),
+    _fixed_near_zero(_unary("log1p", {-1.0: -INF, INF: INF}, domain=(-1.0, INF), negative=first_is_negative)),
     _unary("sin", {0.0: 0.0, INF: NAN}, ODD, bounds=UNIT),
     _unary("cos", {0.0: 1.0, INF: NAN}, EVEN, bounds=UNIT),
     _unary("tan", {0.0: 0.0, INF: NAN}, ODD),
-    _unary("asin", {0.0: 0.0}, ODD, UNIT, (-2.0, 2.0), keeps_sign=True, array="arcsin"),
+    _unary("asin", {0.0: 0.0}, ODD, UNIT, (-2.0, 2.0), negative=first_is_negative, array="arcsin"),
     _unary("acos", {1.0: 0.0}, (), UNIT, (0.0, 3.5), array="arccos"),
-    _unary("atan", {0.0: 0.0}, ODD, bounds=(-2.0, 2.0), keeps_sign=True, array="arctan"),
-    _unary("sinh", {0.0: 0.0, INF: INF}, ODD, keeps_sign=True, real=lambda mp, x: mp.sinh(_clamped(mp, x))),
+    _unary("atan", {0.0: 0.0}, ODD, bounds=(-2.0, 2.0), negative=first_is_negative, array="arctan"),
+    _unary("sinh", {0.0: 0.0, INF: INF}, ODD, negative=first_is_negative,
+           real=lambda mp, x: mp.sinh(_clamped(mp, x))),
     _unary("cosh", {0.0: 1.0, INF: INF}, EVEN, bounds=(1.0, INF), real=lambda mp, x: mp.cosh(_clamped(mp, x))),
-    _unary("tanh", {0.0: 0.0, INF: 1.0}, ODD, bounds=UNIT, keeps_sign=True),
-    _unary("asinh", {0.0: 0.0, INF: INF}, ODD, keeps_sign=True, array="arcsinh"),
+    _unary("tanh", {0.0: 0.0, INF: 1.0}, ODD, bounds=UNIT, negative=first_is_negative),
+    _unary("asinh", {0.0: 0.0, INF: INF}, ODD, negative=first_is_negative, array="arcsinh"),
     _unary("acosh", {1.0: 0.0, INF: INF}, domain=(1.0, INF), bounds=POSITIVE, array="arccosh"),
-    _unary("atanh", {0.0: 0.0, 1.0: INF}, ODD, UNIT, keeps_sign=True, array="arctanh"),
-    _unary("cbrt", {0.0: 0.0, INF: INF}, ODD, keeps_sign=True, real=lambda mp, x: mp.sign(x) * mp.cbrt(abs(x))),
-    _unary("erf", {0.0: 0.0, INF: 1.0}, ODD, bounds=UNIT, keeps_sign=True,
+    _unary("atanh", {0.0: 0.0, 1.0: INF}, ODD, UNIT, negative=first_is_negative, array="arctanh"),
+    _unary("cbrt", {0.0: 0.0, INF: INF}, ODD, negative=first_is_negative,
+           real=lambda mp, x: mp.sign(x) * mp.cbrt(abs(x))),
+    _unary("erf", {0.0: 0.0, INF: 1.0}, ODD, bounds=UNIT, negative=first_is_negative,
            real=lambda mp, x: mp.erf(_clamped(mp, x)), array=lambda np, x: np.vectorize(math.erf, [float])(x)),
     Function("rsqrt", partial(_true_value, lambda mp, x: 1 / mp.sqrt(x)), lambda np, x: 1 / np.sqrt(x), (),
              _fixed_reciprocal_root, POSITIVE, domain=POSITIVE),
-    Function("pow", partial(_true_value, _power), partial(_by_name, "power"), (), _fixed_power, domain=POSITIVE),
-    Function("powi", partial(_true_value, _power), partial(_by_name, "power"), (), _fixed_integer_power),
+    Function("pow", partial(_true_value, _power), partial(_by_name, "power"), (Symmetry.SIGN_ONLY,), _fixed_power,
+             negative=_power_is_negative, domain=POSITIVE),
+    Function("powi", partial(_true_value, _power), partial(_by_name, "power"), (Symmetry.SIGN_ONLY,),
+             _fixed_integer_power, negative=_power_is_negative),
     Function("atan2", _angle, partial(_by_name, "arctan2"), (Symmetry.ODD, Symmetry.NONE), _fixed_angle, (-3.5, 3.5),
-             keeps_sign=True),
+             negative=first_is_negative),
     Function("hypot", partial(_true_value, partial(_by_name, "hypot")), partial(_by_name, "hypot"),
              (Symmetry.EVEN, Symmetry.EVEN), _fixed_hypotenuse, POSITIVE),
 )}

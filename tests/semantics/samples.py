@@ -27,8 +27,8 @@ def every_operation(fmt, other, word=Integer(8)):  # noqa: B008
 
 def from_primitives(terms):
     """Those that every kernel can compute."""
-    return [term for term in terms if term.op not in ("frem", "remainder", "ldexp", "frexp", "frexp_exponent", "lround",
-                                                      "lrint")]
+    others = ("frem", "remainder", "frexp", "frexp_exponent", "lround", "lrint", "arbitrary")
+    return [term for term in terms if term.op not in others]
 
 
 def samples_of(op, fmt, other=None, word=Integer(8)):  # noqa: B008

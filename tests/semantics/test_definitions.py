@@ -14,7 +14,7 @@ import pytest
 from semantics.arrays import evaluate_arrays, from_bits, to_bits
 from semantics.environment import SETTABLE_ROUNDINGS, Environment, Rounding
 from semantics.evaluation import Undecidable, evaluate, permitted
-from semantics.exact import decode
+from semantics.exact import ExactKernel, decode
 from semantics.expansion import ROUNDING_MODE, in_rounding_mode
 from semantics.formats import BOOL, DOUBLE, FLOAT, FP128, HALF, X86_FP80, Integer, from_stored, hex_bits, to_stored
 from semantics.literals import parse_number
@@ -87,7 +87,9 @@ def test_numpy_keeps_what_provers_assume_of_a_library_function(op):
             assert repr(float(decode(DOUBLE, written(term, **inputs)))) == repr(result), row
         else:
             assert function.bounds[0] <= result <= function.bounds[1], row
-            assert not function.keeps_sign or math.copysign(1, result) == math.copysign(1, row[0]), row
+            kernel = ExactKernel(Environment(), inputs)
+            args = [kernel.input(arg.detail, arg.type) for arg in term.args]
+            assert not function.negative or function.negative(kernel, term, *args) == np.signbit(result), row
 
 
 def test_no_result_rests_on_an_ordinary_library_value():
