@@ -252,6 +252,8 @@ def _resized(term: Term, width: int) -> Term:
 def _integer(runs: Iterable[Run]) -> Term:
     runs = list(runs)
     word = Integer(sum(run.width for run in runs))
+    if shift := _as_shift(runs, word):
+        return shift
     total, at = None, 0
     for run in runs:
         if run.term is not None or run.start:
@@ -260,6 +262,22 @@ def _integer(runs: Iterable[Run]) -> Term:
             total = part if total is None else apply("or", total, part)
         at += run.width
     return total or constant(word, 0)
+
+
+def _as_shift(runs: list[Run], word: Integer) -> Term | None:
+    """A word that was only shifted is spelled as a compiler would, without cutting off what the shift drops."""
+    if len(runs) != 2 or not any(run.term is None and not run.start for run in runs):
+        return None
+    is_left = runs[0].term is None
+    zeros, (term, start, width, inverted) = runs if is_left else runs[::-1]
+    if term is None or inverted or width == 1:
+        return None
+    first = start if is_left else start - zeros.width
+    if isinstance(term, Untyped) and first == 0 and term.type.width >= word.width:
+        term = term.part(0, word)
+    if first or term.type != word:
+        return None
+    return apply("shl" if is_left else "lshr", term, constant(word, zeros.width))
 
 
 def _integer_run(run: Run) -> Term:

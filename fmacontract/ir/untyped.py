@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial, reduce
 
 from semantics.formats import BOOL, Integer, Type
-from semantics.terms import Term
+from semantics.terms import Term, apply, constant
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,8 @@ class Conditions(Untyped):
         self.condition = condition
 
     def part(self, start: int, type_: Type) -> Term:
-        if type_ != BOOL:
-            raise ValueError("conditions are read one at a time")
-        return self.condition(start)
+        if type_ == BOOL:
+            return self.condition(start)
+        bits = (apply("shl", apply("zext", self.condition(start + at), to=type_), constant(type_, at))
+                for at in range(type_.width))
+        return reduce(partial(apply, "or"), bits)

@@ -20,6 +20,10 @@ class InstructionSet:
 
         return register
 
+    @property
+    def patterns(self) -> list[re.Pattern[str]]:
+        return [pattern for pattern, _ in self._patterns]
+
     def find(self, mnemonic: str) -> tuple[Handler, tuple[str, ...]]:
         if mnemonic not in self._found:
             for pattern, handler in self._patterns:

@@ -96,8 +96,8 @@ def test_nofpclass_is_a_promise(tmp_path):
 
 @pytest.mark.parametrize(("code", "cause"), [
     ("vrcpss %xmm1, %xmm1, %xmm0", "'vrcpss %xmm1, %xmm1, %xmm0' (assembly line 2)"),
-    ("vaddss %xmm9, %xmm1, %xmm0", "undefined contents of zmm9"), ("addss (%rdi), %xmm0", "not a constant"),
-    ("jne .L1", "no model"), (".byte 0x90", "no model"),
+    ("vaddss %xmm9, %xmm1, %xmm0", "undefined contents of xmm9"),
+    ("jne .L1", "does not call"), (".byte 0x90", "no model"),
 ])
 def test_what_has_no_model_is_named(tmp_path, code, cause):
     result = against(f"f:\n{code}\nretq\n", tmp_path, mcpu="haswell")

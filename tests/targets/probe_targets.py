@@ -2,7 +2,8 @@
 
     python -m tests.targets.probe_targets [LLC] > fmacontract/targets/cpus.json
 
-A trait is something that a CPU can do and that changes what is fused. Each is read off the assembly of one probe.
+A trait is something that a CPU can do and that changes what is fused, or which registers carry a vector.
+Each is read off the assembly of one probe.
 """
 
 import json
@@ -66,6 +67,8 @@ FAMILIES = {
         "fma": Probe(multiply_add("float"), r"vfmadd\d+ss", features="-fma4"),
         "fma4": Probe(multiply_add("float"), r"vfmaddss", features="-fma"),
         "avx512fp16": Probe(multiply_add("half"), r"vfmadd\d+sh"),
+        "avx": Probe(multiply_add("<8 x float>", flags=""), r"%[yz]mm"),
+        "avx512f": Probe(multiply_add("<16 x float>", flags=""), r"%zmm"),
     }, bases=(("x86-64", ""), ("sapphirerapids", "+fma4"))),
     "aarch64": Family(("aarch64",), {
         "fp-armv8": Probe(multiply_add("float"), r"fmadd\s+s"),

@@ -7,6 +7,8 @@ from importlib import import_module
 from fmacontract.equivalence.compiled.leaves import Leaf
 from fmacontract.ir.bits import UNDEFINED
 from fmacontract.ir.modes import Mode
+from fmacontract.ir.terms import TermBuilder
+from fmacontract.machine.lifters import LIFTERS, readings_of
 from fmacontract.machine.lifting import Lifted, Listing, Signature, Unliftable
 from fmacontract.support.errors import InputError
 from fmacontract.toolchain.embedded import LLVMError
@@ -17,7 +19,7 @@ from semantics.environment import FLUSH, IEEE, Environment
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format
 from semantics.terms import Term, apply, comparison, inputs_of, transform
 
-_LIFTERS = {"amdgcn": "amdgpu.lifter", "nvptx": "nvidia.ptx", "x86": "x86", "aarch64": "aarch64"}
+_LIFTERS = {"amdgcn": "amdgpu.lifter", "nvptx": "nvidia.ptx", "x86": "x86.lifter", "aarch64": "aarch64"}
 # A denormal attribute describes the hardware's state, and for these formats no state flushes.
 _NEVER_FLUSHED = {"x86": {HALF, BFLOAT}, "aarch64": {HALF}, "nvptx": {HALF, BFLOAT, DOUBLE}}
 
@@ -48,7 +50,7 @@ def check_listing(leaf: Leaf, listing: Listing | LLVMError, effort: Effort) -> C
     declared = leaf.mode.environment
     try:
         environment = _realised_environment(leaf)
-        lifted = _lift(listing, replace(leaf.signature(), environment=environment))
+        lifted = _lift_leaf(leaf, listing, environment)
     except Unliftable as error:
         return Checked(leaf, Unsupported(reason=str(error)), listing)
     chosen = lifted.environment or environment
@@ -82,6 +84,17 @@ def _wrong_in_every_reading(readings: list[Checked], effort: Effort) -> Checked:
     claim = replace(first.claim, assumptions=(*first.claim.assumptions, *agree))
     verdict = judge(claim, replace(effort, brute_force=False))
     return replace(first, claim=claim, verdict=verdict) if isinstance(verdict, Wrong) else first
+
+
+def _lift_leaf(leaf: Leaf, listing: Listing, environment: Environment) -> Lifted:
+    if leaf.mode.target.arch not in LIFTERS:
+        return _lift(listing, replace(leaf.signature(), environment=environment))
+    function = readings_of(leaf.function, listing, replace(leaf.mode, environment=environment))[0]
+    if len(function.blocks) > 1 or function.result is None:
+        raise Unliftable("no model for this call or branch")
+    for step in function.instructions():
+        step.spelling = f'%"{step.text or step.op}"' if step.is_arithmetic else f'%"{step.op}"'
+    return Lifted(TermBuilder().lanes(function.result), caveats=function.caveats)
 
 
 def _lift(listing: Listing, signature: Signature) -> Lifted:

@@ -130,6 +130,8 @@ class Values(ABC):
         detail = None if instruction.callee else instruction.detail
         if op == "freeze":
             return self.freeze(args[0], label)
+        if op == "is_poison":  # How machine code says what a conversion gives out of range.
+            return self.fold.is_poison(args[0])
         if op == "select":
             flags = flags | self.extra_flags if isinstance(type_, Format) else NO_FLAGS
             return self.flagged(self.fold.select(args[0], args[1], args[2], label), flags, label)

@@ -33,14 +33,15 @@ class CodeBlock:
 
 def code_blocks(lines: Iterable[Line], architecture: Architecture, with_orphans: bool) -> list[CodeBlock]:
     """In reverse postorder. Orphans, which no jump names, follow the indirect jumps or else the entry."""
-    entry = CodeBlock("entry", exit=Flow.NEXT)
     blocks, labelled = _split(lines, architecture)
-    entry.successors = blocks[:1]
+    entry = blocks[0]
+    if entry in labelled.values():
+        entry = CodeBlock("entry", successors=[entry])
     for block, following in pairwise([*blocks, None]):
         assert block is not None
         _link(block, following, labelled)
     if with_orphans:
-        _adopt_orphans(entry, blocks)
+        entry = _adopt_orphans(entry, blocks)
     order = list(_postorder(entry, set()))[::-1]
     for index, block in enumerate(order):
         block.index = index
@@ -84,14 +85,16 @@ def _link(block: CodeBlock, following: CodeBlock | None, labelled: dict[str, Cod
         block.successors = [following] if target is following else [target or way_out, following]
 
 
-def _adopt_orphans(entry: CodeBlock, blocks: list[CodeBlock]) -> None:
+def _adopt_orphans(entry: CodeBlock, blocks: list[CodeBlock]) -> CodeBlock:
+    """Gives the entry, which is a new one if it has to adopt any."""
     reached: set[CodeBlock] = set()
-    parents = [block for block in _postorder(entry, reached) if block.exit is Flow.INDIRECT] or [entry]
+    start = CodeBlock("start", successors=[entry])
+    parents = [block for block in _postorder(entry, reached) if block.exit is Flow.INDIRECT] or [start]
     for block in blocks:
         if block not in reached and any(statement.flow is not Flow.PADDING for statement in block.statements):
             parents[-1].successors.append(block)
-            for _ in _postorder(block, reached):
-                pass
+            parents += [other for other in _postorder(block, reached) if other.exit is Flow.INDIRECT]
+    return start if start.successors[1:] else entry
 
 
 def _postorder(root: CodeBlock, seen: set[CodeBlock]) -> Iterator[CodeBlock]:

@@ -6,10 +6,11 @@ from fmacontract.ir.bits import Bits
 from fmacontract.ir.types import ValueType
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.conventions import Passed, Prototype, collect, provide
+from fmacontract.machine.frame.formats import floats_in
 from fmacontract.machine.frame.library import Callee, library_routine
 from fmacontract.machine.frame.pointers import Pointer, number_of, pointer_to
 from fmacontract.machine.frame.stack import WORD
-from fmacontract.machine.frame.state import Cell, Machine, floats_in
+from fmacontract.machine.frame.state import Cell, Machine
 from fmacontract.machine.lifting import Unliftable
 from semantics.formats import BOOL
 from semantics.terms import Term, apply

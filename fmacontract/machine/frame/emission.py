@@ -22,6 +22,7 @@ from semantics.formats import Integer, Type
 from semantics.integers import as_signed
 from semantics.terms import Term
 
+PRIVATE = ".L"  # What an assembler puts before the name of a private global.
 GUESSED = "guessed"  # The convention of a call, or a function, whose arguments or result had to be guessed.
 
 
@@ -73,7 +74,8 @@ class Emitter:
             self._close(code, departure)
             self.last.append(self.block)
         for phi, part in self.phis:
-            for term, predecessor in zip(self.live.incoming[part], part.whole.detail.block.predecessors, strict=True):
+            predecessors = self.trace.blocks[part.whole.detail.block].predecessors
+            for term, predecessor in zip(self.live.incoming[part], predecessors, strict=True):
                 phi.add_incoming(self.values[term], self.last[predecessor.index])
 
     def _settle_result(self) -> None:
@@ -120,8 +122,13 @@ class Emitter:
         return self._add(ir.Opaque(term.detail, _ir_type(term.type), (), NO_EFFECTS))
 
     def _symbol(self, term: Term) -> Value:
-        """Where the symbol is a section, only the offset that is added to it tells which variable is meant."""
-        return GlobalAddress(term.detail, 0, _ir_type(term.type))
+        return self._global(term.detail, 0, _ir_type(term.type))
+
+    def _global(self, symbol: str, offset: int, type_: ValueType) -> Value:
+        """Where the symbol is a section or an anchor, only the offset tells which variable is meant."""
+        symbol, offset = self.machine.listing.data.resolve(symbol, offset)
+        is_private = symbol.startswith(PRIVATE) and symbol.removeprefix(PRIVATE) in self.function.module.symbols
+        return GlobalAddress(symbol.removeprefix(PRIVATE) if is_private else symbol, offset, type_)
 
     def _frame(self, term: Term) -> Value:
         if self.machine.strict:
@@ -130,15 +137,19 @@ class Emitter:
 
     def _address(self, term: Term) -> Value:
         base, offset = term.args
-        if offset.op == "constant":
-            return self._moved(self.values[base], as_signed(offset.detail, offset.type.width), offset.type)
-        return self._add(ir.Address(self.values[base], [self.values[offset]], [1]))
+        if offset.op != "constant":
+            return self._add(ir.Address(self.values[base], [self.values[offset]], [1]))
+        distance = as_signed(offset.detail, offset.type.width)
+        if base.op == "symbol":
+            return self._global(base.detail, distance, _ir_type(base.type))
+        return self._moved(self.values[base], distance, offset.type)
 
     def _moved(self, pointer: Value, offset: int, type_: Type) -> Value:
+        if not offset:
+            return pointer
         if isinstance(pointer, GlobalAddress):
-            symbol, offset = self.machine.listing.data.resolve(pointer.symbol, pointer.offset + offset)
-            return GlobalAddress(symbol, offset, pointer.type)
-        return self._add(ir.Address(pointer, [_number(Integer(type_.width), offset)], [1])) if offset else pointer
+            return self._global(pointer.symbol, pointer.offset + offset, pointer.type)
+        return self._add(ir.Address(pointer, [_number(Integer(type_.width), offset)], [1]))
 
     def _part(self, part: Term) -> Value:
         assert isinstance(part, Part)

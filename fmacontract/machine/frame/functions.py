@@ -11,7 +11,7 @@ from fmacontract.ir.places import Place
 from fmacontract.ir.types import VOID, TypeKind, ValueType, struct_type
 from fmacontract.machine.frame.architecture import Architecture
 from fmacontract.machine.frame.conventions import Passed, Prototype
-from fmacontract.machine.frame.emission import GUESSED, Emitter
+from fmacontract.machine.frame.emission import GUESSED, PRIVATE, Emitter
 from fmacontract.machine.frame.library import Callee
 from fmacontract.machine.frame.running import run
 from fmacontract.machine.lifting import Unliftable
@@ -70,9 +70,19 @@ def lift_like(source: Function, listing: Listing, architecture: Architecture) ->
             results = _results(call.type, call.qualifiers.result, architecture, own.layout)
             callees[call.callee] = Callee(call.callee, Prototype(parameters, results, call.convention), model=call)
     _fill(function, listing, architecture, prototype_of(source, architecture), True, callees)
-    if unknown := [name for name in _symbols(function) if name not in own.symbols]:
-        raise Unliftable(f"no model for '{min(unknown)}', which the IR does not have")
+    for name in sorted(_symbols(function)):
+        if name not in own.symbols:
+            raise Unliftable(f"no model for '{name}', which the IR does not have")
+        _check_table(own.symbols[name], listing)
     return function
+
+
+def _check_table(table: Global, listing: Listing) -> None:
+    """An indexed load reads the IR's table, so the code's must be the same."""
+    if table.is_constant and table.data is not None:
+        found = (listing.data.read(name, 0, len(table.data)) for name in (table.name, PRIVATE + table.name))
+        if table.data not in found:
+            raise Unliftable(f"the contents of '{table.name}' are not known to be those in the IR")
 
 
 def prototype_of(function: Function, architecture: Architecture) -> Prototype:

@@ -99,6 +99,8 @@ def compare(predicate: str, left: Bits, right: Bits) -> Term:
     """With icmp's predicates."""
     if left.value is not None and right.value is not None:
         return TRUE if compute(predicate, 1, left.width, left.value, right.value) else FALSE
+    if left.runs == right.runs:
+        return TRUE if compute(predicate, 1, 1, 0, 0) else FALSE
     if predicate in ("eq", "ne") and right.value == 0 and (bit := _only_bit(left)):
         return bit if predicate == "ne" else negation(bit)
     return comparison("icmp", predicate, term_of(left), term_of(right))
@@ -161,3 +163,13 @@ def _folded(term: Term, args: list[Bits]) -> Bits:
     if term.op == "zext":
         return args[0].resized(term.type.width)
     return add(*args) if term.op == "add" else shift("shl", *args)
+
+
+def origin_of_bit(bit: Term) -> Run:
+    """Undoes `Bits.read` for one bit."""
+    start = 0
+    if bit.op == "trunc":
+        bit = bit.args[0]
+        if bit.op == "lshr" and bit.args[1].op == "constant":
+            bit, start = bit.args[0], bit.args[1].detail
+    return Bits.of(bit).cut(start, 1).runs[0]

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-from fmacontract.ir.bits import Bits, Run
+from fmacontract.ir.bits import Bits
 from fmacontract.ir.untyped import Part, Untyped
 from fmacontract.machine.frame import integers
+from fmacontract.machine.frame.formats import format_of
 from fmacontract.machine.frame.pointers import Pointer, is_pointer, pointer_to
 from fmacontract.machine.frame.running import Trace
-from semantics.formats import Format, Integer
+from semantics.formats import Integer
 from semantics.terms import Term
-
-_MAX_SEARCHED = 24  # Phis and selects looked through for the format of what they pass on.
 
 
 class Live:
@@ -49,7 +48,7 @@ class Live:
                 self._resolve(term)
 
     def _resolve(self, part: Part) -> None:
-        block, cell = part.whole.detail
+        block, cell = self.trace.blocks[part.whole.detail.block], part.whole.detail.cell
         terms = self.incoming[part] = []
         for predecessor in block.predecessors:
             bits = self.trace.left_in(predecessor, cell).cut(part.start, part.type.width)
@@ -71,7 +70,7 @@ class Live:
         at = 0
         while at < bits.width:
             rest = bits.cut(at, bits.width - at)
-            fmt = self._format_of(rest.runs[0])
+            fmt = format_of(rest.runs[0])
             if fmt is not None and fmt.width <= rest.width:
                 term = rest.read(fmt)
             else:
@@ -86,27 +85,10 @@ class Live:
         for run in bits.runs:
             if at >= limit:
                 break
-            if at and at % 16 == 0 and self._format_of(run):
+            if at and at % 16 == 0 and format_of(run):
                 limit = at
             at += run.width
         return 1 << limit.bit_length() - 1
-
-    def _format_of(self, first: Run) -> Format | None:
-        """The format of the number that starts with this run, on some way here."""
-        runs = [first]
-        for run in runs:
-            term = run.term
-            if term is None or len(runs) > _MAX_SEARCHED:
-                continue
-            if isinstance(term.type, Format):
-                if not run.start:
-                    return term.type
-            elif term.op == "select":
-                runs += [Bits.of(arm).cut(run.start, 1).runs[0] for arm in term.args[1:]]
-            elif term.op == "phi":
-                block, cell = term.detail
-                runs += [self.trace.left_in(other, cell).cut(run.start, 1).runs[0] for other in block.predecessors]
-        return None
 
     def _keep_unread(self, load: Untyped) -> None:
         """Bytes that are loaded and never read can still fault. So can a load's alignment, which its first bears."""

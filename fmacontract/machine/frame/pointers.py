@@ -48,6 +48,8 @@ def pointer_to(address: Term, space: int = 0, choices: int = _MAX_CHOICES) -> Te
         return Term("inttoptr", type_, (address,))
     parts.remove(bases[0])
     base = _base(bases[0], type_, choices)
+    if base.op == "symbol" and parts[1:] and parts[-1].op == "constant":
+        base = Term("address", type_, (base, parts.pop()))  # This offset may say which variable is meant.
     if not parts:
         return base
     return Term("address", type_, (base, reduce(lambda left, right: apply("add", left, right), parts)))

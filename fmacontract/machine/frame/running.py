@@ -10,6 +10,7 @@ from fmacontract.machine.frame import calls
 from fmacontract.machine.frame.architecture import Architecture, Flow
 from fmacontract.machine.frame.blocks import CodeBlock, Statement, code_blocks
 from fmacontract.machine.frame.conventions import Prototype
+from fmacontract.machine.frame.formats import Merge
 from fmacontract.machine.frame.library import Callee
 from fmacontract.machine.frame.state import Cell, Machine
 from fmacontract.machine.lifting import Unliftable
@@ -28,13 +29,6 @@ class Departure(NamedTuple):
     moment: int
     operands: tuple[Term, ...]  # A branch's condition, or a return's results.
     returns: bool
-
-
-class Merge(NamedTuple):
-    """The `detail` of a phi."""
-
-    block: CodeBlock
-    cell: Cell
 
 
 @dataclass
@@ -161,11 +155,11 @@ class _Runner:
         for other in earlier[1:]:
             differing.update(_changed(first.contents, departures[other.index].contents))
         for cell in differing:
-            merged = self._merged(block, cell, [self.trace.left_in(other, cell) for other in earlier])
-            contents[cell] = merged
+            contents[cell] = self._merged(block, cell, [self.trace.left_in(other, cell) for other in earlier])
         if len(earlier) < len(block.predecessors):
             for cell in self.varying.get(block, ()):
-                contents[cell] = self._phi(block, cell, machine.at_entry(cell).width)
+                before = self.trace.left_in(earlier[0], cell)
+                contents[cell] = self._phi(block, cell, before.width, [before])
             self.assumed[block] = dict(contents)
         machine.contents = contents
 
@@ -178,11 +172,11 @@ class _Runner:
         # What a narrow write leaves alone, or clears, is worth keeping.
         for width in (32, 64, 128):
             if width < first.width and len({bits.cut(width, first.width - width).runs for bits in arriving}) == 1:
-                return first.put(0, self._phi(block, cell, width))
-        return self._phi(block, cell, first.width)
+                return first.put(0, self._phi(block, cell, width, arriving))
+        return self._phi(block, cell, first.width, arriving)
 
-    def _phi(self, block: CodeBlock, cell: Cell, width: int) -> Bits:
-        phi = Untyped("phi", width, detail=Merge(block, cell))
+    def _phi(self, block: CodeBlock, cell: Cell, width: int, arriving: Sequence[Bits]) -> Bits:
+        phi = Untyped("phi", width, detail=Merge(block.index, cell, tuple(arriving)))
         self.machine.moments[phi] = len(self.machine.timeline) - 1
         return Bits.of(phi)
 

@@ -1,17 +1,18 @@
 """The machine that instructions execute on: registers and memory that hold terms, and a record of its effects."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from fmacontract.ir.bits import UNDEFINED, Bits, choose
 from fmacontract.ir.untyped import Conditions, Part, Untyped
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.architecture import Architecture
+from fmacontract.machine.frame.formats import floats_in
 from fmacontract.machine.frame.pointers import Pointer, number_of, pointer_to
 from fmacontract.machine.frame.stack import WORD, Stack
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line, Listing
-from semantics.formats import BOOL, Format, Type
+from semantics.formats import BOOL, Type
 from semantics.integers import as_signed
 from semantics.terms import Term
 
@@ -229,13 +230,3 @@ class Intrinsic(NamedTuple):
     has_result: bool
     is_pure: bool
     arity: int
-
-
-def floats_in(bits: Bits) -> Iterator[Term]:
-    """The computed floating-point values that the bits hold."""
-    at = 0
-    for run in bits.runs:
-        type_ = run.term.type if run.term is not None else None
-        if isinstance(type_, Format) and not run.start and at + type_.width <= bits.width:
-            yield bits.cut(at, type_.width).read(type_)
-        at += run.width

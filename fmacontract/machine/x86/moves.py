@@ -1,155 +1,167 @@
-"""Instructions that only move bits: copies, logic, blends, and the integer code around them."""
-
-import operator
-from collections.abc import Callable
+"""Instructions that only move the bits of vector and mask registers: copies, logic and blends."""
 
 from fmacontract.ir.bits import Bits, blend, choose
-from fmacontract.machine.lifting import Unliftable
-from fmacontract.machine.memory import known
-from fmacontract.machine.x86.machine import Step, handles, lane_width
+from fmacontract.machine.frame import integers
+from fmacontract.machine.x86 import flags, general
+from fmacontract.machine.x86.execution import Execution, handles
+from fmacontract.machine.x86.general import LOGIC
+from fmacontract.machine.x86.syntax import REGISTERS, VECTOR_WIDTH, Memory, Register, lane_width
 from semantics.formats import BOOL
-from semantics.terms import Term, comparison
+from semantics.terms import Term
 
-_SUFFIX_WIDTHS = {"b": 8, "w": 16, "l": 32, "q": 64}
-_LOGIC: dict[str, Callable[[Bits, Bits], Bits]] = {"and": operator.and_, "or": operator.or_, "xor": operator.xor,
-                                                   "andn": lambda left, right: ~left & right}
-# After ucomis. Unordered operands set the zero, parity and carry flags.
-_CONDITIONS = {"a": "ogt", "ae": "oge", "b": "ult", "be": "ule", "e": "ueq", "ne": "one", "p": "uno", "np": "ord"}
-
-
-@handles("nop[wl]?|endbr(?:32|64)")
-def _nothing(step: Step) -> None:
-    pass
+_LEGACY_REGISTERS = tuple(f"xmm{index}" for index in range(16))
 
 
 @handles("zeroupper")
-def _clear_upper_halves(step: Step) -> None:
-    for index in range(16):
-        step.machine.set(f"%zmm{index}", step.machine.get(f"%xmm{index}"), clear_rest=True)
+def _clear_upper_halves(run: Execution) -> None:
+    """A register that was never written is left undefined."""
+    machine = run.machine
+    for cell in _LEGACY_REGISTERS:
+        if cell in machine.contents:
+            machine.set(cell, machine.get(cell).cut(0, 128).resized(VECTOR_WIDTH))
 
 
-@handles("mov[au]p([sd])|movdq[au](8|16|32|64|)")
-def _move_vector(step: Step, letter: str, lane: str) -> None:
-    step.write(step.read(1, step.width), lane_width(letter) if letter else int(lane or 0))
+@handles("zeroall")
+def _clear_all(run: Execution) -> None:
+    for cell in _LEGACY_REGISTERS:
+        run.machine.set(cell, Bits.number(0, VECTOR_WIDTH))
+
+
+def _moved(run: Execution, width: int, lane: int) -> Bits:
+    """Lanes that a write mask leaves out are not loaded, and cannot fault."""
+    source = run.operands[-1]
+    if run.parsed.mask is None or not lane or not isinstance(source, Memory) or (width >= 128 and run.alignment > 1):
+        return run.read(-1, width)
+    address = run.address(source)
+    return Bits.join([run.machine.load(integers.offset_by(address, index * lane // 8), lane)
+                      for index in run.selected_lanes(width // lane)])
+
+
+@handles("mov(a|u|nt)p([sd])|movdq([au])(8|16|32|64|)")
+def _move_vector(run: Execution, float_kind: str, letter: str, integer_kind: str, digits: str) -> None:
+    run.alignment = 1 if "u" in (float_kind, integer_kind) else run.width // 8
+    lane = lane_width(letter) if letter else int(digits or 0)
+    run.write(_moved(run, run.width, lane), lane)
 
 
 @handles("movs([hsd])")
-def _move_scalar(step: Step, letter: str) -> None:
-    merges = step.is_register(0) and step.is_register(-1)
+def _move_scalar(run: Execution, letter: str) -> None:
+    merges = run.is_register(0) and run.is_register(-1)
     width = lane_width(letter)
-    step.write(step.read(-1, width), width, rest=step.read(-2, 128) if merges else None)
+    run.write(_moved(run, width, width), width, rest=run.read(-2, 128) if merges else None)
 
 
-@handles("k?mov(?:abs)?([bwldq])")
-def _move_word(step: Step, size: str) -> None:
-    step.write(step.read(1, _SUFFIX_WIDTHS.get(size, 32)))
-
-
-@handles("movz([bw])([wlq])")
-def _zero_extend(step: Step, old: str, new: str) -> None:
-    step.write(step.read(1, _SUFFIX_WIDTHS[old]).resized(_SUFFIX_WIDTHS[new]))
+@handles("mov([wdq])")
+def _move_word(run: Execution, size: str) -> None:
+    """With a 64-bit register, movd moves 64 bits."""
+    if not run.width and size != "d":
+        general.move(run, size)
+        return
+    is_wide = size == "d" and any(isinstance(each, Register) and each.width == 64 for each in run.operands)
+    run.write(run.read(1, 64 if is_wide else lane_width("", size)))
 
 
 @handles("mov([lh])p[sd]|mov(hl|lh)ps")
-def _move_half(step: Step, half: str, between: str) -> None:
-    if not step.is_register(0):
-        step.write(step.read(1, 128).split(64)[half == "h"])
+def _move_half(run: Execution, half: str, between: str) -> None:
+    if not run.is_register(0):
+        run.write(run.read(1, 128).split(64)[half == "h"])
         return
-    moved = step.read(-1, 128).cut(64, 64) if between == "hl" else step.read(-1, 64)
-    step.write(step.read(-2, 128).put(64 if half == "h" or between == "lh" else 0, moved))
+    moved = run.read(-1, 128).cut(64, 64) if between == "hl" else run.read(-1, 64)
+    run.write(run.read(-2, 128).put(64 if half == "h" or between == "lh" else 0, moved))
 
 
 @handles("(and|andn|or|xor)p([sd])|p(and|andn|or|xor)([dq]?)")
-def _logic(step: Step, float_op: str, letter: str, integer_op: str, size: str) -> None:
-    result = _LOGIC[float_op or integer_op](*step.sources(2, step.width))
-    step.write(result, lane_width(letter, size))
+def _logic(run: Execution, float_op: str, letter: str, integer_op: str, size: str) -> None:
+    result = LOGIC[float_op or integer_op](*run.sources(2, run.width))
+    run.write(result, lane_width(letter, size))
 
 
 @handles("pternlog([dq])")
-def _truth_table(step: Step, size: str) -> None:
-    table = step.take_immediate()
-    rows = [Bits.number(-(table >> row & 1), step.width) for row in range(8)]
+def _truth_table(run: Execution, size: str) -> None:
+    table = run.take_immediate()
+    rows = [Bits.number(-(table >> row & 1), run.width) for row in range(8)]
     # Constants go last, where they choose between whole values.
-    operands = list(zip((4, 2, 1), step.sources(3, step.width), strict=True))
+    operands = list(zip((4, 2, 1), run.sources(3, run.width), strict=True))
     for weight, bits in sorted(operands, key=lambda operand: operand[1].value is not None):
         rows = [blend(bits, rows[row | weight], rows[row & ~weight]) for row in range(8)]
-    step.write(rows[0], lane_width("", size))
-
-
-@handles("pcmpeq[bwdq]")
-def _all_ones(step: Step) -> None:
-    if step.operands[-1] != step.operands[-2] or step.operands[0].startswith("%k"):
-        raise Unliftable("no model for comparing integers")
-    step.write(Bits.number(-1, step.width))
+    run.write(rows[0], lane_width("", size))
 
 
 @handles("blendp([sd])|pblend([wd])")
-def _blend(step: Step, letter: str, size: str) -> None:
-    chosen, lane = step.take_immediate(), lane_width(letter, size)
-    pairs = zip(*(source.split(lane) for source in step.sources(2, step.width)), strict=True)
-    step.write(Bits.join(pair[chosen >> index % 8 & 1] for index, pair in enumerate(pairs)))
+def _blend(run: Execution, letter: str, size: str) -> None:
+    chosen, lane = run.take_immediate(), lane_width(letter, size)
+    pairs = zip(*(source.split(lane) for source in run.sources(2, run.width)), strict=True)
+    run.write(Bits.join(pair[chosen >> index % 8 & 1] for index, pair in enumerate(pairs)))
 
 
-@handles("blendvp([sd])")
-def _blend_by_signs(step: Step, letter: str) -> None:
-    lane = lane_width(letter)
-    clear, set_, masks = (source.split(lane) for source in step.sources(3, step.width))
-    step.write(Bits.join(map(choose, (mask.cut(lane - 1, 1).read(BOOL) for mask in masks), set_, clear)))
+@handles("blendvp([sd])|pblendvb")
+def _blend_by_signs(run: Execution, letter: str) -> None:
+    lane = lane_width(letter, "b")
+    if len(run.operands) == 2:
+        run.operands += (REGISTERS["%xmm0"],)
+    clear, set_, masks = (source.split(lane) for source in run.sources(3, run.width))
+    run.write(Bits.join(map(choose, (mask.cut(lane - 1, 1).read(BOOL) for mask in masks), set_, clear)))
 
 
 @handles("blendmp([sd])|pblendm([wdq])")
-def _blend_by_mask(step: Step, letter: str, size: str) -> None:
-    clear, set_ = step.sources(2, step.width)
-    step.write(set_, lane_width(letter, size), unselected=clear)
+def _blend_by_mask(run: Execution, letter: str, size: str) -> None:
+    clear, set_ = run.sources(2, run.width)
+    run.write(set_, lane_width(letter, size), unselected=clear)
 
 
-@handles("ps([lr])l(w|d|q|dq)")
-def _shift_lanes(step: Step, direction: str, size: str) -> None:
-    count, lane = step.take_immediate() * (8 if size == "dq" else 1), lane_width("", size)
-    step.write(Bits.join(part.shifted(count if direction == "l" else -count)
-                         for part in step.read(-1, step.width).split(lane)), lane)
+def _signs(bits: Bits, lane: int) -> Bits:
+    return Bits.join(map(integers.sign_of, bits.split(lane)))
 
 
-@handles("(and|or|xor|add|sub|shl|shr)([bwlq])")
-def _integer(step: Step, op: str, size: str) -> None:
-    width = _SUFFIX_WIDTHS[size]
-    left, right = step.read(0, width), step.read(1, width)
-    if op in _LOGIC:
-        step.write(_LOGIC[op](left, right))
-    elif op in ("shl", "shr"):
-        step.write(left.shifted(known(right) % max(width, 32) * (1 if op == "shl" else -1)))
-    else:
-        step.write(Bits.number(known(left) + known(right) * (1 if op == "add" else -1), width))
-    step.machine.compared = None
+@handles("movmskp([sd])|pmovmskb|pmov([bwdq])2m")
+def _gather_signs(run: Execution, letter: str, size: str) -> None:
+    run.write(_signs(run.read(1, run.width), lane_width(letter, size or "b")))
 
 
-@handles("lea([lq])")
-def _load_address(step: Step, size: str) -> None:
-    step.write(Bits.number(step.machine.address(step.operands[1]), _SUFFIX_WIDTHS[size]))
+@handles("pmovm2([bwdq])")
+def _spread_mask(run: Execution, size: str) -> None:
+    lane = lane_width("", size)
+    run.write(Bits.join(integers.sign_extended(bit, lane) for bit in run.read(1, run.width // lane).split(1)))
 
 
-@handles("(push|pop)([lq])")
-def _stack(step: Step, op: str, size: str) -> None:
-    machine, width = step.machine, _SUFFIX_WIDTHS[size]
-    top = known(machine.get("%rsp"))
-    if op == "push":
-        machine.memory.store(top - width // 8, step.read(0, width))
-    else:
-        step.write(machine.memory.load(top, width))
-    machine.set("%rsp", Bits.number(top + width // (-8 if op == "push" else 8), 64))
+def _is_zero(bits: Bits) -> Term:
+    return integers.compare("eq", bits, Bits.number(0, bits.width))
 
 
-def _condition(step: Step, code: str) -> Term:
-    if step.machine.compared is None:
-        raise Unliftable("no model for flags that no floating-point comparison set")
-    return comparison("fcmp", _CONDITIONS[code], *step.machine.compared)
+def _set_flags_where_zero(run: Execution, for_zero: Bits, for_carry: Bits) -> None:
+    flags.set_flags(run.machine, lambda: _is_zero(for_carry), lambda: _is_zero(for_zero), flags.cleared, flags.cleared,
+                    flags.cleared)
 
 
-@handles(f"cmov({'|'.join(_CONDITIONS)})([wlq])")
-def _conditional_move(step: Step, code: str, size: str) -> None:
-    step.write(choose(_condition(step, code), step.read(1, _SUFFIX_WIDTHS[size]), step.read(0, _SUFFIX_WIDTHS[size])))
+@handles("testp([sd])")
+def _test_signs(run: Execution, letter: str) -> None:
+    left, right = (_signs(source, lane_width(letter)) for source in run.sources(2, run.width))
+    _set_flags_where_zero(run, left & right, ~left & right)
 
 
-@handles(f"set({'|'.join(_CONDITIONS)})")
-def _set(step: Step, code: str) -> None:
-    step.write(Bits.of(_condition(step, code)).resized(8))
+@handles("kmov([bwdq])")
+def _move_mask(run: Execution, size: str) -> None:
+    run.write(run.read(1, lane_width("", size)))
+
+
+@handles("k(and|andn|or|xor|xnor)([bwdq])")
+def _mask_logic(run: Execution, op: str, size: str) -> None:
+    left, right = run.sources(2, lane_width("", size))
+    run.write(~(left ^ right) if op == "xnor" else LOGIC[op](left, right))
+
+
+@handles("knot([bwdq])")
+def _mask_not(run: Execution, size: str) -> None:
+    run.write(~run.read(1, lane_width("", size)))
+
+
+@handles("kshift([lr])([bwdq])")
+def _shift_mask(run: Execution, direction: str, size: str) -> None:
+    count = run.take_immediate()
+    run.write(run.read(1, lane_width("", size)).shifted(count if direction == "l" else -count))
+
+
+@handles("kortest([bwdq])")
+def _test_masks(run: Execution, size: str) -> None:
+    union = LOGIC["or"](*run.sources(2, lane_width("", size)))
+    _set_flags_where_zero(run, union, ~union)
