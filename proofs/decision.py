@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from proofs.cases import Case
 from proofs.claims import Effort
 from proofs.normal.matching import Attempt, BridgeBuilder, Matcher
+from proofs.normal.quotients import algebraic_bridge, reciprocal_bridge
 from proofs.normal.reassociation import regroupable, regroups_no_further
 from proofs.normal.regrouping import regrouping_bridge
 from proofs.search.replay import Fault, Replay
@@ -32,6 +33,7 @@ class Proof:
     method: str
     licences: frozenset[Licence] | None  # None where the stage cannot tell which it used.
     simple_contractions: bool = False  # Every unrounded value read is a product, and the only one in its sum.
+    keeps_poisoning_flags: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,9 @@ class Decision:
 
     @cached_property
     def _builders(self) -> list[BridgeBuilder]:
-        regroups = self.case.licensed and any("reassoc" in term.flags for term in self.case.source_order)
-        return [regrouping_bridge] if regroups else []
+        flags = {flag for term in self.case.source_order for flag in term.flags} if self.case.licensed else set()
+        builders: list[BridgeBuilder] = [reciprocal_bridge] if "arcp" in flags else []
+        return [*builders, regrouping_bridge, algebraic_bridge] if "reassoc" in flags else builders
 
     @cached_property
     def _first_attempt(self) -> Attempt:
@@ -187,7 +190,7 @@ class Decision:
 
         method = solver_for(self.case.formats)
         if self._target_regroups or (self.case.licensed and regroupable(self.case.source_order)):
-            self.tried.append("no bit-blasting: what reassoc permits cannot be listed")
+            self.tried.append("no bit-blasting: what reassoc and arcp permit cannot be listed")
         elif self._target_approximates:
             self.tried.append("no bit-blasting: what afn and !fpmath permit cannot be listed")
         elif method is None or len(self.case.terms) > MAX_BLASTED_TERMS:
@@ -215,4 +218,4 @@ class Decision:
     def _accepted(self, attempt: Attempt, method: str) -> Proof | None:
         if not attempt.proved or (self._target_regroups and not regroups_no_further(self._matcher, attempt)):
             return None
-        return Proof(method, frozenset(attempt.licences), attempt.simple_contractions)
+        return Proof(method, frozenset(attempt.licences), attempt.simple_contractions, attempt.keeps_poisoning_flags)

@@ -15,6 +15,7 @@ _ALGEBRA: dict[str, Callable[..., int]] = {
     "fdiv": lambda a, b: a * pow(b or 1, -1, PRIME),
     "fneg": lambda a: -a,
     "fabs": lambda a: a * pow(a, PRIME // 2, PRIME),  # Like abs, this is even and multiplicative.
+    "sqrt": lambda a: pow(a, (PRIME + 1) // 4, PRIME),  # Multiplicative, and its square is that abs.
     **dict.fromkeys(("fma", "mad"), lambda a, b, c: a * b + c),
     **dict.fromkeys(("fpext", "fptrunc", "canonicalize", "poison_if", "arbitrary"), lambda *args: args[-1]),
 }

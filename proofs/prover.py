@@ -22,6 +22,7 @@ _PROVISO = "where neither side overflows or flushes"
 # The first is a lemma of `proofs.smt.lemmas`; the second is what rounding to nearest means.
 SUM_BOUND = f"each fused sum moves by at most ulp(product)/2 + ulp(result), {_PROVISO}"
 OPERAND_BOUND = f"each value read unrounded moves by at most half its ulp, {_PROVISO}"
+KEPT_FLAGS = "the new operations keep the old ones' nnan or ninf, as is LLVM's practice; its reference is silent"
 
 
 @paused_gc()
@@ -54,7 +55,8 @@ def judge(claim: Claim, effort: Effort = DEFAULT_EFFORT) -> Verdict:
     bound = ""
     if Licence.REASSOC not in used and not used.isdisjoint((Licence.CONTRACT, Licence.FMULADD)):
         bound = SUM_BOUND if all(proof.simple_contractions for _, proof in differing) else OPERAND_BOUND
-    return Allowed(method, tuple(licence for licence in Licence if licence in used), witness, bound)
+    proviso = KEPT_FLAGS if any(proof.keeps_poisoning_flags for _, proof in proofs) else ""
+    return Allowed(method, tuple(licence for licence in Licence if licence in used), witness, bound, proviso=proviso)
 
 
 def decide(cases: list[Case], effort: Effort, budget: Budget) -> list[tuple[Case, Outcome]]:

@@ -22,6 +22,7 @@ from semantics.kernel import Zero
 from semantics.terms import Term
 
 _BLAME_DEPTH = 3
+_REWRITING = (Licence.REASSOC, Licence.ARCP)
 
 
 @dataclass
@@ -37,6 +38,7 @@ class Attempt:
     unwritten: set[Site] = field(default_factory=set)  # Where the choice may be another than the written one.
     unrounded_readers: set[Term] = field(default_factory=set)
     simple_contractions: bool = True  # Every unrounded value read is a product, and the only one in its sum.
+    keeps_poisoning_flags: bool = False  # New operations of a regrouping have the old ones' `nnan` or `ninf`.
     proved: bool = False
 
 
@@ -227,6 +229,7 @@ class Matcher:
         sign = -1 if bridge.negated else 1
         attempt.states[term] = State(sign * value, sign * exact if exact and bridge.keeps_exact else None, joint)
         attempt.licences |= bridge.licences
+        attempt.keeps_poisoning_flags |= own is not None and not bridge.licences.isdisjoint(_REWRITING)
         attempt.crossed[term] = bridge
         attempt.simple_contractions &= bridge.licences.isdisjoint((Licence.CONTRACT, Licence.FMULADD))
         self.correspondence.identify(term, bridge.twin, bridge.negated)

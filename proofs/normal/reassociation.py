@@ -1,35 +1,67 @@
-"""Where `reassoc` gives freedom, and whether a target has any that its source lacks."""
+"""Where `reassoc` and `arcp` give freedom that cannot be listed, and whether a target has any that its source lacks."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from proofs.normal.matching import Attempt, Matcher
-from semantics.expansion import FUSABLE, RECIPROCAL, is_unit
+from semantics.approximation import tolerance
+from semantics.expansion import FUSABLE, RECIPROCAL, is_unit, literal_bits
 from semantics.flags import FAST, Flags
-from semantics.interpreter import Site
+from semantics.formats import Format
 from semantics.operations import OPERATIONS
 from semantics.terms import Term
 
 RING = ("fadd", "fsub", "fmul", "fma", "mad")
-HARMLESS_FLAGS = frozenset({"afn", FUSABLE, RECIPROCAL})
+_ALGEBRAIC = frozenset({*RING, "fdiv", "sqrt", "ldexp", *(op for op, row in OPERATIONS.items() if row.library)})
+_MARKS = frozenset({FUSABLE, RECIPROCAL})
 _TRANSPARENT = ("fneg", "fabs", "fpext", "poison_if")
 
 
 def regroupable(order: Sequence[Term]) -> list[Term]:
-    """The operations to which `reassoc` gives any freedom. A lone sum or product of two values has none."""
-    flagged = [term for term in order if is_flagged(term)]
+    """The operations that have such freedom. A lone sum or product of two values has none, nor has a lone root."""
+    flagged = [term for term in order if _is_rewritable(term)]
     known, free = set(flagged), set()
     for term in flagged:
-        operands = [underneath(arg) for arg in term.args]
-        neighbours = known.intersection(operands)
-        names = {x.detail if x.op == "input" else x for x in operands}
-        if neighbours or len(names) != 2 or len(operands) != 2 or any(x.op == "constant" for x in operands):
+        neighbours = {x for x in map(underneath, term.args) if x in known and _may_merge(term, x)}
+        if neighbours or (is_flagged(term) and _is_free_alone(term)):
             free |= {term, *neighbours}
     return [term for term in flagged if term in free]
 
 
+def _may_merge(user: Term, producer: Term) -> bool:
+    """The two halves of one division do not count: the interpreter lists what they permit."""
+    if RECIPROCAL in producer.flags:
+        return False
+    if is_flagged(user) and is_flagged(producer):
+        return True
+    divides = producer.op == "fdiv" or (producer.op == "fmul" and RECIPROCAL in producer.args[1].flags)
+    return divides and _has_arcp(user) and _has_arcp(producer)
+
+
+def _is_free_alone(term: Term) -> bool:
+    if RECIPROCAL in term.flags or len(term.args) == 1:
+        return False
+    operands = [underneath(arg.args[1] if RECIPROCAL in arg.flags else arg) for arg in term.args]
+    names = {x.detail if x.op == "input" else x for x in operands}
+    is_reciprocal = term.op == "fdiv" and is_unit(term.args[0]) and literal_bits(term.args[1]) is None
+    return not is_reciprocal and (len(names) != 2 or len(operands) != 2 or any(x.op == "constant" for x in operands))
+
+
 def is_flagged(term: Term) -> bool:
-    return "reassoc" in term.flags and term.op in (*RING, "fdiv")
+    return "reassoc" in term.flags and term.op in _ALGEBRAIC
+
+
+def _has_arcp(term: Term) -> bool:
+    return "arcp" in term.flags and term.op in ("fmul", "fdiv")
+
+
+def _is_rewritable(term: Term) -> bool:
+    return bool(term.flags) and (is_flagged(term) or _has_arcp(term))
+
+
+def meaningful_flags(term: Term) -> Flags:
+    flags = term.flags - _MARKS
+    return flags - {"afn"} if "afn" in flags and tolerance(term) is None else flags
 
 
 def underneath(term: Term) -> Term:
@@ -43,30 +75,31 @@ def regroups_no_further(matcher: Matcher, attempt: Attempt) -> bool:
     """Whether the target's flagged operations are the source's, with no flag added and no new pair of them adjacent."""
     bridged = {term for bridge in attempt.crossed.values() for term in bridge.cone}
     free = [term for term in regroupable(matcher.case.target_order) if term not in bridged]
-    ours, theirs = _Steps(matcher, attempt.values), _Steps(matcher, matcher.values)
+    ours, theirs = _Operations(matcher, attempt), _Operations(matcher, matcher)
     for term, bridge in attempt.crossed.items():
-        if is_flagged(term) and is_flagged(twin := underneath(bridge.twin)):
+        if _is_rewritable(term) and _is_rewritable(twin := underneath(bridge.twin)):
             ours.results[term] = theirs.result(twin)
-    source = [term for term in matcher.case.source_order if term.op in (*RING, "fdiv")]
+    source = [term for term in matcher.case.source_order if term.op in _ALGEBRAIC]
     granted = ours.flags(source)
     # Two copies of a group could be regrouped differently.
-    if not Counter(map(theirs.result, free)) <= Counter(map(ours.result, filter(is_flagged, source))):
+    if not Counter(map(theirs.result, free)) <= Counter(map(ours.result, filter(_is_rewritable, source))):
         return False
     return (all(step in granted and _within(flags, granted[step]) for step, flags in theirs.flags(free).items())
-            and set(theirs.edges(free)) <= set(ours.edges([term for term in source if is_flagged(term)])))
+            and set(theirs.edges(free)) <= set(ours.edges([term for term in source if _is_rewritable(term)])))
 
 
 def _within(wanted: list[Flags], granted: list[Flags]) -> bool:
     """For operations that compute the same step: all of the source's have each flag, or both sides have the same."""
     common = FAST.intersection(*granted)
-    return all(flags <= common for flags in wanted) or ("reassoc" in common and Counter(wanted) <= Counter(granted))
+    are_all_rewritable = not common.isdisjoint(("reassoc", "arcp"))
+    return all(flags <= common for flags in wanted) or (are_all_rewritable and Counter(wanted) <= Counter(granted))
 
 
-class _Steps:
+class _Operations:
     """Names each sum and product of one side by its unrounded value, which the other side shares."""
 
-    def __init__(self, matcher: Matcher, values: Mapping[Site, int]) -> None:
-        self.form, self.values = matcher.form, values
+    def __init__(self, matcher: Matcher, run: Matcher | Attempt) -> None:
+        self.form, self.values, self.states = matcher.form, run.values, run.states
         self.results: dict[Term, int] = {}
 
     def result(self, term: Term) -> int:
@@ -77,7 +110,7 @@ class _Steps:
         for term in terms:
             operands = {self._name(value) for value in self._read(term)}
             for step in {self._first(term), self._last(term)} - operands:
-                found.setdefault(step, []).append(term.flags - HARMLESS_FLAGS)
+                found.setdefault(step, []).append(meaningful_flags(term) & FAST)
         return found
 
     def edges(self, terms: Sequence[Term]) -> Iterator[tuple[int, int]]:
@@ -91,7 +124,7 @@ class _Steps:
             for index, operand in enumerate(map(underneath, term.args)):
                 while is_flagged(operand) and (kept := _kept_operand(operand)):
                     operand = underneath(kept)
-                if is_flagged(operand):
+                if _is_rewritable(operand) and (RECIPROCAL in operand.flags or _may_merge(term, operand)):
                     yield self.result(operand), first if index < 2 else last
 
     def _first(self, term: Term) -> int:
@@ -104,7 +137,8 @@ class _Steps:
         return self._name(OPERATIONS[term.op].meaning(self.form, term, *self._read(term)))
 
     def _read(self, term: Term) -> list[int]:
-        return [self.values[term, index] for index in range(len(term.args))]
+        return [self.values[term, index] if isinstance(arg.type, Format) else self.states[arg].value
+                for index, arg in enumerate(term.args)]
 
     def _name(self, value: int) -> int:
         return abs(self.form.loose(value))

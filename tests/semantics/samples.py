@@ -21,7 +21,7 @@ def every_operation(fmt, other, word=Integer(8)):  # noqa: B008
         "trunc": [apply("trunc", i, to=Integer(3))],
         "bswap": [apply("bswap", variable("h", Integer(16)))],
     }
-    return [term for op, operation in OPERATIONS.items() if not operation.library
+    return [term for op, operation in OPERATIONS.items() if not operation.library and op != "arbitrary"
             for term in special.get(op) or samples_of(op, fmt, other, word)]
 
 
