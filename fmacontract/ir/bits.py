@@ -5,7 +5,7 @@ logic on a sign bit comes back as fneg, fabs or copysign. Only what is left beco
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -27,8 +27,11 @@ class Run(NamedTuple):
 
     def cut(self, start: int, width: int) -> "Run":
         if self.term is None:
-            return Run(None, self.start >> start & _ones(width), width)
-        return Run(self.term, self.start + start, width, self.inverted)
+            return _run((None, self.start >> start & (1 << width) - 1, width, False))
+        return _run((self.term, self.start + start, width, self.inverted))
+
+
+_run = partial(tuple.__new__, Run)  # Several times faster than Run's own constructor.
 
 
 class Bits:
@@ -91,8 +94,8 @@ class Bits:
         if width == self.width:
             return self
         first = self.runs[0]
-        if not start and width == first.width:
-            return _unmerged((first,), width)
+        if 0 < width <= first.width - start:
+            return _unmerged((first if width == first.width else first.cut(start, width),), width)
         runs, at, end = [], 0, start + width
         for run in self.runs:
             if at >= end:
@@ -112,12 +115,40 @@ class Bits:
     def put(self, start: int, part: "Bits") -> "Bits":
         """A copy with `part` written from bit `start` up."""
         end = start + part.width
+        if not start and len(part.runs) == 1 and self.runs[0].width == end:
+            rest = self.runs[1:]
+            if not rest or rest[0].term is not part.runs[0].term:
+                return _unmerged(part.runs + rest, self.width)
         below = self.cut(0, start).runs if start else ()
         return Bits((*below, *part.runs, *self.cut(end, self.width - end).runs))
 
     def resized(self, width: int) -> "Bits":
         """Truncated, or extended with zeros."""
-        return self.cut(0, width) if width <= self.width else Bits((*self.runs, Run(None, 0, width - self.width)))
+        if width <= self.width:
+            return self.cut(0, width)
+        zeros = _run((None, 0, width - self.width, False))
+        if self.runs and self.runs[-1].term is not None:
+            return _unmerged((*self.runs, zeros), width)
+        return Bits((*self.runs, zeros))
+
+    def cleared_above(self, width: int) -> "Bits":
+        term, bits, top_width, _ = self.runs[-1]
+        if term is None and not bits and top_width >= self.width - width:
+            return self
+        return self.cut(0, width).resized(self.width)
+
+    def same_above(self, other: "Bits") -> int:
+        """From which bit up the two are plainly the same."""
+        start = self.width
+        for ours, theirs in zip(reversed(self.runs), reversed(other.runs), strict=False):
+            if ours != theirs:
+                if ours.term is not theirs.term or ours.inverted != theirs.inverted:
+                    return start
+                width = min(ours.width, theirs.width)
+                is_same = ours.cut(ours.width - width, width) == theirs.cut(theirs.width - width, width)
+                return start - width if is_same else start
+            start -= ours.width
+        return start
 
     def shifted(self, left: int) -> "Bits":
         """A logical shift; to the right where `left` is negative."""
@@ -170,10 +201,10 @@ def _run_of(term: Term) -> Run:
     if term.op == "bitcast":
         term = term.args[0]
     if term.op == "constant":
-        return Run(None, term.detail, term.type.width)
-    if isinstance(term, Part):
-        return Run(term.whole, term.start, term.type.width)
-    return Run(term, 0, term.type.width)
+        return _run((None, term.detail, term.type.width, False))
+    if type(term) is Part:
+        return _run((term.whole, term.start, term.type.width, False))
+    return _run((term, 0, term.type.width, False))
 
 
 def _typed(runs: Iterable[Run], fmt: Format) -> Iterator[Run]:

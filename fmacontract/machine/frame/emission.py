@@ -1,7 +1,6 @@
 """Writes what a run found as a function of the typed program."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from itertools import count
 
 from fmacontract.ir import instructions as ir
@@ -17,17 +16,18 @@ from fmacontract.machine.frame.liveness import Live
 from fmacontract.machine.frame.pointers import Pointer
 from fmacontract.machine.frame.running import Departure, Trace
 from fmacontract.machine.lifting import Unliftable
-from fmacontract.machine.listings import Line
-from semantics.formats import Integer, Type
+from semantics.formats import DOUBLE, FLOAT, Integer, Type
 from semantics.integers import as_signed
 from semantics.terms import Term
 
 PRIVATE = ".L"  # What an assembler puts before the name of a private global.
 GUESSED = "guessed"  # The convention of a call, or a function, whose arguments or result had to be guessed.
+_FLOAT, _DOUBLE = value_type(FLOAT), value_type(DOUBLE)
 
 
-@cache
 def _ir_type(type_: Type) -> ValueType:
+    if type_ is DOUBLE or type_ is FLOAT:  # Hashing a type is slow.
+        return _DOUBLE if type_ is DOUBLE else _FLOAT
     return pointer_type(type_.space) if isinstance(type_, Pointer) else value_type(type_)
 
 
@@ -36,12 +36,12 @@ def _number(type_: Type, bits: int) -> Constant:
 
 
 class Emitter:
-    """An instruction's `start` is its line's index in `lines`."""
+    """An instruction's `start` is its moment in the machine's timeline."""
 
     def __init__(self, trace: Trace, function: Function) -> None:
         self.trace, self.machine, self.function = trace, trace.machine, function
         self.live = Live(trace)
-        self.lines: list[Line | None] = []
+        self.moment = 0
         self.values: dict[Term, Value] = {}
         self.first = [Block(f"%{block.name}", function) for block in trace.blocks]
         self.last: list[Block] = []  # A predicated instruction splits its block.
@@ -60,17 +60,18 @@ class Emitter:
         by_block: list[list[Term]] = [[] for _ in self.first]
         for term in self.live.order:
             if not isinstance(term, Untyped):
-                by_block[timeline[moments[term]].block].append(term)
+                by_block[timeline[moments[term]][0]].append(term)
         self._settle_result()
+        special, arithmetic, values = self._special, self._arithmetic, self.values
         for code, terms in zip(self.trace.blocks, by_block, strict=True):
             self._open(self.first[code.index])
             for term in terms:
-                self._at(timeline[moments[term]].line)
-                value = self._special.get(term.op, self._arithmetic)(term)
+                self.moment = moments[term]
+                value = special.get(term.op, arithmetic)(term)
                 if value is not None:
-                    self.values[term] = value
+                    values[term] = value
             departure = self.trace.departures[code.index]
-            self._at(timeline[departure.moment].line)
+            self.moment = departure.moment
             self._close(code, departure)
             self.last.append(self.block)
         for phi, part in self.phis:
@@ -83,10 +84,6 @@ class Emitter:
             found = (departure.operands for departure in self.trace.departures if departure.returns)
             self.function.return_type = next((_ir_type(terms[0].type) for terms in found if terms), VOID)
 
-    def _at(self, line: Line | None) -> None:
-        if not self.lines or self.lines[-1] is not line:
-            self.lines.append(line)
-
     def _open(self, block: Block) -> None:
         self.block = block
         self.function.blocks.append(block)
@@ -95,7 +92,7 @@ class Emitter:
         return Block(f"%b.{next(self._numbers)}", self.function)
 
     def _add(self, instruction: Instruction) -> Instruction:
-        instruction.start = instruction.end = len(self.lines) - 1
+        instruction.start = instruction.end = self.moment
         if instruction.type is not VOID:
             instruction.spelling = f"%v{next(self._numbers)}"
         return self.block.append(instruction)
@@ -109,11 +106,12 @@ class Emitter:
     def _arithmetic(self, term: Term) -> Value:
         if isinstance(term.type, Pointer):
             return self._cast(term)
-        instruction = Instruction("", term.op, _ir_type(term.type), self._operands(term.args), flags=term.flags,
-                                  detail=term.detail)
+        values, moment = self.values, self.moment
+        instruction = Instruction(f"%v{next(self._numbers)}", term.op, _ir_type(term.type),
+                                  [values[arg] for arg in term.args], None, moment, moment, term.flags, term.detail)
         if term.rounding is not None:
             instruction.qualifiers = Qualifiers(rounding=term.rounding)
-        return self._add(instruction)
+        return self.block.append(instruction)
 
     def _cast(self, term: Term) -> Value:
         return self._add(ir.Rearrangement(term.op, _ir_type(term.type), self._operands(term.args)))

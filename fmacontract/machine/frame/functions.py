@@ -116,10 +116,10 @@ def _passed(type_: ValueType, attributes: ValueAttributes, architecture: Archite
 def _fill(function: Function, listing: Listing, architecture: Architecture, prototype: Prototype | None,
           strict: bool, callees: Mapping[str, Callee]) -> None:
     trace = run(listing, architecture, prototype, strict, callees)
-    emitter = Emitter(trace, function)
-    emitter.emit()
+    Emitter(trace, function).emit()
     module = function.module
-    module.functions, module.origin = [function], MachineOrigin(listing, emitter.lines)
+    module.functions = [function]
+    module.origin = MachineOrigin(listing, [line for _, line in trace.machine.timeline])
     function.is_machine_code, function.caveats = True, tuple(trace.machine.caveats)
 
 

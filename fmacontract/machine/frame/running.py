@@ -88,7 +88,7 @@ class _Runner:
             try:
                 operands, returns = self._leave(block)
             except Unliftable as error:
-                raise Unliftable(error.what, machine.timeline[-1].line) from None
+                raise Unliftable(error.what, machine.line) from None
             for operand in operands:
                 machine.stamp(operand)
             self.trace.departures.append(Departure(machine.contents, machine.has_called, len(machine.timeline) - 1,
@@ -170,9 +170,10 @@ class _Runner:
         if cell == self.architecture.stack_pointer and not self.machine.strict:
             return first  # One way in is past a call that does not return.
         # What a narrow write leaves alone, or clears, is worth keeping.
-        for width in (32, 64, 128):
-            if width < first.width and len({bits.cut(width, first.width - width).runs for bits in arriving}) == 1:
-                return first.put(0, self._phi(block, cell, width, arriving))
+        differing = max(map(first.same_above, arriving[1:]))
+        width = max(32, 1 << (differing - 1).bit_length())
+        if width < first.width:
+            return first.put(0, self._phi(block, cell, width, arriving))
         return self._phi(block, cell, first.width, arriving)
 
     def _phi(self, block: CodeBlock, cell: Cell, width: int, arriving: Sequence[Bits]) -> Bits:

@@ -26,11 +26,6 @@ class Access(NamedTuple):
     stored: Bits | None = None
 
 
-class Moment(NamedTuple):
-    block: int
-    line: Line | None
-
-
 class Machine:
     """A `strict` run is for a proof, and refuses whatever it would have to guess.
 
@@ -44,7 +39,7 @@ class Machine:
         self.predicate: Term | None = None
         self.condition: Term | None = None
         self.caveats: dict[str, None] = {}
-        self.timeline = [Moment(0, None)]
+        self.timeline: list[tuple[int, Line | None]] = [(0, None)]  # The block and the instruction of each moment.
         self.moments: dict[Term, int] = {}  # When each term was computed.
         self.effects: list[Term] = []  # What the program keeps even if nothing reads it.
         self.stack = Stack(self)
@@ -90,8 +85,12 @@ class Machine:
         spoiled = Untyped("opaque", before.width - kept, detail=f"{UNDEFINED}{cell} after a call")
         return Bits.join([before.cut(0, kept), Bits.of(spoiled)])
 
+    @property
+    def line(self) -> Line | None:
+        return self.timeline[-1][1]
+
     def begin(self, block: int, line: Line | None) -> None:
-        self.timeline.append(Moment(block, line))
+        self.timeline.append((block, line))
         self.predicate = None
 
     def stamp(self, term: Term, moment: int | None = None) -> Term:
@@ -210,7 +209,7 @@ class Machine:
 
     def opaque(self, width: int, reads: Iterable[Bits] = ()) -> Bits:
         """Unknown bits that the present instruction made from what it reads."""
-        line = self.timeline[-1].line
+        line = self.line
         operands = dict.fromkeys(term for bits in reads for term in floats_in(bits))
         term = Untyped("opaque", width, tuple(operands), line.text.partition(" ")[0] if line else "unknown")
         return Bits.of(self.happen(term, is_kept=False))

@@ -25,8 +25,7 @@ def _lanewise(run: Execution, packing: str, fmt: Format, count: int, meaning: Ca
               kept: int = -2) -> None:
     """`meaning` takes a lane's number and its operands. A scalar form keeps the upper bits of operand `kept`."""
     if packing == "s":
-        result = meaning(0, *[source.read(fmt) for source in run.sources(count, fmt.width)])
-        run.write(Bits.of(result), fmt.width, rest=run.read(kept, 128))
+        run.write_scalar(meaning(0, *run.scalars(count, fmt)), kept)
         return
     operands = [source.lanes(fmt) for source in run.sources(count, run.width)]
     run.write(Bits.of(*[meaning(lane, *values) for lane, values in enumerate(zip(*operands, strict=True))]), fmt.width)
@@ -110,8 +109,7 @@ def _compare(run: Execution, relation: str, variant: str, packing: str, letter: 
 
 @handles("u?comis([hsd])")
 def _compare_into_flags(run: Execution, letter: str) -> None:
-    left, right = (source.read(FORMATS[letter]) for source in run.sources(2, FORMATS[letter].width))
-    flags.set_by_floats(run.machine, left, right)
+    flags.set_by_floats(run.machine, *run.scalars(2, FORMATS[letter]))
 
 
 @handles("fld([sl])")

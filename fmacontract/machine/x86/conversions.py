@@ -45,14 +45,13 @@ def _between_formats(run: Execution, packing: str, old_letter: str, new_letter: 
     if packing == "p":
         _convert_lanes(run, old, new, suffix, convert)
     else:
-        run.write(Bits.of(convert(run.read(-1, old.width).read(old))), new.width, rest=run.read(-2, 128))
+        run.write_scalar(convert(*run.scalars(1, old)))
 
 
 @handles("cvt(u?)si2s([hsd])([lq]?)")
 def _from_integer(run: Execution, unsigned: str, letter: str, suffix: str) -> None:
     word = Integer(run.register(-1).width if run.is_register(-1) else 64 if suffix == "q" else 32)
-    value = run.apply("uitofp" if unsigned else "sitofp", run.read(-1, word.width).read(word), to=FORMATS[letter])
-    run.write(Bits.of(value), rest=run.read(-2, 128))
+    run.write_scalar(run.apply("uitofp" if unsigned else "sitofp", *run.scalars(1, word), to=FORMATS[letter]))
 
 
 @handles("cvt(u?)([dq]q)2p([hsd])([xyz]?)")
@@ -71,7 +70,7 @@ def _integer_of(run: Execution, value: Term, word: Integer, truncates: str, unsi
 
 @handles("cvt(t?)s([hsd])2(u?)si[lq]?")
 def _to_integer(run: Execution, truncates: str, letter: str, unsigned: str) -> None:
-    value = run.read(-1, FORMATS[letter].width).read(FORMATS[letter])
+    (value,) = run.scalars(1, FORMATS[letter])
     run.write(Bits.of(_integer_of(run, value, Integer(run.register(0).width), truncates, unsigned)))
 
 

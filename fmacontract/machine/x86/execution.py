@@ -107,6 +107,24 @@ class Execution:
             raise Unliftable("no model for these operands")
         return [self.read(index, width) for index in range(-count, 0)]
 
+    def scalars(self, count: int, type_: Type) -> list[Term]:
+        """The lowest lane of each source."""
+        if len(self.operands) < count:
+            raise Unliftable("no model for these operands")
+        get = self.machine.get
+        return [(get(operand.cell) if type(operand) is Register else self.read(index, type_.width)).read(type_)
+                for index, operand in enumerate(self.operands[-count:], -count)]
+
+    def write_scalar(self, value: Term, kept: int = -2) -> None:
+        """The other lanes are those of operand `kept`."""
+        bits, machine = Bits.of(value), self.machine
+        if self.parsed.mask is not None:
+            self.write(bits, bits.width, rest=self.read(kept, 128))
+        elif self.parsed.is_vex:
+            machine.set(self.register(0).cell, machine.get(self.register(kept).cell).cleared_above(128).put(0, bits))
+        else:
+            machine.set(self.register(0).cell, machine.get(self.register(0).cell).put(0, bits))
+
     def selected_lanes(self, count: int) -> Iterator[int]:
         """Runs the caller's body once for each lane, predicated on its bit of the write mask."""
         assert self.parsed.mask is not None
