@@ -5,12 +5,12 @@ from typing import Any, NoReturn
 import click
 
 from fmacontract import amdgpu
-from fmacontract.cli.destinations import are_several, destinations
 from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
 from fmacontract.commands.amdgpu.reports import PatchedReport, joined
 from fmacontract.report.results import Report, Status
 from fmacontract.support import files
+from fmacontract.support.destinations import are_several, destinations
 
 _sources = click.argument("sources", metavar="FILE...", nargs=-1, required=True, type=PATH)
 _output = click.option("-o", "--output", metavar="OUT", type=click.Path(allow_dash=True),

@@ -1,16 +1,14 @@
 """`fmacontract opt`."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import click
 
 from fmacontract.cli.combiner_options import combiner_options
-from fmacontract.cli.destinations import are_several, destinations
 from fmacontract.cli.options import PATH, mode_options
-from fmacontract.cli.output import json_text, print_notes
-from fmacontract.report.results import Report
+from fmacontract.cli.output import json_text, print_message, print_notes
 from fmacontract.support import files
+from fmacontract.support.destinations import are_several
 
 
 @click.command("opt", short_help="Rewrite each a*b+c as a target would, with a proof.")
@@ -36,27 +34,22 @@ def command(sources: tuple[str, ...], output: str, report: str | None, output_fo
       fmacontract opt kernel.ll --mcpu=gfx900 --denormal-fp-math-f32=preserve-sign
       fmacontract opt kernel.ll --mcpu=haswell --pin -o pinned.ll --report rewrites.json
     """
-    from fmacontract.commands.opt.command import optimize
-    from fmacontract.frontends.llvm.reader import IR_SUFFIXES
+    from fmacontract.commands.opt.batch import optimize_all
 
-    as_json = output_format == "json" or report == files.STANDARD_STREAM
-    if diff and as_json:
+    prints_json = output_format == "json" or report == files.STANDARD_STREAM
+    writes_ir = output != files.STANDARD_STREAM or not (diff or prints_json)
+    if diff and prints_json:
         raise click.UsageError("--diff and the JSON report cannot both go to standard output")
-    several = are_several(sources)
-    writes_ir = output != files.STANDARD_STREAM or not (diff or as_json)
-    if several and writes_ir and output == files.STANDARD_STREAM:
+    if writes_ir and output == files.STANDARD_STREAM and are_several(sources):
         raise click.UsageError("several files need -o FOLDER, --diff or --format json")
-    places: Mapping[Any, Any] = destinations(sources, output, *IR_SUFFIXES) if several else {sources[0]: output}
-    modules = [optimize(source, witnesses=as_json or bool(report), **options) for source in places]
-    notes = Report([], (note for module in modules for note in module.notes)).notes
-    print_notes(notes)
-    text = json_text(Report((x for module in modules for x in module), notes)) if as_json or report else ""
+    batch = optimize_all(sources, output, report, witnesses=prints_json or bool(report), **options)
+    print_notes(batch.notes)
     if report and report != files.STANDARD_STREAM:
-        files.write(report, text)
-    for module, place in zip(modules, places.values(), strict=True) if writes_ir else ():
-        if several:
-            place.parent.mkdir(parents=True, exist_ok=True)
-        files.write(place, module.text)
-    if diff or as_json:
-        files.write(files.STANDARD_STREAM, "".join(module.diff() for module in modules) if diff else text)
-    click.echo("\n".join(module.summary() for module in modules), err=True)
+        files.write(report, json_text(batch.report))
+    if writes_ir:
+        batch.write_ir()
+    if diff:
+        files.write(files.STANDARD_STREAM, "".join(module.diff() for module in batch.modules))
+    if prints_json:
+        files.write(files.STANDARD_STREAM, json_text(batch.report))
+    print_message("\n".join(module.summary() for module in batch.modules))

@@ -1,6 +1,6 @@
 """Runs the combiner over the functions of a module."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from fmacontract.combine.guards import Shortlists
@@ -31,9 +31,9 @@ class Combiner:
     """Changes the module's graph in place; `editor.text()` then gives the new IR."""
 
     def __init__(self, module: Module, strategy: Strategy, own_rules: Sequence[Rule] = (),
-                 referee: Callable[[Mode], Referee] = Referee) -> None:
+                 solver: bool = False) -> None:
         self.editor = Editor(module)
-        self._strategy, self._referee = strategy, referee
+        self._strategy, self._solver = strategy, solver
         self._index = rule_index(own_rules) if own_rules else library_index()
         self._rulebooks: dict[Mode, Rulebook] = {}
 
@@ -42,7 +42,7 @@ class Combiner:
         rulebook = self._rulebooks.get(mode)
         if rulebook is None:
             shortlists = Shortlists(self._index, mode, self._strategy)
-            rulebook = self._rulebooks[mode] = Rulebook(self._index, shortlists, self._referee(mode))
+            rulebook = self._rulebooks[mode] = Rulebook(self._index, shortlists, Referee(mode, self._solver))
         rewriter = Rewriter(function, mode, self._strategy, rulebook, self.editor)
         if "strictfp" in function.attributes:
             return rewriter

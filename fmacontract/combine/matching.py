@@ -9,10 +9,11 @@ from fmacontract.ir.types import ValueType
 from fmacontract.rules.literals import literal_bits
 from fmacontract.rules.model import CONSTANT, LITERAL, VALUE, Node, Role, Rule
 from semantics.flags import FAST, Flags
-from semantics.formats import Format
+from semantics.formats import FORMATS, Format
 
 # An instruction's opcode and flags, then for each operand its opcode, its flags and its own operands' opcodes.
 Outlook = tuple[Any, ...]
+_FORMATS = tuple(FORMATS.values())  # No processor fuses in a wider one.
 _FREE, _CONSTANT = (VALUE,), (CONSTANT,)
 
 
@@ -75,7 +76,9 @@ class Pattern:
                 return None
             values[node.name] = value
         wide = types.get(Role.WIDE)
-        if wide is None or not wide.is_float or (self.rule.converts and Role.NARROW not in types):
+        if wide is None or (self.rule.converts and Role.NARROW not in types):
+            return None
+        if wide.scalar not in _FORMATS or (Role.NARROW in types and types[Role.NARROW].scalar not in _FORMATS):
             return None
         return Match(self, root, values, inner, wide, types.get(Role.NARROW))
 

@@ -1,11 +1,10 @@
-"""Which sites a target fuses: a prediction for other commands, which changes nothing and proves nothing."""
+"""Which sites a target fuses, for the commands that ask without rewriting anything."""
 
 from typing import NamedTuple
 
 from fmacontract.combine.combiner import Combiner
-from fmacontract.combine.referee import Forecaster
 from fmacontract.combine.situation import FUSED_OPERATIONS, Strategy
-from fmacontract.frontends.llvm.reader import parse_module
+from fmacontract.ir.copying import copy_for_rewriting
 from fmacontract.ir.model import Instruction, Module
 from fmacontract.ir.modes import Modes
 from fmacontract.rules.model import Promise
@@ -19,16 +18,18 @@ class Fusion(NamedTuple):
 
 
 def fusions(module: Module, modes: Modes) -> dict[Instruction, Fusion]:
-    """The instructions that the `llvm` policy turns into an fma or a mad."""
-    copy = parse_module(module.text, module.name)
-    combiner = Combiner(copy, Strategy(), referee=Forecaster)
+    """The instructions that `opt` would turn into an fma or a mad under the `llvm` policy."""
+    combiner = Combiner(module, Strategy())
     found: dict[Instruction, Fusion] = {}
-    for function, twin in zip(module.functions, copy.functions, strict=True):
-        originals: dict[object, Instruction] = dict(zip(twin.instructions(), function.instructions(), strict=True))
-        for step in combiner.combine(twin, modes.of(function)).steps:
-            site, op = originals.get(step.root), step.operation
-            if site is not None and site not in found and op in FUSED_OPERATIONS and site.op not in ("fma", "fneg"):
-                products = (originals.get(value) for value, row in zip(step.values, step.shape.rows, strict=False)
-                            if row[0] == "fmul" and value is not step.root)
-                found[site] = Fusion(op, next(products, None), step.rule.name, step.rule.claim is Promise.EXACT)
+    for function in module.functions:
+        copy, originals = copy_for_rewriting(function)
+        for applied in combiner.combine(copy, modes.of(function)).applied:
+            site, op, rule = originals.get(applied.root), applied.operation, applied.rule
+            if not isinstance(site, Instruction) or site in found or site.op in ("fma", "fneg"):
+                continue
+            if op in FUSED_OPERATIONS:
+                products = (originals.get(value) for value in applied.matched("fmul"))
+                product = next(products, None)
+                found[site] = Fusion(op, product if isinstance(product, Instruction) else None, rule.name,
+                                     rule.claim is Promise.EXACT)
     return found

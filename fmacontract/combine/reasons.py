@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fmacontract.combine.guards import Cause, Obstacle, obstacles, open_guards
 from fmacontract.combine.matching import Match, format_of
 from fmacontract.combine.preferences import SCENE_WORDS, Scene, fast_fma, has_mad
-from fmacontract.combine.rewriter import Rewriter, Step
+from fmacontract.combine.rewriter import AppliedRule, Rewriter
 from fmacontract.combine.situation import Policy, Situation
 from fmacontract.ir.model import Instruction
 from fmacontract.ir.types import ValueType
@@ -27,7 +27,7 @@ def site_matches(rewriter: Rewriter, root: Instruction) -> list[Match]:
             and (doubles or not match.rule.family.startswith("double-"))]
 
 
-def why_rewritten(situation: Situation, step: Step) -> str:
+def why_rewritten(situation: Situation, step: AppliedRule) -> str:
     op, family, licences = step.operation, step.rule.family, step.verdict.licences
     is_fast = op == "fma" and fast_fma(situation, step.root.type)
     fast = f", and fma is fast on {situation.mode.target}" if is_fast else ""

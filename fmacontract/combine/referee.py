@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fmacontract.combine.replacement import Replacement
-from fmacontract.combine.rewrite_keys import Outline, Shape
+from fmacontract.combine.rewrite_keys import Outline, RewriteKey
 from fmacontract.ir.modes import Mode
 from proofs.claims import Effort
 from proofs.verdicts import Exact, Unknown, Verdict
@@ -26,16 +26,16 @@ class Referee:
     def __init__(self, mode: Mode, solver: bool = False) -> None:
         self._mode = mode
         self._effort = Effort(timeout=TIMEOUT, witnesses=False, brute_force=False, solver=solver)
-        self._verdicts: dict[Shape, Verdict] = {}
+        self._verdicts: dict[RewriteKey, Verdict] = {}
 
     def approve(self, replacement: Replacement, exact_only: bool) -> Approval | str:
         """An approval, or why there is none."""
         flags = replacement.shared_flags()
         while True:
             outline = Outline(replacement, flags)
-            verdict = self._verdicts.get(outline.shape)
+            verdict = self._verdicts.get(outline.key)
             if verdict is None:
-                verdict = self._verdicts[outline.shape] = self._judge(outline.shape)
+                verdict = self._verdicts[outline.key] = self._judge(outline.key)
             if verdict.proved and (isinstance(verdict, Exact) or not exact_only):
                 return Approval(verdict, outline, flags)
             if not flags:
@@ -43,22 +43,15 @@ class Referee:
             # With fewer flags the new operations permit less, so there is less to prove.
             flags = flags & _REGROUPING if flags - _REGROUPING else NO_FLAGS
 
-    def _judge(self, shape: Shape) -> Verdict:
+    def _judge(self, key: RewriteKey) -> Verdict:
         from proofs.context import in_context
         from proofs.prover import judge
 
-        claim = shape.claim(self._mode)
+        claim = key.claim(self._mode)
         verdict = judge(claim, self._effort)
         # A bound in ulps is about the written results, which no neighbour changes.
-        if verdict.proved and shape.ulps is None and (shape.contracted_users or shape.contracted_inputs()):
-            placed = in_context(claim, shape.contracted_inputs(), shape.contracted_users)
+        if verdict.proved and key.ulps is None and (key.contracted_users or key.contracted_inputs):
+            placed = in_context(claim, key.contracted_inputs, key.contracted_users)
             if not judge(placed, Effort(timeout=TIMEOUT, witnesses=False, brute_force=False)).proved:
                 return Unknown(reason="not proved among contracting neighbours")
         return verdict
-
-
-class Forecaster(Referee):
-    """Approves whatever the library's guards let through. Only for predictions, whose output is thrown away."""
-
-    def _judge(self, shape: Shape) -> Verdict:
-        return Exact()

@@ -2,60 +2,58 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fmacontract.combine.preferences import CONVERSIONS
 from fmacontract.combine.replacement import Draft, Replacement
 from fmacontract.combine.situation import producer
 from fmacontract.ir.model import Constant, Instruction, Value
 from fmacontract.ir.modes import Mode
-from fmacontract.ir.types import ValueType
 from fmacontract.rules.model import VALUE, Rule, nodes_under
 from proofs.claims import Claim
 from semantics.flags import CONTRACT, NO_FLAGS, Flags
-from semantics.terms import Term
-
-# An operation, its type, the rows of its operands, its flags, and a predicate or a constant's bits.
-# An input's last field says whether it is the result of a `contract` operation.
-Row = tuple[str, ValueType, tuple[int, ...], Flags, Any]
+from semantics.terms import Row, inputs_of, unflatten
 
 
-class Shape(NamedTuple):
-    """Each side's outputs are the rewritten value, then the matched operations that are kept for other users."""
+class RewriteKey(NamedTuple):
+    """Each side's outputs are the rewritten value, then the matched operations that are kept for other users.
+
+    The rows are those of `semantics.terms.flatten`, for any one lane. An input is named after its row.
+    """
 
     rows: tuple[Row, ...]
     source: tuple[int, ...]
     target: tuple[int, ...]
+    contracted_inputs: tuple[str, ...]  # Results of `contract` operations.
     contracted_users: bool
     ulps: int | None
 
     def claim(self, mode: Mode, names: Sequence[str] = (), constants: Sequence[int | None] = ()) -> Claim:
-        """`names` and `constants`, one for each of the source's rows, bring back what the shape leaves out."""
-        source, target = (self._terms(names, constants) for _ in range(2))
-        return Claim(tuple(source[row] for row in self.source), tuple(target[row] for row in self.target),
-                     mode.environment, mode.tininess, ulps=self.ulps)
-
-    def contracted_inputs(self) -> list[str]:
-        return [f"x{index}" for index, row in enumerate(self.rows) if row[0] == "input" and row[4]]
-
-    def _terms(self, names: Sequence[str], constants: Sequence[int | None]) -> list[Term]:
-        terms: list[Term] = []
-        for index, (op, type_, operands, flags, detail) in enumerate(self.rows):
-            name = names[index] if index < len(names) else f"x{index}"
+        """`names` and `constants`, one for each of the source's rows, bring back what the key leaves out."""
+        rows = []
+        for index, (op, type_, operands, flags, detail, rounding, _) in enumerate(self.rows):
+            name = names[index] if index < len(names) else input_name(index)
             if op == "input":
                 known = constants[index] if constants else None
                 op, detail = ("input", name) if known is None else ("constant", known)
-            terms.append(Term(op, type_.element, tuple(terms[row] for row in operands), flags, detail, name))
-        return terms
+            rows.append((op, type_, operands, flags, detail, rounding, name))
+        source, target = (unflatten((tuple(rows), outputs)) for outputs in (self.source, self.target))
+        return Claim(source, target, mode.environment, mode.tininess, ulps=self.ulps,
+                     poisonable=frozenset(inputs_of(source + target)))
+
+
+def input_name(row: int) -> str:
+    return f"x{row}"
 
 
 class Outline:
-    """Reads a shape off the graph and the drafts. `values` has the graph's value for each of the source's rows."""
+    """Reads a key off the graph and the drafts. `values` has the graph's value for each of the source's rows."""
 
     def __init__(self, replacement: Replacement, shared: Flags) -> None:
         situation, match, root = replacement.situation, replacement.match, replacement.root
         self._situation, self._match, self._folded = situation, match, replacement.folded
         self._rows: list[Row] = []
+        self._contracted: list[str] = []
         self._row_of: dict[Draft | Value, int] = {}
         for instruction in (*reversed(replacement.inner), root):
             self._add(instruction, instruction.flags)
@@ -69,7 +67,8 @@ class Outline:
             self._input(replacement.result)
         target = tuple([self._row_of[value] for value in (replacement.result, *replacement.exposed)])
         contracted_users = any(map(situation.has_contract_user, (root, *replacement.exposed)))
-        self.shape = Shape(tuple(self._rows), source, target, contracted_users, match.rule.ulps)
+        self.key = RewriteKey(tuple(self._rows), source, target, tuple(self._contracted), contracted_users,
+                              match.rule.ulps)
 
     def _add(self, operation: Draft | Instruction, flags: Flags, rounds: bool = False) -> int:
         row_of = self._row_of
@@ -78,23 +77,25 @@ class Outline:
             flags |= self._situation.granted
         detail = operation.detail if operation.op == "fcmp" else None
         row_of[operation] = len(self._rows)
-        self._rows.append((operation.op, operation.type, operands, flags - CONTRACT if rounds else flags, detail))
+        self._rows.append((operation.op, operation.type.element, operands, flags - CONTRACT if rounds else flags,
+                           detail, None, ""))
         return row_of[operation]
 
     def _input(self, value: Draft | Value) -> int:
-        row: Row = "input", value.type, (), NO_FLAGS, False
+        op, bits = "input", None
         if isinstance(value, Instruction):
             # A precondition on a value's range can only follow from the conversion that gives the value.
             is_conversion = value.op in CONVERSIONS and value.is_arithmetic
             if is_conversion and _has_precondition(self._match.rule) and self._open(value):
                 return self._add(value, value.flags)
-            row = "input", value.type, (), NO_FLAGS, self._situation.is_contract_result(producer(value))
+            if self._situation.is_contract_result(producer(value)):
+                self._contracted.append(input_name(len(self._rows)))
         # A constant that the rule does not look at is an input, so that one proof serves for all of them.
         elif isinstance(value, Constant) and value.splat is not None and (
                 _has_precondition(self._match.rule) or value in self._folded or not self._open(value)):
-            row = "constant", value.type, (), NO_FLAGS, value.splat
+            op, bits = "constant", value.splat
         self._row_of[value] = len(self._rows)
-        self._rows.append(row)
+        self._rows.append((op, value.type.element, (), NO_FLAGS, bits, None, ""))
         return self._row_of[value]
 
     def _open(self, value: Value) -> bool:

@@ -8,7 +8,7 @@ from fmacontract.combine.matching import Match, RuleIndex
 from fmacontract.combine.ordering import as_legalised, has_tie
 from fmacontract.combine.referee import Approval, Referee
 from fmacontract.combine.replacement import Replacement
-from fmacontract.combine.rewrite_keys import Shape
+from fmacontract.combine.rewrite_keys import RewriteKey
 from fmacontract.combine.situation import Situation, Strategy
 from fmacontract.frontends.llvm.editing import Editor
 from fmacontract.ir.control_flow import reachable
@@ -23,20 +23,25 @@ from semantics.flags import CONTRACT, NO_FLAGS
 MAX_USER_REWRITES_PER_INSTRUCTION = 16
 
 
-class Step(NamedTuple):
+class AppliedRule(NamedTuple):
     """One applied rewrite. `values` has the value behind each row of the shape's source."""
 
     rule: Rule
     root: Instruction
     verdict: Verdict
-    shape: Shape
+    key: RewriteKey
     values: Sequence[Value]
 
     @property
     def operation(self) -> str:
         """What computes the value afterwards; `none` where another value or a constant takes its place."""
-        row = self.shape.target[0]
-        return self.shape.rows[row][0] if row >= len(self.values) and self.shape.rows[row][2] else "none"
+        row = self.key.target[0]
+        return self.key.rows[row][0] if row >= len(self.values) and self.key.rows[row][2] else "none"
+
+    def matched(self, op: str) -> list[Value]:
+        """The instructions under the root that had this operation before the rewrite."""
+        return [value for value, row in zip(self.values, self.key.rows, strict=False)
+                if row[0] == op and value is not self.root]
 
 
 class Rulebook(NamedTuple):
@@ -51,7 +56,7 @@ class Rewriter:
     def __init__(self, function: Function, mode: Mode, strategy: Strategy, rulebook: Rulebook, editor: Editor) -> None:
         self.function, self.rulebook, self.editor = function, rulebook, editor
         self.situation = Situation(mode, strategy)
-        self.steps: list[Step] = []
+        self.applied: list[AppliedRule] = []
         self.refusals: dict[Instruction, str] = {}  # Where the prover turned a rewrite down.
         self.notes: list[str] = []
         self.made: list[Instruction] = []  # New or changed.
@@ -129,7 +134,7 @@ class Rewriter:
         replacement, (verdict, outline, flags) = approved
         root, users = match.root, list(match.root.users)
         made = replacement.commit(self.editor, flags)
-        self.steps.append(Step(match.rule, root, verdict, outline.shape, outline.values))
+        self.applied.append(AppliedRule(match.rule, root, verdict, outline.key, outline.values))
         self.made += made
         self._sites += [new for new in made if new is not root and new.op in self._roots]
         if own:

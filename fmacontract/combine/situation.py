@@ -36,6 +36,11 @@ class Strategy:
         return cls(Policy(policy), strict)
 
     @property
+    def needs_whole_program(self) -> bool:
+        """`safe` follows values through memory and calls."""
+        return self.policy is Policy.SAFE
+
+    @property
     def beyond_llvm(self) -> bool:
         return self.strict or self.policy is not Policy.LLVM
 

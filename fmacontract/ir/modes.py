@@ -6,7 +6,7 @@ from typing import TypedDict, Unpack
 from fmacontract.ir.attributes import DENORMAL, DENORMAL_F32
 from fmacontract.ir.model import Function
 from fmacontract.support.errors import InputError
-from fmacontract.targets.cpus import Target, architecture_of, knows_cpu, resolve_target, unknown_features
+from fmacontract.targets.cpus import Target, architecture_of, cpu_of_triple, knows_cpu, resolve_target, unknown_features
 from semantics.environment import IEEE, DenormalMode, Environment, Tininess
 from semantics.flags import CONTRACT, Flags
 
@@ -98,6 +98,8 @@ class Modes:
         triple, cpu = self._triple or module_triple, attributes.get("target-cpu") or None
         if cpu and self._cpu and cpu != self._cpu:
             self._note(f'"target-cpu"="{cpu}" on {owner} overrides --mcpu={self._cpu}')
+        if cpu is None and not self._cpu:
+            cpu = cpu_of_triple(triple)
         if cpu is None and self._cpu:
             cpu = self._cpu
             if triple and cpu != "generic" and not (architecture_of(triple) and knows_cpu(cpu, triple)):

@@ -3,6 +3,7 @@
 import re
 
 _PLAIN = re.compile(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
+_BACKSLASH = re.compile(r"\\(?!0[AD])")
 _ESCAPE = re.compile(rb"\\(\\|[0-9a-fA-F]{2})")
 
 
@@ -12,7 +13,12 @@ def unescaped_bytes(body: str) -> bytes:
 
 
 def unescaped(body: str) -> str:
-    return unescaped_bytes(body).decode(errors="backslashreplace") if "\\" in body else body
+    return on_one_line(unescaped_bytes(body).decode(errors="backslashreplace") if "\\" in body else body)
+
+
+def on_one_line(name: str) -> str:
+    """A line break stays spelled out, so that no name can start a line of a report."""
+    return name.replace("\n", "\\0A").replace("\r", "\\0D")
 
 
 def plain_name(spelling: str) -> str:
@@ -27,11 +33,11 @@ def canonical(spelling: str) -> str:
     if spelling[1] != '"':
         return spelling
     name = plain_name(spelling)
-    return spelling[0] + name if _PLAIN.fullmatch(name) else spelling
+    return spelling[0] + name if _PLAIN.fullmatch(name) else on_one_line(spelling)
 
 
 def spelled(sigil: str, name: str) -> str:
     """The reverse of `plain_name`."""
     if _PLAIN.fullmatch(name) or (name.isascii() and name.isdigit()):
         return sigil + name
-    return sigil + '"' + name.replace("\\", "\\5C").replace('"', "\\22").replace("\n", "\\0A") + '"'
+    return sigil + '"' + on_one_line(_BACKSLASH.sub(r"\\5C", name).replace('"', "\\22")) + '"'

@@ -22,11 +22,15 @@ def table(rows: Sequence[Mapping[str, Any]], notes: Iterable[str] = ()) -> str:
                if any(row.get(name) for row in grouped)]
     head = "".join(f'<th style="{_CELL}">{_text(name.replace("_", " "))}</th>' for name in columns)
     body = "".join(f"<tr>{''.join(_cell(row.get(name, [])) for name in columns)}</tr>" for row in grouped)
-    remarks = [*[f"{len(rows) - MAX_ROWS} more rows; to_rows() has them all"] * (len(rows) > MAX_ROWS), *notes]
-    parts = [f'<table style="border-collapse:collapse"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
-             ] * bool(rows)
-    parts += [f'<div style="opacity:.75;margin:.2em .6em">{_text(remark)}</div>'
-              for remark in remarks or ["no results"] * (not rows)]
+    remarks, parts = list(notes), []
+    if len(rows) > MAX_ROWS:
+        remarks.insert(0, f"{len(rows) - MAX_ROWS} more rows; to_rows() has them all")
+    if rows:
+        parts.append(f'<table style="border-collapse:collapse"><thead><tr>{head}</tr></thead><tbody>{body}</tbody>'
+                     "</table>")
+    elif not remarks:
+        remarks.append("no results")
+    parts += [f'<div style="opacity:.75;margin:.2em .6em">{_text(remark)}</div>' for remark in remarks]
     # The classes keep MathJax from reading a `$` in a name as the start of a formula.
     return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{"".join(parts)}</div>'
 
@@ -44,7 +48,9 @@ def _grouped(row: Mapping[str, Any]) -> dict[str, list[str]]:
             continue
         field = field.removeprefix("inputs.").replace(".", " ")
         if isinstance(value, list | tuple) and isinstance(value[0], Mapping):
-            lines += [*[f"{field}:"] * bool(field), *map(_plain, value)]
+            if field:
+                lines.append(f"{field}:")
+            lines += map(_plain, value)
         else:
             lines.append(f"{field}: {_plain(value)}" if field else _plain(value))
     return cells

@@ -8,8 +8,9 @@ from fmacontract.report.results import Report, Status
 from fmacontract.report.text import VERDICT_COLOURS, coloured
 
 _COLOURS = {Status.OK: "green", Status.FAULT: "red"}
-_ALERTS = {"fault": "A rewrite is wrong, or is not what its rule claims.",
-           "undecided": "A rewrite was neither proved nor refuted."}
+_ALERTS = {"fault": "A rewrite is wrong, or is not what its rule claims. The message gives an input that shows it.",
+           "undecided": "A rewrite was neither proved nor refuted. The message says what was tried; a longer "
+                        "--timeout may decide it."}
 
 
 def as_text(report: Report[Judgement]) -> str:

@@ -1,12 +1,16 @@
 """Reading users' files and writing ours."""
 
+import errno
 import os
+import re
 import shutil
+import stat
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeGuard
 
 from fmacontract.support.errors import InputError
 
@@ -14,6 +18,9 @@ MAX_FILE_BYTES = 256 << 20
 _PIECE_BYTES = 1 << 20
 STANDARD_STREAM = "-"
 SOURCE_CODE_SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".cu", ".hip", ".cl", ".rs")
+_PACKED = {b"\x1f\x8b": "compressed with gzip", b"\xfd7zXZ\0": "compressed with xz",
+           b"BZh91AY": "compressed with bzip2", b"\x28\xb5\x2f\xfd": "compressed with zstd",
+           b"PK\x03\x04": "a zip archive"}
 
 # The API takes a path, or the text itself where a string holds a line break.
 Source = str | os.PathLike[str]
@@ -26,8 +33,16 @@ class Document:
     name: str
     data: bytes
 
+    def expect_unpacked(self) -> None:
+        for magic, what in _PACKED.items():
+            if self.data.startswith(magic):
+                raise InputError(f"this is {what}; unpack it first", self.name)
+        if self.data[257:262] == b"ustar" and b"\0" in self.data[:257]:
+            raise InputError("this is a tar archive; unpack it first", self.name)
+
     def text(self) -> str:
         """The text without its byte-order mark. Line endings stay as they are."""
+        self.expect_unpacked()
         try:
             text = self.data.decode("utf-8-sig")
         except UnicodeDecodeError as error:
@@ -39,10 +54,14 @@ class Document:
         return text
 
 
+def is_text(source: Source) -> TypeGuard[str]:
+    return isinstance(source, str) and "\n" in source
+
+
 def read(source: Source) -> Document:
-    if isinstance(source, str) and "\n" in source:
+    if is_text(source):
         return Document("<text>", source.encode())
-    name = "<stdin>" if source == STANDARD_STREAM else os.fspath(source)
+    name = "<stdin>" if source == STANDARD_STREAM else os.fspath(source).replace("\n", "\\n")
     try:
         if source == STANDARD_STREAM:
             data = _bytes_of(sys.stdin.buffer, name)
@@ -92,12 +111,35 @@ def write(path: str | os.PathLike[str], content: str | bytes) -> None:
         _print(data)
         return
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            Path(path).write_bytes(data)  # Renaming over /dev/null or a pipe would replace it.
-        else:
-            _replace(Path(path).resolve(), data)
+        _write_to(path, data)
     except OSError as error:
         raise InputError(f"cannot write: {error.strerror}", os.fspath(path)) from None
+
+
+def descriptor_of(path: str | os.PathLike[str]) -> int | None:
+    """The open descriptor that a path such as /dev/stdout stands for."""
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,6})", os.fspath(path))
+    for descriptor in [int(numbered[1])] if numbered else [1, 2]:
+        with suppress(OSError):
+            if os.path.samestat(os.stat(path), os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
+def _write_to(path: str | os.PathLike[str], data: bytes) -> None:
+    if (descriptor := descriptor_of(path)) is not None:
+        sys.stdout.flush()
+        with open(descriptor, "wb", closefd=False) as stream:  # Opening it anew would empty a log that it adds to.
+            stream.write(data)
+        return
+    with suppress(FileNotFoundError):
+        mode = os.stat(path).st_mode  # A loop of links fails here.
+        if not stat.S_ISREG(mode):
+            Path(path).write_bytes(data)  # Renaming over /dev/null or a pipe would replace it.
+            return
+        if not (mode & 0o222 and os.access(path, os.W_OK)):  # Renaming over it would succeed.
+            raise PermissionError(errno.EACCES, "the file is read-only")
+    _replace(Path(path).resolve(), data)
 
 
 def _print(data: bytes) -> None:

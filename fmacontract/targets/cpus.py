@@ -11,7 +11,7 @@ from proofs.claims import EVERY_TININESS, RECORDED_TININESS
 from semantics.environment import FLUSH, Environment, Tininess
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format
 
-_ARCHITECTURES = {"amdgcn": r"amdgcn", "nvptx": r"nvptx(64)?", "x86": r"x86_64h?|amd64|i[3-9]86",
+_ARCHITECTURES = {"amdgcn": r"amdgcn|amdgpu(\d+(\.\w+)?)?", "nvptx": r"nvptx(64)?", "x86": r"x86_64h?|amd64|i[3-9]86",
                   "aarch64": r"aarch64(_be|_32)?|arm64(e|ec|_32)?", "riscv": r"riscv(32|64)(be)?"}
 _FULL_TRIPLES = {"amdgcn": "amdgcn-amd-amdhsa", "nvptx64": "nvptx64-nvidia-cuda"}
 
@@ -99,6 +99,17 @@ def architecture_of(triple: str | None) -> str | None:
     return next((arch for arch, pattern in _ARCHITECTURES.items() if re.fullmatch(pattern, first)), None)
 
 
+def cpu_of_triple(triple: str | None) -> str | None:
+    """LLVM 23's AMDGPU triples name a CPU or a family: `amdgpu9.0a` is gfx90a, and `amdgpu10.3` gfx10-3-generic."""
+    match = re.match(r"amdgpu(\d+)(?:\.(\w+))?(?:-|$)", triple or "")
+    if match is None:
+        return None
+    major, minor = match[1], match[2] or ""
+    if len(minor) == 2:
+        return f"gfx{major}{minor}"
+    return f"gfx{major}-{minor}-generic" if minor else f"gfx{major}-generic"
+
+
 def known_cpus(triple: str | None = None) -> list[str]:
     arch = architecture_of(triple)
     return [cpu for name, family in _table().items() if arch in (None, name) for cpu in family["cpus"] if cpu]
@@ -131,6 +142,7 @@ def resolve_target(triple: str | None, cpu: str | None, features: str = "") -> T
     own_triple, *listed = _table()[arch]["cpus"][cpu or ""].split()
     if not triple or architecture_of(triple) != arch:
         triple = _FULL_TRIPLES.get(own_triple, own_triple)
+    triple = re.sub(r"^amdgpu[^-]*", "amdgcn", triple)
     assumed = cpu is None and not features
     traits = set(_ASSUMED[arch] if assumed else listed)
     for switch in _switches(features):

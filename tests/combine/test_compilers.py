@@ -69,7 +69,7 @@ def stored_values(text, cpu, denormals):
               "-o", "-", stdin=text)
     trees, stored = {}, []
     for line in mir.splitlines():
-        if copy := re.match(r" +(%\d+):\S+ = COPY (\S+)", line):
+        if copy := re.match(r" +(%\d+):\S+ = (?:COPY|ARITH_FENCE) (?:killed )?([%$]\w+)", line):
             trees[copy[1]] = trees.get(copy[2], copy[2]) if copy[2][0] == "%" else copy[2]
         elif found := re.match(r" +(%\d+):\S+ = .*?V_(FMA|MA|MUL|ADD|SUB)[CD]?_F32\S* (.*)", line):
             operands = [trees[register] for register in re.findall(r"%\d+", found[3])]

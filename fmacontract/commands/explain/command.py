@@ -58,6 +58,8 @@ class ExplainOptions(TypedDict, total=False):
     denormal_fp_math: str | None
     denormal_fp_math_f32: str | None
     fp_contract: str | None
+    nan_bits: str | None
+    langref: str | int | None
 
 
 @overload
@@ -81,7 +83,7 @@ def explain(sources: Sources, *, matrix: bool = False, policy: str = "llvm", str
         raise InputError("several CPUs need --matrix")
     strategy, notes = Strategy.named(policy, strict), list[str]()
     own_rules = proved_rules(rules, notes)
-    modules = (read_module(source) for source in files.expand(sources, *IR_SUFFIXES))
+    modules = (read_module(source, strategy.needs_whole_program) for source in files.expand(sources, *IR_SUFFIXES))
     if matrix:
         return explain_matrix(modules, cpus, strategy, own_rules, ModeOptions(mcpu=None, **options), notes)
     modes = Modes(mcpu=cpus[0] if cpus else None, **options)

@@ -7,13 +7,15 @@ from typing import Any
 from fmacontract.combine.combiner import STRICTFP, Combiner
 from fmacontract.combine.formulas import rewrite_formulas, site_formula
 from fmacontract.combine.reasons import site_matches, why_rewritten, why_split, why_unfused
-from fmacontract.combine.rewriter import Rewriter, Step
+from fmacontract.combine.rewriter import AppliedRule, Rewriter
 from fmacontract.combine.situation import FUSED_OPERATIONS
 from fmacontract.frontends.llvm.debug import location
+from fmacontract.ir.instructions import Constrained
 from fmacontract.ir.model import Function, Instruction, Value
 from fmacontract.ir.modes import Mode
 from fmacontract.ir.places import Location
 from fmacontract.report.results import Result
+from semantics.formats import FORMATS
 
 UNFUSED = "mul+add"
 SIMPLIFIED = "simplified"
@@ -28,7 +30,7 @@ class Decision:
     formula: str
     outcome: str
     reason: str
-    steps: tuple[Step, ...] = ()
+    steps: tuple[AppliedRule, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,8 +59,8 @@ def decide_function(combiner: Combiner, function: Function, mode: Mode, notes: l
     written = function.instructions()
     rewriter = combiner.combine(function, mode)
     notes += rewriter.notes
-    steps: dict[int, list[Step]] = {}  # New instructions stand where the one that they came from does.
-    for step in rewriter.steps:
+    steps: dict[int, list[AppliedRule]] = {}  # New instructions stand where the one that they came from does.
+    for step in rewriter.applied:
         steps.setdefault(step.root.start, []).append(step)
     decisions = []
     for site in written:
@@ -69,8 +71,8 @@ def decide_function(combiner: Combiner, function: Function, mode: Mode, notes: l
     return decisions
 
 
-def _rewritten(rewriter: Rewriter, site: Instruction, steps: list[Step]) -> Decision:
-    formula = rewrite_formulas(steps[0].shape, steps[0].values)[0]
+def _rewritten(rewriter: Rewriter, site: Instruction, steps: list[AppliedRule]) -> Decision:
+    formula = rewrite_formulas(steps[0].key, steps[0].values)[0]
     reasons = [why_rewritten(rewriter.situation, step) for step in steps]
     last = [step for step in steps if step.root is site][-1]
     outcome = last.operation
@@ -84,7 +86,7 @@ def _rewritten(rewriter: Rewriter, site: Instruction, steps: list[Step]) -> Deci
 
 
 def _left_alone(rewriter: Rewriter, site: Instruction) -> Iterator[Decision]:
-    if not site.is_arithmetic:
+    if not site.is_arithmetic or site.type.scalar not in FORMATS.values():
         if reason := _opaque_site(site):
             yield Decision(site, _opaque_formula(site), UNFUSED, reason)
     elif site.block in rewriter.blocks:
@@ -110,9 +112,9 @@ def _opaque_site(site: Instruction) -> str:
     """Why a multiply-add that the combiner cannot read is left alone; empty for any other instruction."""
     op = _opaque_operation(site)
     if op == "fmuladd" or (op in ("fadd", "fsub") and "fmul" in map(_opaque_operation, site.operands)):
-        if (site.callee or "").startswith(_CONSTRAINED):
+        if isinstance(site, Constrained) or (site.callee or "").startswith(_CONSTRAINED):
             return "a constrained intrinsic: its rounding mode and exceptions are observable"
-        return "only half, bfloat, float, double and their vectors are modelled"
+        return "only half, bfloat, float, double and their vectors are fused"
     return ""
 
 

@@ -14,7 +14,7 @@ from fmacontract.ir.modes import Mode, ModeOptions, Modes
 from fmacontract.report.results import Report
 from fmacontract.rules.model import Rule
 from fmacontract.targets.cpus import Target, resolve_target
-from semantics.environment import FLUSH, IEEE, Environment
+from semantics.environment import FLUSH, IEEE
 
 # Where no CPU is named: two real ones that have a mad, so that every outcome can appear.
 FAST_CPU, SLOW_CPU = "gfx906", "fiji"
@@ -87,7 +87,8 @@ def _mode_columns(modes: Modes) -> list[_Column]:
         def mode_of(function: Function) -> Mode:
             mode = modes.of(function)
             return replace(mode, target=_with_speed(mode.target, speed == "fast fma"),
-                           environment=Environment(FLUSH if denormals == "flush" else IEEE),
+                           environment=replace(mode.environment, denormal=FLUSH if denormals == "flush" else IEEE,
+                                               denormal_f32=None),
                            fp_contract="on" if contraction == "strict" else "fast")
 
         return _Column((denormals, speed, contraction), mode_of)
@@ -112,7 +113,7 @@ def _rows(module: Module, columns: Sequence[_Column], strategy: Strategy, rules:
           notes: list[str]) -> list[MatrixRow]:
     found: dict[int, dict[str, Decision]] = {}  # By where the site starts in the text.
     for column in columns:
-        copy = parse_module(module.text, module.name)
+        copy = parse_module(module.text, module.name, strategy.needs_whole_program)
         combiner = Combiner(copy, strategy, rules)
         for function in copy.functions:
             for decision in decide_function(combiner, function, column.mode_of(function), notes):

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Unpack
 
 from fmacontract.combine.combiner import STRICTFP, Combiner
 from fmacontract.combine.pinning import Pinner
-from fmacontract.combine.referee import UNPROVED, Referee
-from fmacontract.combine.rewriter import Step
+from fmacontract.combine.referee import UNPROVED
+from fmacontract.combine.rewriter import AppliedRule
 from fmacontract.combine.situation import FUSED_OPERATIONS, Strategy
 from fmacontract.commands.opt.own_rules import RuleSources, proved_rules
 from fmacontract.commands.opt.rewrites import Rewrite, rewrite_of, witnessed_rewrite
@@ -24,7 +24,7 @@ from semantics.terms import paused_gc
 class Optimized(Report[Rewrite]):
     """The rewrites, in the order of the code. `text` is the new IR and `original` the IR as it was read."""
 
-    def __init__(self, steps: list[tuple[Step, Mode]], witnesses: bool, notes: Iterable[str], module: Module,
+    def __init__(self, steps: list[tuple[AppliedRule, Mode]], witnesses: bool, notes: Iterable[str], module: Module,
                  text: str) -> None:
         self._steps, self._witnesses = steps, witnesses
         self.notes = tuple(dict.fromkeys(notes))
@@ -73,17 +73,17 @@ def optimize(source: files.Source, *, policy: str = "llvm", strict: bool = False
     """
     modes, strategy = Modes(**options), Strategy.named(policy, strict)
     notes: list[str] = []
-    steps: list[tuple[Step, Mode]] = []
+    steps: list[tuple[AppliedRule, Mode]] = []
     unproved: list[tuple[Instruction, str]] = []
     own_rules = proved_rules(rules, notes)
     with paused_gc():
-        module = read_module(source)
-        combiner = Combiner(module, strategy, own_rules, partial(Referee, solver=solver))
+        module = read_module(source, strategy.needs_whole_program)
+        combiner = Combiner(module, strategy, own_rules, solver)
         pinner = Pinner(combiner.editor)
         for function in module.functions:
             mode = modes.of(function)
             rewriter = combiner.combine(function, mode)
-            steps += [(step, mode) for step in rewriter.steps]
+            steps += [(step, mode) for step in rewriter.applied]
             rewriter.settle()
             notes += rewriter.notes
             unproved += [(site, reason) for site, reason in rewriter.refusals.items() if reason.endswith(UNPROVED)]

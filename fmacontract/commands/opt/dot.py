@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fmacontract.combine.formulas import spelled
+from fmacontract.combine.formulas import operand_formula
 from fmacontract.frontends.llvm.reader import parse_module
 from fmacontract.ir.model import Constant, Function, Instruction, Value
 from semantics.flags import spell
@@ -39,7 +39,7 @@ def _cluster(function: Function, key: str, title: str) -> Iterator[str]:
             if operand not in nodes:
                 nodes[operand] = f"{key}_{len(nodes)}"
                 shape = "plaintext" if isinstance(operand, Constant) else "ellipse"
-                yield f"    {nodes[operand]} [label={_quoted(spelled(operand))}, shape={shape}];"
+                yield f"    {nodes[operand]} [label={_quoted(operand_formula(operand))}, shape={shape}];"
             yield f"    {nodes[operand]} -> {nodes[instruction]}{_role(instruction, position)};"
     yield "  }"
 

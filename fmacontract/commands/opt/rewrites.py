@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from fmacontract.combine.formulas import rewrite_formulas
 from fmacontract.combine.referee import TIMEOUT
-from fmacontract.combine.rewrite_keys import Shape
-from fmacontract.combine.rewriter import Step
+from fmacontract.combine.rewrite_keys import RewriteKey, input_name
+from fmacontract.combine.rewriter import AppliedRule
 from fmacontract.frontends.llvm.debug import location
 from fmacontract.ir.model import Constant
 from fmacontract.ir.modes import Mode
@@ -49,36 +49,37 @@ class Rewrite(Result):
                 "bound": self.bound or None, "witness": self.witness and self.witness.to_json(), "trace": trace}
 
 
-def rewrite_of(step: Step) -> Rewrite:
+def rewrite_of(step: AppliedRule) -> Rewrite:
     root, verdict = step.root, step.verdict
     return Rewrite(root.function.module.name, root.function.name, root.line, location(root), root.name, step.rule.name,
-                   step.operation, *rewrite_formulas(step.shape, step.values), verdict.kind,
+                   step.operation, *rewrite_formulas(step.key, step.values), verdict.kind,
                    tuple(map(str, verdict.licences)), str(verdict.method), verdict.bound)
 
 
-def witnessed_rewrite(step: Step, mode: Mode, traced: bool) -> Rewrite:
+def witnessed_rewrite(step: AppliedRule, mode: Mode, traced: bool) -> Rewrite:
     """`traced` adds each intermediate value, the true value and the errors in ulps."""
     from fmacontract.report.judgement import judgement_of
 
     rewrite = rewrite_of(step)
     if not isinstance(step.verdict, Allowed):
         return rewrite
-    shape = step.shape._replace(source=step.shape.source[:1], target=step.shape.target[:1])
+    key = step.key._replace(source=step.key.source[:1], target=step.key.target[:1])
     constants = tuple(value.splat if isinstance(value, Constant) else None for value in step.values)
-    witness = _search(shape, mode, constants)
+    witness = _search(key, mode, constants)
     if witness is None:
         return rewrite
     names = [f"constant{row}" if isinstance(value, Constant) else value.name
              for row, value in enumerate(step.values)]
-    inputs = {name: witness.inputs[f"x{row}"] for row, name in enumerate(names) if f"x{row}" in witness.inputs}
+    inputs = {name: witness.inputs[input_name(row)] for row, name in enumerate(names)
+              if input_name(row) in witness.inputs}
     verdict = replace(step.verdict, witness=replace(witness, inputs=inputs))
-    judgement = judgement_of(rewrite.rule, shape.claim(mode, names, constants), verdict, diagnose=traced)
+    judgement = judgement_of(rewrite.rule, key.claim(mode, names, constants), verdict, diagnose=traced)
     return replace(rewrite, witness=judgement.witness, trace=judgement.trace)
 
 
 @lru_cache(maxsize=4096)
-def _search(shape: Shape, mode: Mode, constants: tuple[int | None, ...]) -> Witness | None:
+def _search(key: RewriteKey, mode: Mode, constants: tuple[int | None, ...]) -> Witness | None:
     """With the code's own constants, which the proof did without."""
     from proofs.prover import judge
 
-    return judge(shape.claim(mode, constants=constants), Effort(timeout=TIMEOUT, brute_force=False)).witness
+    return judge(key.claim(mode, constants=constants), Effort(timeout=TIMEOUT, brute_force=False)).witness

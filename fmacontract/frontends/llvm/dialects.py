@@ -4,14 +4,15 @@ import re
 
 from fmacontract.frontends.llvm.attributes import fpenv_attributes
 from fmacontract.frontends.llvm.constants import parse_float, spell_scalar
+from fmacontract.frontends.llvm.pastes import completed
 from fmacontract.frontends.llvm.syntax import NAME, STRING, Malformed
-from semantics.formats import FORMATS
+from semantics.flags import FLAG_NAMES
+from semantics.formats import LLVM_FORMATS
 
-# The digits of an `f0x` constant of these types, in their older spelling.
-_WIDE = {"x86_fp80": lambda digits: f"0xK{digits}", "fp128": lambda digits: f"0xL{digits[16:]}{digits[:16]}",
-         "ppc_fp128": lambda digits: f"0xM{digits[16:]}{digits[:16]}"}
-_FOREIGN = re.compile(rf"""{STRING} | ;[^\r\n]*+ | [%@!]{NAME}
-    | \b(?P<type>half|bfloat|float|double|{'|'.join(_WIDE)})\b(?!:)
+_FOREIGN = re.compile(rf"""(?P<triple>\btriple\s*=\s*)"amdgpu[\w.]*(?P<rest_of_triple>[^"]*") | {STRING} | ;[^\r\n]*+
+    | [%@!]{NAME}
+    | (?P<conversion>\b[su]itofp)(?P<flags>(?:\s+(?:{'|'.join(FLAG_NAMES)}|fast|nneg)\b)+)
+    | \b(?P<type>{'|'.join(LLVM_FORMATS)}|ppc_fp128)\b(?!:)
     | (?P<inrange>\binrange\s+)(?=i\d)
     | \bdenormal_fpenv\s*\((?P<fpenv>[^()]*)\)
     | (?P<literal>f0x[0-9a-fA-F]++ | [-+](?:inf|qnan|s?nan\(0x\w+\)) | [-+]?0x[0-9a-fA-F.]+[pP][-+]?\d+
@@ -37,7 +38,7 @@ def writer_version(text: str) -> int | None:
 
 
 def for_llvm22(text: str) -> str:
-    """A copy without LLVM 23's denormal attribute and literals, or LLVM 18's `inrange`. Lines stay where they are."""
+    """A copy that LLVM 22 reads, of what LLVM 18 or 23 wrote or of a paste. Lines stay where they are."""
     latest_type = "double"
 
     def respelled(match: re.Match[str]) -> str:
@@ -45,6 +46,10 @@ def for_llvm22(text: str) -> str:
         latest_type = match["type"] or latest_type
         if match["inrange"]:
             return re.sub(r"\S", " ", match[0])
+        if match["conversion"]:
+            return match["conversion"] + re.sub(r"(?!nneg\b)\b[a-z]+", "", match["flags"])
+        if match["triple"]:
+            return f'{match["triple"]}"amdgcn{match["rest_of_triple"]}'
         try:
             if match["fpenv"] is not None:
                 attributes = " ".join(f'"{key}"="{mode}"' for key, mode in fpenv_attributes(match["fpenv"]).items())
@@ -53,13 +58,13 @@ def for_llvm22(text: str) -> str:
         except Malformed:
             return match[0]  # LLVM will say what is wrong with it, and where.
 
-    return _FOREIGN.sub(respelled, text)
+    return _FOREIGN.sub(respelled, completed(text))
 
 
 def _older_literal(type_name: str, literal: str) -> str:
-    if type_name in FORMATS:
-        bits = parse_float(FORMATS[type_name], literal)
-        return literal if bits is None else spell_scalar(FORMATS[type_name], bits)
-    width = 20 if type_name == "x86_fp80" else 32
-    # Nothing here computes in these types, so for a decimal any constant of the type will do.
-    return _WIDE[type_name](literal[3:].zfill(width) if literal.startswith("f0x") else "0" * width)
+    if type_name in LLVM_FORMATS:
+        bits = parse_float(LLVM_FORMATS[type_name], literal)
+        return literal if bits is None else spell_scalar(LLVM_FORMATS[type_name], bits)
+    # Nothing here computes in ppc_fp128, so for a decimal any constant of the type will do.
+    digits = literal[3:].zfill(32) if literal.startswith("f0x") else "0" * 32
+    return f"0xM{digits[16:]}{digits[:16]}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fmacontract.frontends.llvm.patching import Changes, patched_text
+from fmacontract.frontends.llvm.patching import FENCE, Changes, patched_text
 from fmacontract.frontends.llvm.verification import Verification
 from fmacontract.ir.model import Constant, Function, Instruction, Module, Value
 from fmacontract.ir.names import spelled
@@ -35,6 +35,12 @@ class Editor:
         self._changes.inserted.setdefault(before, []).append(new)
         self._changes.new.add(new)
         return new
+
+    def fence(self, value: Instruction, user: Instruction) -> None:
+        """Have `user` read `value` through `llvm.arithmetic.fence`, across which a back end combines nothing."""
+        fence = self.insert(user, "fence", value.type, [value])
+        fence.op, fence.detail, fence.is_arithmetic = "call", FENCE, False
+        self.rewrite(user, user.op, [fence if operand is value else operand for operand in user.operands], user.flags)
 
     def rewrite(self, instruction: Instruction, op: str, operands: Sequence[Value], flags: Flags,
                 detail: Any = None) -> None:

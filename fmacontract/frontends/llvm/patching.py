@@ -9,10 +9,12 @@ from fmacontract.frontends.llvm.dialects import is_recent
 from fmacontract.frontends.llvm.numbering import closed_gaps, substituted, with_block_addresses
 from fmacontract.frontends.llvm.printing import declaration, intrinsic_name, operand_text, operation_text
 from fmacontract.frontends.llvm.syntax import GAP, NAME, STRING, without_comments
+from fmacontract.frontends.llvm.types import mangled
 from fmacontract.ir.model import Block, Function, Instruction, Module, Value
 from fmacontract.ir.names import spelled
-from fmacontract.ir.types import ValueType
 from semantics.flags import spell
+
+FENCE = "llvm.arithmetic.fence"
 
 Patch = tuple[int, int, str]
 
@@ -64,7 +66,7 @@ class _Patcher:
         self.newline = "\r\n" if module.text.endswith("\r\n", 0, module.text.find("\n") + 1) else "\n"
         self.changed = changes.rewritten | changes.reflagged | changes.redirected | changes.removed
         self.changed.update(changes.inserted)
-        self.called: dict[tuple[str, ValueType, tuple[ValueType, ...]], None] = {}  # The intrinsics now called.
+        self.called: dict[str, str] = {}  # The intrinsics that the new text calls, with their declarations.
         self.abandoned: set[str] = set()  # Those that have lost a call.
         self.substitutes: dict[Function, dict[str, str]] = {}
         for old in changes.replacements:
@@ -173,11 +175,16 @@ class _Patcher:
         return f"{instruction.spelling} = {tail}{self._operation(instruction, attributes)}{groups}{text[cut:]}"
 
     def _operation(self, instruction: Instruction, attributes: str = "") -> str:
-        if instruction.op in INTRINSICS:
-            self.called[instruction.op, instruction.type, tuple([value.type for value in instruction.operands])] = None
+        op, type_ = instruction.op, instruction.type
+        if instruction.detail == FENCE:
+            name = f"{FENCE}.{mangled(type_)}"
+            self.called[name] = f"declare {type_} @{name}({type_})"
+            return f"call {type_} @{name}({type_} {instruction.operands[0].spelling})"
+        if op in INTRINSICS:
+            types = tuple([value.type for value in instruction.operands])
+            self.called[intrinsic_name(op, type_, types)] = declaration(op, type_, types)
         operands = [(value.type, value.spelling or operand_text(value, self.recent)) for value in instruction.operands]
-        return operation_text(instruction.op, instruction.type, operands, instruction.flags, instruction.detail,
-                              attributes)
+        return operation_text(op, type_, operands, instruction.flags, instruction.detail, attributes)
 
     def _declarations(self, functions: list[Patch]) -> list[Patch]:
         """Declare the intrinsics that are now called, and drop those whose last call has gone, unless commented."""
@@ -187,7 +194,7 @@ class _Patcher:
             patches = [self._deletion(*declared[name]) for name in abandoned
                        if _REST_OF_LINE.match(self.source, declared[name][1])
                        and len(re.findall(re.escape(spelled("@", name)) + r"(?![-\w.$])", text)) == 1]
-        if missing := [declaration(*call) for call in self.called if intrinsic_name(*call) not in declared]:
+        if missing := [line for name, line in self.called.items() if name not in declared]:
             end = self.module.functions[-1].end
             patches.append((end, end, "".join(self.newline * 2 + line for line in missing)))
         return patches

@@ -38,6 +38,7 @@ def intrinsic_name(op: str, type_: ValueType, operands: tuple[ValueType, ...]) -
     return ".".join([INTRINSICS[op], *map(mangled, slots.values())])
 
 
+@cache
 def declaration(op: str, type_: ValueType, operands: tuple[ValueType, ...]) -> str:
     parameters = [operand.text for operand in operands]
     if immediate := _IMMEDIATE_TYPES.get(OPERATIONS[op].detail):

@@ -1,5 +1,7 @@
 """From whatever the user has (text, bitcode, standard input or a snippet) to a module."""
 
+import re
+
 from fmacontract.frontends.llvm.modules import ModuleReader, compile_first
 from fmacontract.frontends.llvm.syntax import first_invisible
 from fmacontract.frontends.llvm.verification import Verification
@@ -12,6 +14,8 @@ from semantics.terms import paused_gc as paused_gc
 IR_SUFFIXES = (".ll", ".bc")
 
 _OBJECT_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
+_ARCHIVE_MAGIC = (b"!<arch>\n", b"!<thin>\n")
+_DISASSEMBLY = re.compile(rb"\s*(?:In archive |[^\n;]*:\s+file format \w)")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
@@ -34,6 +38,10 @@ def module_of(document: files.Document, whole: bool = False) -> Module:
         raise InputError(compile_first(name), name)
     if document.data.startswith(_OBJECT_MAGIC):
         raise InputError("this is machine code, not LLVM IR; compile with clang -O2 -g -S -emit-llvm", name)
+    if document.data.startswith(_ARCHIVE_MAGIC):
+        raise InputError("this is an archive of object files, not LLVM IR; `ar x` takes bitcode out of it", name)
+    if _DISASSEMBLY.match(document.data):
+        raise InputError("this is objdump's output, not LLVM IR; `audit` and `check` read the binary itself", name)
     if document.data.startswith(_BITCODE_MAGIC):
         return _read_bitcode(document, whole)
     text = document.text()

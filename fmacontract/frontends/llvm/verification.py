@@ -4,6 +4,7 @@ import re
 import threading
 
 from fmacontract.frontends.llvm.dialects import for_llvm22
+from fmacontract.frontends.llvm.pastes import completed
 from fmacontract.support.errors import InputError
 from fmacontract.toolchain import embedded
 
@@ -15,18 +16,13 @@ class Verification:
         self._text, self._name = text, name
         self._fault: embedded.LLVMError | None = None
         self._unverified = "LLVM could not be started" if embedded.available() else "llvmlite is not installed"
+        self._is_incomplete = False
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def _run(self) -> None:
         try:
-            try:
-                embedded.verify(self._text)
-            except embedded.LLVMError as fault:
-                older = for_llvm22(self._text) if fault.line else self._text
-                if older == self._text:
-                    raise
-                embedded.verify(older)
+            self._verify()
             self._unverified = ""
         except embedded.LLVMError as fault:
             if "no longer supported" in str(fault):
@@ -35,6 +31,16 @@ class Verification:
                 self._fault = fault
         except (InputError, OSError):
             pass  # `_unverified` says why.
+
+    def _verify(self) -> None:
+        try:
+            embedded.verify(self._text)
+        except embedded.LLVMError as fault:
+            older = self._text if fault.died else for_llvm22(self._text)
+            if older == self._text:
+                raise
+            embedded.verify(older)
+            self._is_incomplete = completed(self._text) != self._text
 
     def syntax_error(self) -> InputError | None:
         self._thread.join()
@@ -49,6 +55,8 @@ class Verification:
             cause, *details = [line.strip() for line in str(self._fault).splitlines() if line.strip()] or ["invalid"]
             message = cause if self._fault.died else "invalid IR: " + " ".join([cause, *details[:1]])[:400]
             raise InputError(message, self._name, self._line_of(details))
+        if self._is_incomplete:
+            return [f"{self._name} names metadata or globals that it lacks; what they would promise is not known"]
         return [f"{self._name} was not verified by LLVM: {self._unverified}"] if self._unverified else []
 
     def _line_of(self, details: list[str]) -> int | None:

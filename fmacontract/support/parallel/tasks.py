@@ -60,6 +60,8 @@ class Crew:
         with self._lock:
             if self._dismissed:
                 return Lost("cancelled")
+            while self._idle and not self._idle[-1].is_alive:
+                self._idle.pop().close()
             worker = self._idle.pop() if self._idle else Worker()
             self._busy.add(worker)
         try:

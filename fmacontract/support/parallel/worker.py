@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 from fmacontract.support.errors import InputError
 
@@ -38,6 +38,10 @@ class Worker:
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._messages, start_new_session=True,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))})
         self.killed = False
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
 
     def call(self, function: Callable[[T], R], argument: T, timeout: float) -> R | Lost:
         """An InputError is raised here; any other failure costs only this result."""
@@ -93,16 +97,19 @@ def serve() -> None:
     """The child's side. Its standard output joins its standard error, to keep the replies apart."""
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    # On Windows, loading numpy's libraries waits for ever on a standard input that a thread is reading.
+    requests = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(calls,), daemon=True).start()
+    threading.Thread(target=_listen, args=(requests, calls), daemon=True).start()
     while True:
         replies.write(pickle.dumps(_answer(calls.get())))
         replies.flush()
 
 
-def _listen(calls: "queue.SimpleQueue[bytes]") -> None:
+def _listen(requests: BinaryIO, calls: "queue.SimpleQueue[bytes]") -> None:
     """Runs beside the work, so that the parent's death is noticed in the middle of a call."""
-    with suppress(EOFError, OSError, pickle.UnpicklingError), os.fdopen(os.dup(0), "rb") as requests:
+    with suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
             calls.put(pickle.load(requests))
     _kill_group(os.getpid())

@@ -34,3 +34,7 @@ def stall_once(task):
         marker.with_suffix(".new").rename(marker)
         time.sleep(600)
     return number * 2
+
+
+def own_process(_):
+    return os.getpid()

@@ -5,16 +5,16 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
 import fmacontract
 from fmacontract.support.errors import InputError
-from fmacontract.support.parallel.tasks import Sharing, run_all, run_within
+from fmacontract.support.parallel.tasks import Crew, Sharing, run_all, run_within
 from fmacontract.support.parallel.worker import Lost
 from tests.harness import ROOT
-from tests.support.parallel.jobs import act, stall_once
+from tests.support.parallel.jobs import act, own_process, stall_once
 
 
 def eventually(condition):
@@ -56,10 +56,10 @@ def test_bad_input_in_a_worker_reaches_the_caller():
         run_all(act, [1, "refuse"], Sharing(jobs=2), 60, "")
 
 
-def in_a_script(tasks, **options):
+def in_a_script(tasks, scheduler=None, **options):
     code = ("from pathlib import PosixPath; from tests.support.parallel.jobs import act\n"
-            "from fmacontract.support.parallel.tasks import Sharing, run_all\n"
-            f"run_all(act, {tasks!r}, Sharing(2, progress=True), 600, 'working')")
+            "from fmacontract.support.parallel.tasks import Crew, Sharing, run_all\n"
+            f"run_all(act, {tasks!r}, Sharing(2, None, {scheduler!r}, True), 600, 'working')")
     # A shell starts background jobs with Ctrl-C ignored.
     return subprocess.Popen([sys.executable, "-c", code], cwd=ROOT, **options,
                             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
@@ -111,3 +111,29 @@ def test_a_cluster_loses_no_result_when_a_worker_is_killed(tmp_path):
             for worker in workers:
                 worker.kill()
                 worker.wait()
+
+
+def test_a_cluster_without_workers_says_so_and_its_solvers_end_with_the_client(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None, silence_logs=50,
+                                  processes=False, protocol="tcp",
+                                  scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"}) as cluster:
+        sharing = Sharing(scheduler=cluster.scheduler_address)
+        with monkeypatch.context() as patch, pytest.raises(InputError, match="no workers"):
+            patch.setattr("fmacontract.support.parallel.cluster.WORKER_SECONDS", 0.1)
+            run_all(act, [1], sharing, 60, "")
+        cluster.scale(1)
+        client = in_a_script([tmp_path / "a"], scheduler=cluster.scheduler_address, stderr=subprocess.DEVNULL)
+        started = processes_in(tmp_path / "a")
+        client.kill()
+        client.wait()
+        eventually(lambda: gone(*started))
+
+
+def test_an_idle_worker_that_died_is_replaced():
+    with closing(Crew()) as crew:
+        first = crew.call(own_process, None, 60)
+        os.kill(first, signal.SIGKILL)
+        eventually(lambda: gone(first))
+        second = crew.call(own_process, None, 60)
+    assert isinstance(second, int) and second != first
