@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from fmacontract.frontends.c.additions import Addition
 from fmacontract.frontends.c.brackets import Bracketed, Item, Phrase, arguments_of, groups_in, nested
-from fmacontract.frontends.c.products import Operands, Program
+from fmacontract.frontends.c.products import Operands
+from fmacontract.frontends.c.programs import CProgram
 from fmacontract.frontends.c.tokens import Macro
 from fmacontract.remedies.barrier import BARRIER
 
@@ -36,7 +37,7 @@ class Changes(NamedTuple):
 
 
 class LineEditor:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: CProgram) -> None:
         self.program = program
         self._operands = Operands(program, program.root)
 
@@ -53,25 +54,25 @@ class LineEditor:
         # A compiler gives everything in a macro's arguments the line of the macro's name.
         end = max([end, *(call.end for name, call in self.macro_calls if call and start <= name.start < end)])
         additions = [addition for addition in self._additions if start <= addition.operator.start < end]
-        calls = [name for name, _ in self.macro_calls if start <= name.start < end]
+        calls = [name for name, call in self.macro_calls if start <= name.start < end and not self.regroups(name, call)]
         return Changes(list(self._edits(additions, self._operands, self.program.source.text, care)), calls)
 
     def macro_changes(self, macro: Macro, care: Care) -> Changes:
         root = nested(macro.body)
         operands = Operands(self.program, root, macro)
         edits = self._edits(self.program.grammar.additions(root), operands, macro.source.text, care)
-        calls = [name for name, _ in self._macro_calls(root, operands) if name.text not in (macro.parameters or ())]
+        calls = [name for name, call in self._macro_calls(root, operands)
+                 if name.text not in (macro.parameters or ()) and not self.regroups(name, call)]
         return Changes(list(edits), calls)
 
-    def regroups(self, name: Item) -> bool:
+    def regroups(self, name: Item, call: Bracketed | None) -> bool:
         """Whether parentheses in this macro could change the meaning of an argument given here, as with `a + b`."""
-        call = next(call for called, call in self.macro_calls if called is name)
         if call is None:
             return False
         for macro in self.program.macros[name.text]:
             texts = ["(", *(token.text for token in macro.body), ")"]
             bare = {text for before, text, after in zip(texts, texts[1:], texts[2:], strict=False)
-                    if (before, after) != ("(", ")")}
+                    if before not in ("(", ",") or after not in (")", ",")}
             pairs = zip(macro.parameters or (), arguments_of(call), strict=False)
             if any(parameter in bare and not self._is_one_term(argument) for parameter, argument in pairs):
                 return True

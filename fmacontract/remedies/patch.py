@@ -4,21 +4,20 @@ import difflib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from fmacontract.frontends.c.sources import Sources, is_system_file, own_part
 from fmacontract.ir.places import Place
 from fmacontract.remedies.advice import remedy_for
-from fmacontract.remedies.lines import Care
-from fmacontract.remedies.recompiling import Contraction, Recompiler, include_folders, source_line
-from fmacontract.remedies.rewriting import Rewriter, Rewriting, Rewritten, SourceLine
+from fmacontract.remedies.recompiling import Recompiler, include_folders, source_line
+from fmacontract.remedies.rewriting import Rewriter, Rewritten, SourceLine
+from fmacontract.remedies.widening import GrowingPatch
 from fmacontract.report.text import counted
-from fmacontract.toolchain.builds import Compilation
+from fmacontract.toolchain.builds import DATABASE, Compilation
 from fmacontract.toolchain.compilers import CompilerError
 
-_MOST_ROUNDS = 6
 _LINES_NAMED = 8
 _LAST_RESORT = "compile the file with -ffp-contract=off"
 
@@ -28,21 +27,21 @@ class SourcePatch(NamedTuple):
     notes: tuple[str, ...]  # What was verified, and the remedy for each line that the diff does not mend.
 
 
-def make_patch(places: Iterable[Place], compilations: Sequence[Compilation] = ()) -> SourcePatch:
-    """`compilations` are the build's commands, where they are known."""
-    sources = Sources(include_folders(compilations))
-    lines = {source_line(place.location, place.directory) for place in map(own_part, places)}
-    obstacles: dict[str, list[SourceLine]] = defaultdict(list)
-    for line in sorted(lines):
-        obstacles[_obstacle(line, sources)].append(line)
-    patcher = _Patcher(obstacles.pop("", []), sources)
-    notes = [f"no patch for {_listed(found)}. {obstacle}" for obstacle, found in obstacles.items()]
-    if patcher.rewriting.files:
-        notes += patcher.verify(Recompiler(compilations, sources))
-    rewriting = patcher.rewriting
-    if rewriting.untouched:
-        notes.append(f"no patch for {_listed(rewriting.untouched)}, where no sum could be found to edit: "
-                     f"{_LAST_RESORT}")
+def make_patch(places: Iterable[Place], compilations: Sequence[Compilation] | None = ()) -> SourcePatch:
+    """`compilations` are the build's commands, where they are known. None says that there is no time to compile."""
+    sources = Sources(include_folders(compilations or ()))
+    obstacles: dict[str, set[SourceLine]] = defaultdict(set)
+    for line in sorted({source_line(own_part(place)) for place in places}):
+        obstacles[_obstacle(line, sources)].add(line)
+    wanted = obstacles.pop("", set())
+    notes = [f"no patch for {_listed(lines)}. {obstacle}" for obstacle, lines in obstacles.items()]
+    if not wanted:
+        return SourcePatch("", tuple(notes))
+    patch = GrowingPatch(wanted, Rewriter(sources), lambda line: not _obstacle(line, sources))
+    notes += _verify(patch, compilations, sources)
+    rewriting = patch.rewriting
+    if added := patch.cares.keys() - wanted - set(rewriting.untouched):
+        notes.append(f"the patch also covers {_listed(added)}, whose sums the compiler had put under other lines")
     if rewriting.shared_macros:
         notes.append(f"most uses of {', '.join(rewriting.shared_macros)} need the patch, so it changes them all")
     root = _root_of(rewriting.files)
@@ -57,70 +56,48 @@ def _obstacle(line: SourceLine, sources: Sources) -> str:
         return remedy
     if is_system_file(line.path):
         return "That is the system's header: compile the files that use it with -ffp-contract=off"
-    if sources.line(line.path, line.number) is None:
+    if sources.line(line.path, line.number or 1) is None:
         return "The source is not there to read"
     return ""
 
 
-class _Patcher:
-    def __init__(self, lines: Iterable[SourceLine], sources: Sources) -> None:
-        self._sources, self._rewriter = sources, Rewriter(sources)
-        self._cares = dict.fromkeys(lines, Care.PRODUCTS)
-        self._added: list[SourceLine] = []
-        self.rewriting: Rewriting = self._rewriter.rewrite(self._cares)
-
-    def verify(self, recompiler: Recompiler) -> list[str]:
-        """Widens the patch until its lines are no longer fused. Gives the notes."""
-        compilations = recompiler.users_of(line.path for line in self._cares)
-        if not compilations:
-            return ["the patch is not verified, since no command that compiles these files is known"]
-        try:
-            before = recompiler.contractions(compilations, {})
-            after = recompiler.contractions(compilations, self.rewriting.files)
-            for _ in range(_MOST_ROUNDS):
-                if not self._widen(before, after):
-                    break
-                after = recompiler.contractions(compilations, self.rewriting.files)
-        except CompilerError as error:
-            return [f"the patch is not verified: {error}"]
-        return list(self._verdict({each.line for each in before}, {each.line for each in after}, len(compilations)))
-
-    def _widen(self, before: set[Contraction], after: set[Contraction]) -> bool:
-        """One vector instruction may serve several lines and be known by one. The others show once that is patched."""
-        uncovered = {each.line for each in after - before if _is_beside(each, before - after, self._cares)}
-        added = sorted(line for line in uncovered - self._cares.keys() if not _obstacle(line, self._sources))
-        self._added += added
-        stubborn = {each.line for each in after} & self._cares.keys()
-        self._cares |= dict.fromkeys(added, Care.PRODUCTS)
-        while True:
-            stubborn = {line for line in stubborn if self._cares[line] < max(Care)}
-            self._cares |= {line: Care(self._cares[line] + 1) for line in stubborn}
-            previous, self.rewriting = self.rewriting, self._rewriter.rewrite(self._cares)
-            if self.rewriting.files != previous.files or not stubborn:
-                return self.rewriting.files != previous.files
-
-    def _verdict(self, before: set[SourceLine], after: set[SourceLine], file_count: int) -> Iterator[str]:
-        patched = self._cares.keys() - set(self.rewriting.untouched)
-        if self._added:
-            yield f"the patch also covers {_listed(self._added)}, whose fusion was hidden behind another line's"
-        if mended := (patched & before | set(self._added)) - after:
-            yield (f"verified by compiling {counted(file_count, 'file')} again: no fusion is left on "
-                   f"{counted(len(mended), 'patched line')}")
-        if left := patched & after:
-            yield f"still fused after the patch: {_listed(sorted(left))}; {_LAST_RESORT}"
-        if unseen := patched - before - after - set(self._added):
-            yield f"not verified for {_listed(sorted(unseen))}, which the known commands do not fuse anyway"
+def _verify(patch: GrowingPatch, compilations: Sequence[Compilation] | None, sources: Sources) -> list[str]:
+    if compilations is None:
+        return _unverified(patch, "")
+    recompiler = Recompiler(compilations, sources)
+    users = recompiler.users_of(line.path for line in patch.cares)
+    if not users:
+        return _unverified(patch, ", since no command that compiles these files is known")
+    wanted = set(patch.cares)
+    try:
+        before, after = patch.settle(recompiler, users)
+    except CompilerError as error:
+        return _unverified(patch, f"; give the build's {DATABASE}: {error}" if users[0].assumed else f": {error}")
+    notes = []
+    if mended := (wanted & before) - after:
+        guess = ", with flags that are partly guessed" if users[0].assumed else ""
+        notes.append(f"verified by compiling {counted(len(users), 'file')} again{guess}: no fusion is left on "
+                     f"{counted(len(mended), 'line')}")
+    if left := patch.cares.keys() & after:
+        notes.append(f"still fused after the patch: {_listed(left)}; {_LAST_RESORT}")
+    if unseen := wanted - before - after:
+        notes += _unverified(patch, f" for {_listed(unseen)}, which the known commands do not fuse", among=unseen)
+    return notes
 
 
-def _is_beside(new: Contraction, gone: set[Contraction], patched: Mapping[SourceLine, Care]) -> bool:
-    """Whether a patched line's fusion vanished from a file in which this one appeared."""
-    files = {line.path for line in (new.line, *new.callers)}
-    return any(each.line in patched and files & {line.path for line in (each.line, *each.callers)} for each in gone)
+def _unverified(patch: GrowingPatch, why: str, among: set[SourceLine] | None = None) -> list[str]:
+    """With no compiler to ask, a line that has no sum is followed back through the source."""
+    untouched = {line for line in patch.rewriting.untouched if among is None or line in among}
+    untouched -= patch.follow_sources(untouched)
+    notes = [f"the patch is not verified{why}"] if patch.rewriting.files else []
+    if untouched:
+        notes.append(f"no patch for {_listed(untouched)}, where no sum could be found to edit: {_LAST_RESORT}")
+    return notes
 
 
-def _listed(lines: Sequence[SourceLine]) -> str:
+def _listed(lines: Collection[SourceLine]) -> str:
     more = f" and {len(lines) - _LINES_NAMED} more" if len(lines) > _LINES_NAMED else ""
-    return ", ".join(map(str, lines[:_LINES_NAMED])) + more
+    return ", ".join(map(str, sorted(lines)[:_LINES_NAMED])) + more
 
 
 def _root_of(paths: Iterable[Path]) -> Path:

@@ -1,27 +1,32 @@
 """Gathers the edits of many lines into new files. A macro is changed where it stands, or copied for those lines."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from fmacontract.frontends.c.brackets import Item
-from fmacontract.frontends.c.products import Program
+from fmacontract.frontends.c.feeding import feeding_lines
+from fmacontract.frontends.c.programs import CProgram
 from fmacontract.frontends.c.sources import Sources, shown_path
 from fmacontract.frontends.c.tokens import Macro, SourceText
+from fmacontract.machine.listings import demangled
 from fmacontract.remedies import barrier
 from fmacontract.remedies.lines import Care, Changes, Edit, LineEditor
+from fmacontract.toolchain.builds import CXX, C
 
 _COPY_SUFFIX = "_UNFUSED"
+_MANY_USES = 20
 
 
 class SourceLine(NamedTuple):
     path: Path  # Absolute, with links resolved.
-    number: int
+    number: int  # 0 for code that the compiler moved or merged, and gave no line.
+    symbol: str = ""  # The function, for such code only.
 
     def __str__(self) -> str:
-        return f"{shown_path(self.path)}:{self.number}"
+        return f"{shown_path(self.path)}:{self.number or demangled(self.symbol)}"
 
 
 class Rewritten(NamedTuple):
@@ -57,40 +62,62 @@ class Rewriter:
         files = {Path(source.name): _rewritten(source, found, is_nested) for source, found in edits.items() if found}
         return Rewriting(files, untouched, shared)
 
+    def lines_behind(self, line: SourceLine, known: Collection[SourceLine]) -> set[SourceLine]:
+        """The nearest lines with a sum to edit, outside `known`, whose values reach `line`."""
+        found, seen, pending = set(), {line}, [line]
+        while pending:
+            current = pending.pop()
+            for source, number in feeding_lines(self._editor_of(current).program, current.number):
+                earlier = SourceLine(Path(source.name), number)
+                if earlier not in seen:
+                    seen.add(earlier)
+                    if earlier not in known and self._editor(source).line_changes(number, Care.PRODUCTS).edits:
+                        found.add(earlier)
+                    else:
+                        pending.append(earlier)
+        return found
+
+    def _editor_of(self, line: SourceLine) -> LineEditor:
+        source = self._sources.read(line.path)
+        assert source is not None
+        return self._editor(source)
+
     def _editor(self, source: SourceText) -> LineEditor:
         if source not in self._editors:
-            self._editors[source] = LineEditor(Program(source, self._sources))
+            self._editors[source] = LineEditor(CProgram(source, self._sources))
         return self._editors[source]
 
     def _add_line(self, plan: "_Plan", line: SourceLine, least: Care) -> bool:
-        source = self._sources.read(line.path)
-        assert source is not None
-        editor = self._editor(source)
+        editor = self._editor_of(line)
         for care in list(Care)[least:]:
             changes = editor.line_changes(line.number, care)
-            calls = [name for name in changes.calls if not editor.regroups(name)]
-            macros = _macros_to_change(editor, calls, care)
+            macros = _macros_to_change(editor, changes.calls, care)
             if changes.edits or macros:
-                plan.add(source, Changes(changes.edits, calls), macros)
+                plan.add(editor.program.source, changes, macros)
                 return True
         return False
 
     def _macros_changed_in_place(self, plan: "_Plan", lines: Iterable[SourceLine]) -> tuple[set[str], list[str]]:
-        """Copies would bury a file in which most uses need the change. A header's other users cannot be counted."""
+        """Those that no other line uses, and all of a file that copies would bury. Gives the latter apart too."""
         in_place = {macro.name.text for macro in plan.macros if macro.name.text.upper().endswith(_COPY_SUFFIX)}
-        shared = []
+        shared: list[str] = []
         for source in {macro.source for macro in plan.macros}:
-            names = {macro.name.text for macro in plan.macros if macro.source is source}
-            if Path(source.name).suffix not in (".c", ".cc", ".cpp", ".cxx", ".C"):
-                continue
+            if Path(source.name).suffix not in (*C.suffixes, *CXX.suffixes):
+                continue  # A header's users cannot be counted.
             editor = self._editor(source)
-            users = {name.line for name, _ in editor.macro_calls
-                     if any(macro.name.text in names for macro in self._sources.macros_used(source, [name]))}
-            others = users - {line.number for line in lines if line.path == Path(source.name)}
-            is_safe = not any(editor.regroups(name) for name, _ in editor.macro_calls if name.text in names)
-            if is_safe and 2 * len(others) < len(users):
-                in_place |= names
-                shared += sorted(names) if others else []
+            names = {macro.name.text for macro in plan.macros if macro.source is source}
+            own = {line.number for line in lines if line.path == Path(source.name)}
+            users: dict[int, set[str]] = defaultdict(set)
+            unsafe: set[str] = set()
+            for name, call in editor.macro_calls:
+                if reached := names & {macro.name.text for macro in self._sources.macros_used(source, [name])}:
+                    users[name.line] |= reached
+                    unsafe |= reached if editor.regroups(name, call) else set()
+            used_elsewhere = {name for line in users.keys() - own for name in users[line]}
+            in_place |= names - used_elsewhere - unsafe
+            if len(users.keys() & own) >= max(_MANY_USES, len(users) / 2):
+                in_place |= names - unsafe
+                shared += sorted(used_elsewhere - unsafe)
         return in_place, shared
 
 

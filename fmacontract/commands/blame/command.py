@@ -16,10 +16,11 @@ from fmacontract.commands.blame.results import Blame, BlamedLine, Conclusion
 from fmacontract.commands.blame.runs import Runner, RunSettings
 from fmacontract.commands.blame.suspects import FusedSite, Suspects
 from fmacontract.frontends.c.sources import Sources, path_of, shown_path
-from fmacontract.ir.places import Location
+from fmacontract.ir.places import Location, Place
 from fmacontract.remedies.advice import remedy_for
 from fmacontract.remedies.patch import make_patch
 from fmacontract.remedies.recompiling import include_folders
+from fmacontract.remedies.recorded import recorded_compilations
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
 from fmacontract.toolchain import builds
@@ -51,7 +52,11 @@ def blame(command: str | Sequence[files.Source], *, binaries: files.Source | Ite
     diff = None
     if patch is not None:
         sites = [site for index in kept for site in suspects.lines[index]]
-        diff = _write_patch(patch, sites, compilations if conclusion is Conclusion.CONFIRMED else [], notes)
+        # After Ctrl-C or the budget, nobody wants to wait for a compiler.
+        commands = compilations or _recorded(sites, suspects) if conclusion is Conclusion.CONFIRMED else None
+        with _progress(progress) as show:
+            show("compiling with the patch, to verify it")
+            diff = _write_patch(patch, sites, suspects, commands, notes)
     else:
         notes += filter(None, (remedy_for(line.location.file) for line in lines if line.location))
     return Blame(lines, notes, conclusion=conclusion, summary=summary, runs=runs, suspects=len(suspects.lines),
@@ -163,11 +168,23 @@ def _shown(location: Location, directory: str) -> Location:
     return location._replace(file=shown_path(path_of(location, directory)))
 
 
-def _write_patch(path: files.Source, sites: Sequence[FusedSite], compilations: Sequence[builds.Compilation],
-                 notes: list[str]) -> str:
-    made = make_patch((site.place for site in sites if site.place), compilations)
+def _recorded(sites: Sequence[FusedSite], suspects: Suspects) -> list[builds.Compilation]:
+    return [compilation for path, binary in suspects.binaries.items()
+            for compilation in recorded_compilations(binary, (site.address for site in sites if site.path == path))]
+
+
+def _patched_place(site: FusedSite, suspects: Suspects) -> Place | None:
+    """Code without a line is known to `make_patch` by its file and function."""
+    unit = suspects.binaries[site.path].sources.unit_at(site.address)
+    return site.place or (unit and Place(Location(unit.file, 0, 0), (), unit.directory, site.symbol))
+
+
+def _write_patch(path: files.Source, sites: Sequence[FusedSite], suspects: Suspects,
+                 compilations: Sequence[builds.Compilation] | None, notes: list[str]) -> str:
+    places = {site: _patched_place(site, suspects) for site in sites}
+    made = make_patch(filter(None, places.values()), compilations)
     notes += made.notes
-    if unplaced := sorted({site.function for site in sites if site.place is None}):
+    if unplaced := sorted({site.function for site, place in places.items() if place is None}):
         notes.append(f"no patch for {', '.join(unplaced)}, whose source lines are not known: compile with -g")
     if made.diff:
         files.write(path, made.diff)

@@ -26,6 +26,8 @@ def _entry(line: BlamedLine, is_partial: bool) -> Iterator[str]:
     yield f"{head}: in {line.function}{state}"
     if line.text:
         yield f"    {line.text}"
+    elif line.location is None:
+        yield "    (code that the compiler gave no line)"
     for chain in line.callers[:_CALLERS_SHOWN]:
         yield "  inlined at " + ", at ".join(f"{caller.file}:{caller.line}" for caller in chain)
     if len(line.callers) > _CALLERS_SHOWN:

@@ -15,7 +15,6 @@ from fmacontract.support.mirror import Mirror
 _NEW_MOUNTS, _NEW_USERS = 0x20000, 0x10000000
 _BIND, _RECURSIVE, _FOLLOWER = 0x1000, 0x4000, 0x80000
 _SET_PARENT_DEATH_SIGNAL = 1
-_SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "PYTHONPATH")
 
 
 class Substitution(ABC):
@@ -44,7 +43,7 @@ class Substitution(ABC):
 
 def substitution_for(folder: Path, binaries: Sequence[Path]) -> Substitution:
     mounted = _Mounted(folder, binaries)
-    return mounted if mounted.is_allowed() else _Mirrored(folder / "mirror", binaries)
+    return mounted if mounted.is_allowed() else _Mirrored(folder, binaries)
 
 
 class _Mounted(Substitution):
@@ -86,37 +85,32 @@ def _check(status: int) -> None:
 
 
 class _Mirrored(Substitution):
-    """Where namespaces are forbidden: arguments and search paths are made to name the copies, in a mirror."""
+    """Where namespaces are forbidden, as in Docker: the copies lie in a mirror, so that $ORIGIN still finds its files.
 
-    limit = ("this system forbids mount namespaces, so a copy is found only through the command's own words, "
-             f"{', '.join(_SEARCH_PATHS)} and $ORIGIN. Run the program directly, or allow namespaces "
-             "(in Docker, --cap-add SYS_ADMIN)")
+    Words of the command are made to name them, and a small library tells the loader about the rest.
+    """
+
+    limit = ("this system forbids mount namespaces, so a binary that is not a word of the command is replaced only "
+             "through glibc's LD_AUDIT, which needs `cc` and dynamic linking. Run the program directly")
 
     def __init__(self, folder: Path, binaries: Sequence[Path]) -> None:
         super().__init__()
-        self._mirror = Mirror(folder, binaries)
+        self._mirror = Mirror(folder / "mirror", binaries)
         self.copies = {path: self._mirror.twin(path) for path in binaries}
+        self._environment = dict(os.environ)
+        library = folder / "redirect.so"
+        build = ["cc", "-shared", "-fPIC", "-o", str(library), str(Path(__file__).with_name("redirect.c"))]
+        if shutil.which("cc") and subprocess.run(build, capture_output=True).returncode == 0:
+            self._environment |= {"LD_AUDIT": str(library), "FMACONTRACT_MIRROR": str(self._mirror.root)}
 
     def start(self, command: Sequence[str], stdin: IO[bytes], stdout: IO[bytes],
               stderr: IO[bytes]) -> "subprocess.Popen[bytes]":
-        environment = dict(os.environ)
-        for name in environment.keys() & _SEARCH_PATHS:
-            environment[name] = os.pathsep.join(map(self._redirected, environment[name].split(os.pathsep)))
-        libraries = [str(copy.parent) for copy in self.copies.values() if ".so" in copy.name]
-        if libraries:
-            folders = filter(None, [*libraries, environment.get("LD_LIBRARY_PATH")])
-            environment["LD_LIBRARY_PATH"] = os.pathsep.join(folders)
-        program = shutil.which(command[0]) or command[0]
-        words = [command[0], *(self._copy_of(word) for word in command[1:])]
-        return self._popen(words, executable=self._copy_of(program), env=environment, stdin=stdin, stdout=stdout,
-                           stderr=stderr)
+        program = self._copy_of(shutil.which(command[0]) or command[0])
+        return self._popen([command[0], *map(self._copy_of, command[1:])], executable=program, env=self._environment,
+                           stdin=stdin, stdout=stdout, stderr=stderr)
 
     def as_printed_by_original(self, output: bytes) -> bytes:
         return output.replace(bytes(self._mirror.root), b"")
 
     def _copy_of(self, word: str) -> str:
         return str(self.copies.get(Path(os.path.realpath(word)), word))
-
-    def _redirected(self, folder: str) -> str:
-        holds_copy = any(path.is_relative_to(os.path.realpath(folder)) for path in self.copies)
-        return str(self._mirror.twin(Path(folder))) if holds_copy else folder

@@ -107,7 +107,7 @@ class Suspects:
             return "", routine.name
         if written_as:
             return "that the source asks for at that line and column", written_as
-        if binary.place(instruction.address) or binary.place(routine.address):
+        if binary.sources.unit_at(instruction.address):
             return "", routine.name
         if _SYSTEM_LIBRARY.fullmatch(path.name) or _LIBM_FUNCTION.fullmatch(routine.name):
             return "in functions with libm's names", routine.name

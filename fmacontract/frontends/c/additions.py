@@ -9,7 +9,7 @@ from fmacontract.frontends.c.brackets import Bracketed, Item, Phrase, arguments_
 
 ASSIGNMENTS = ("=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=")
 STATEMENT_WORDS = ("return", "else", "do", "case", "throw", "goto", "co_return", "co_yield", "new", "delete")
-_CONDITION_WORDS = ("if", "for", "while", "switch", "constexpr")
+CONDITION_WORDS = ("if", "for", "while", "switch", "constexpr")
 _LOOSER_THAN_SUMS = frozenset((
     *ASSIGNMENTS, *STATEMENT_WORDS, ",", ";", "?", ":", "<", ">", "<=", ">=", "<=>", "==", "!=", "&&", "||", "|", "^",
     "<<", ">>", "and", "or", "..."))
@@ -96,11 +96,13 @@ class Grammar:
             is_bitwise_and = item.text == "&" and self._ends_operand(clause, len(clause))
             return item.text in _LOOSER_THAN_SUMS or item.kind == "directive" or is_bitwise_and
         if item.text == "(":
-            return bool(clause) and clause[-1].text in _CONDITION_WORDS
+            return bool(clause) and clause[-1].text in CONDITION_WORDS
         if item.text != "{":
             return False
         is_lambda = any(one.text == "[" and not self._ends_operand(clause, at) for at, one in enumerate(clause))
-        names_type = bool(clause) and (clause[-1].kind == "name" or clause[-1].text == "<" or self.is_cast(clause[-1]))
+        # Parentheses that follow no name can only hold the type of a compound literal.
+        is_literal = bool(clause) and clause[-1].text == "(" and not self._ends_operand(clause, len(clause) - 1)
+        names_type = is_literal or (bool(clause) and (clause[-1].kind == "name" or clause[-1].text == "<"))
         return not is_lambda and not (names_type and all(inner.text != ";" for inner in item.items))
 
     def _ends_operand(self, clause: Phrase, end: int) -> bool:

@@ -1,5 +1,6 @@
 """Tokens nested by their brackets."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -88,6 +89,19 @@ def groups_in(root: Bracketed) -> Iterator[Bracketed]:
         group = pending.pop()
         yield group
         pending += [item for item in group.items if isinstance(item, Bracketed) and item.text != "<"]
+
+
+def function_around(root: Bracketed, item: Item) -> Bracketed | None:
+    """The outermost block around `item` that follows a parameter list."""
+    group = root
+    while True:
+        index = bisect_right(group.items, item.start, key=lambda one: one.start) - 1
+        inner = group.items[index] if index >= 0 else None
+        if not isinstance(inner, Bracketed) or item.start >= inner.end:
+            return None
+        if inner.text == "{" and any(one.text == "(" for one in group.items[max(index - 3, 0):index]):
+            return inner
+        group = inner
 
 
 def tokens_in(phrase: Phrase) -> Iterator[Token]:

@@ -3,32 +3,25 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 
-from fmacontract.frontends.c.additions import ASSIGNMENTS, Addition, Grammar
-from fmacontract.frontends.c.brackets import Bracketed, Item, Phrase, arguments_of, groups_in, nested, tokens_in
-from fmacontract.frontends.c.declarations import Declaration, declarations_in, is_integer_type, type_names
-from fmacontract.frontends.c.sources import Sources
-from fmacontract.frontends.c.tokens import Macro, SourceText, Token
+from fmacontract.frontends.c.additions import ASSIGNMENTS, Addition
+from fmacontract.frontends.c.brackets import (
+    Bracketed,
+    Item,
+    Phrase,
+    arguments_of,
+    function_around,
+    groups_in,
+    tokens_in,
+)
+from fmacontract.frontends.c.declarations import Declaration, declarations_in, is_integer_type
+from fmacontract.frontends.c.programs import CProgram
+from fmacontract.frontends.c.tokens import Macro, Token
 
 _NEVER_A_PRODUCT = re.compile(r"(?:sqrt|cbrt|f?abs|floor|ceil|round|trunc|rint|a?(?:sin|cos|tan)h?|atan2|exp2?|expm1|"
-                              r"log(?:2|10|1p)?|hypot|fmod|fma|fmin|fmax|erfc?)[fl]?|sizeof")
+                              r"log(?:2|10|1p)?|hypot|fmod|fma|fmin|fmax|erfc?)[fl]?|sizeof|"
+                              r"_mm\d*_(?:set|load|add|sub|div|sqrt)\w+|v(?:ld1|dup|add|sub|div|sqrt)q?_\w+")
 _INTEGER_LITERAL = re.compile(r"(?:0[xX][\da-fA-F']+|[\d']+)[uUlLzZ]*")
-
-
-class Program:
-    """A source file, with what it and its headers declare."""
-
-    def __init__(self, source: SourceText, sources: Sources) -> None:
-        self.source, self._files = source, sources.with_headers(source)
-        self.macros = sources.macros(source)
-        self.grammar = Grammar(type_names(self._files))
-        self.root = nested(source.code)
-        self.declarations = declarations_in(self.root, self.grammar)
-
-    @cached_property
-    def header_declarations(self) -> list[dict[str, list[Declaration]]]:
-        return [declarations_in(nested(file.code), self.grammar) for file in self._files[1:]]
 
 
 class Operands:
@@ -37,7 +30,7 @@ class Operands:
     GCC fuses across statements and inlined calls, so a variable or a parameter may be a product too.
     """
 
-    def __init__(self, program: Program, root: Bracketed, macro: Macro | None = None) -> None:
+    def __init__(self, program: CProgram, root: Bracketed, macro: Macro | None = None) -> None:
         self._program, self._grammar, self._root = program, program.grammar, root
         self._parameters = (macro.parameters or ()) if macro else ()
         self._in_macro = macro is not None
@@ -159,17 +152,7 @@ class Operands:
         return item.text == "(" and is_passed and takes_references and not _NEVER_A_PRODUCT.fullmatch(before.text)
 
     def _function_around(self, item: Item) -> Bracketed:
-        """The outermost block that follows a parameter list."""
-        group = self._root
-        while not self._in_macro:
-            inner = next((one for one in group.items if one.start <= item.start < one.end), None)
-            if not isinstance(inner, Bracketed):
-                break
-            index = group.items.index(inner)
-            if inner.text == "{" and any(one.text == "(" for one in group.items[max(index - 3, 0):index]):
-                return inner
-            group = inner
-        return self._root
+        return self._root if self._in_macro else function_around(self._root, item) or self._root
 
     def _is_load(self, term: Phrase) -> bool:
         if term[0].text == "*" or any(item.text == "->" for item in term):
@@ -177,7 +160,7 @@ class Operands:
         declared = self._declaration(term[0])
         if declared is None or len(term) < 2 or term[1].text != "[":
             return False
-        return declared.pointers > 0 or (declared.dimensions > 0 and not self._is_local(term[0]))
+        return declared.pointers > 0 or (declared.dimensions > 0 and declared.is_parameter)
 
     def _is_local(self, name: Item) -> bool:
         if self._in_macro:
@@ -217,7 +200,7 @@ class Operands:
         return bool(candidates) and all(candidate.is_integer for candidate in candidates)
 
     def _declared_anywhere(self, name: str) -> Iterator[Declaration]:
-        for declarations in (self._program.declarations, *self._program.header_declarations):
+        for declarations in self._program.all_declarations:
             yield from declarations.get(name, ())
 
 

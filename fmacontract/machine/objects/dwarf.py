@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from elftools.common.exceptions import DWARFError, ELFError
 from elftools.construct.core import ConstructError
@@ -62,6 +62,13 @@ class _InlinedCall:
         return ""
 
 
+class CompiledUnit(NamedTuple):
+    producer: str  # The compiler and, from GCC, its flags.
+    file: str
+    directory: str
+    header_folders: tuple[str, ...]
+
+
 class SourceMap:
     """Reads a compilation unit when an address in it is first asked for."""
 
@@ -97,6 +104,14 @@ class SourceMap:
             self._give_up(error)
             return None
 
+    def unit_at(self, address: int) -> CompiledUnit | None:
+        unit = self._units.at(address)
+        try:
+            return unit.description if unit else None
+        except _DAMAGE as error:
+            self._give_up(error)
+            return None
+
 
 class _Unit:
     def __init__(self, info: DWARFInfo, header: Any) -> None:
@@ -120,6 +135,11 @@ class _Unit:
             function = ""
         known = [location for location in reversed(locations) if location.line]
         return Place(known[0], tuple(known[1:]), self._directory, function) if known else None
+
+    @cached_property
+    def description(self) -> CompiledUnit:
+        producer, file = (_text(_attribute(self.top, key, b"")) for key in ("DW_AT_producer", "DW_AT_name"))
+        return CompiledUnit(producer, file, self._directory, tuple(map(_text, self._program["include_directory"])))
 
     def ranges(self, entry: Any) -> Iterator[tuple[int, int]]:
         attributes = entry.attributes
