@@ -198,8 +198,6 @@ def _unmerged(runs: tuple[Run, ...], width: int) -> Bits:
 
 
 def _run_of(term: Term) -> Run:
-    if term.op == "bitcast":
-        term = term.args[0]
     if term.op == "constant":
         return _run((None, term.detail, term.type.width, False))
     if type(term) is Part:
