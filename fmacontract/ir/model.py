@@ -227,6 +227,7 @@ class Function:
     name: str
     module: "Module"
     start: int = 0
+    parameters_end: int = 0
     body: int = 0  # Where the header ends.
     end: int = 0
     prefix: str = ""  # From `define` to the name: linkage, calling convention, return attributes and type.

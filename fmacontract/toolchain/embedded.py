@@ -4,7 +4,7 @@ import atexit
 import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 from fmacontract.support.errors import InputError
 from fmacontract.support.parallel.tasks import Crew
 from fmacontract.support.parallel.worker import Lost
-from fmacontract.toolchain import embedded_calls
+from fmacontract.toolchain import embedded_calls, embedded_passes
 
 TIMEOUT = 60.0
 BYTES_PER_EXTRA_SECOND = 1 << 20
@@ -55,6 +55,17 @@ def compile_to_assembly(text: str, triple: str, cpu: str, features: str = "", op
     return _call("compiling", timeout, embedded_calls.compile_to_assembly, text, triple, cpu, features, opt_level)
 
 
+def optimise(text: str, passes: list[str], timeout: float) -> str:
+    """The module after the passes, which are among `embedded_passes.PASSES` or default pipelines."""
+    return _call("optimising", timeout, embedded_passes.optimised, text, passes)
+
+
+def print_changes(text: str, passes: list[str], timeout: float) -> str:
+    """The whole module after each pass that changes it."""
+    with closing(Crew()) as crew:
+        return _call("optimising", timeout, embedded_passes.changes_printed, text, passes, crew=crew)
+
+
 @cache
 def _crew(process: int) -> Crew:
     """One for each process: a forked one must not talk to its parent's children."""
@@ -63,10 +74,10 @@ def _crew(process: int) -> Crew:
     return crew
 
 
-def _call(purpose: str, timeout: float, action: Callable[..., str], *arguments: Any) -> str:
+def _call(purpose: str, timeout: float, action: Callable[..., str], *arguments: Any, crew: Crew | None = None) -> str:
     if not available():
         raise InputError(f"{purpose} needs the embedded LLVM, and llvmlite is not installed: pip install llvmlite")
-    answer = _crew(os.getpid()).call(embedded_calls.perform, (action, arguments), timeout)
+    answer = (crew or _crew(os.getpid())).call(embedded_calls.perform, (action, arguments), timeout)
     if isinstance(answer, Lost):
         raise LLVMError(f"LLVM failed while {purpose}: {answer.reason}", died=True)
     succeeded, text = answer

@@ -6,7 +6,7 @@ from typing import Any
 
 
 @cache
-def _llvm() -> Any:
+def llvm() -> Any:
     from llvmlite import binding
 
     # Without this, invalid IR that has debug info aborts the parser instead of raising.
@@ -24,29 +24,29 @@ def perform(request: tuple[Callable[..., str], tuple[Any, ...]]) -> tuple[bool, 
 
 def verify(text: str) -> str:
     # A context renames the struct types that it has seen before, so each parse gets its own.
-    with _llvm().create_context() as context, _llvm().parse_assembly(text, context) as module:
+    with llvm().create_context() as context, llvm().parse_assembly(text, context) as module:
         module.verify()
     return ""
 
 
 def disassemble(bitcode: bytes) -> str:
-    with _llvm().create_context() as context, _llvm().parse_bitcode(bitcode, context) as module:
+    with llvm().create_context() as context, llvm().parse_bitcode(bitcode, context) as module:
         module.verify()
         return str(module)
 
 
 def compile_to_assembly(text: str, triple: str, cpu: str, features: str, opt_level: int) -> str:
-    machine = _machine(triple, cpu, features, opt_level)
-    with _llvm().create_context() as context, _llvm().parse_assembly(text, context) as module:
+    machine = target_machine(triple, cpu, features, opt_level)
+    with llvm().create_context() as context, llvm().parse_assembly(text, context) as module:
         module.triple, module.data_layout = triple, str(machine.target_data)
         module.verify()
         return str(machine.emit_assembly(module))
 
 
-def _machine(triple: str, cpu: str, features: str, opt_level: int) -> Any:
-    llvm = _llvm()
-    llvm.initialize_all_targets()
-    llvm.initialize_all_asmprinters()
-    machine = llvm.Target.from_triple(triple).create_target_machine(cpu, features, opt_level, codemodel="default")
+def target_machine(triple: str, cpu: str, features: str, opt_level: int) -> Any:
+    binding = llvm()
+    binding.initialize_all_targets()
+    binding.initialize_all_asmprinters()
+    machine = binding.Target.from_triple(triple).create_target_machine(cpu, features, opt_level, codemodel="default")
     machine.set_asm_verbosity(True)
     return machine

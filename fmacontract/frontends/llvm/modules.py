@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Container
 
 from fmacontract.frontends.llvm.bodies import BodyReader, statements_end
 from fmacontract.frontends.llvm.context import ModuleContext
@@ -45,8 +46,8 @@ _C_SOURCE = re.compile(r"(?m)^\s*(#\s*(include|pragma|define|if)|//|/\*"
 class ModuleReader:
     """Finds every entity first, since a body may name types, attributes and metadata that are defined after it."""
 
-    def __init__(self, module: Module, is_whole: bool) -> None:
-        self.module, self.is_whole = module, is_whole
+    def __init__(self, module: Module, is_whole: bool, only: Container[str] | None = None) -> None:
+        self.module, self.is_whole, self.only = module, is_whole, only
         self.start = 0  # Of the entity being read.
         self.headers: dict[str, Span] = {}
         self.parameter_lists: list[Span] = []
@@ -129,11 +130,12 @@ class ModuleReader:
         if suffix is None:
             raise Malformed(f"expected '{{' to open the body of @{function.name}", parameters_end)
         function.prefix, function.suffix = without_comments(text[position:name.start(1)]), without_comments(suffix[0])
-        function.body = suffix.end() + 1
+        function.parameters_end, function.body = parameters_end, suffix.end() + 1
         function.end = _body_end(text, function.body)
-        module.functions.append(function)
         self.headers[function.name] = function.start, suffix.end()
-        self.parameter_lists.append((name.end() + 1, parameters_end - 1))
+        if self.only is None or function.name in self.only:
+            module.functions.append(function)
+            self.parameter_lists.append((name.end() + 1, parameters_end - 1))
         return function.end
 
     def _snippet(self) -> int:
@@ -145,7 +147,8 @@ class ModuleReader:
             raise Malformed(self._not_ir())
         if not module.is_snippet:
             module.is_snippet = True
-            module.functions.append(Function(SNIPPET, module, self.start, self.start))
+            module.functions.append(Function(SNIPPET, module, self.start))
+            module.functions[0].body = self.start
         module.functions[0].end = end
         self.snippet_starts.append(self.start)
         return end

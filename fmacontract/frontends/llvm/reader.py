@@ -1,6 +1,7 @@
 """From whatever the user has (text, bitcode, standard input or a snippet) to a module."""
 
 import re
+from collections.abc import Container
 
 from fmacontract.frontends.llvm.modules import ModuleReader, compile_first
 from fmacontract.frontends.llvm.syntax import first_invisible
@@ -19,11 +20,14 @@ _DISASSEMBLY = re.compile(rb"\s*(?:In archive |[^\n;]*:\s+file format \w)")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
-def parse_module(text: str, name: str = "<text>", whole: bool = False) -> Module:
-    """Read text with our own checks alone. Without `whole`, all but arithmetic is left opaque, which is faster."""
+def parse_module(text: str, name: str = "<text>", whole: bool = False, only: Container[str] | None = None) -> Module:
+    """Read text with our own checks alone. Without `whole`, all but arithmetic is left opaque, which is faster.
+
+    `only` names the functions that are wanted. The others are then known only as symbols.
+    """
     module = Module(name, text)
     with paused_gc():
-        ModuleReader(module, whole).read()
+        ModuleReader(module, whole, only).read()
     return module
 
 
