@@ -16,7 +16,8 @@ from tests.harness import run
 from tests.machine.objects.samples import LIBRARY, TARGETS, compiled
 
 _EDGES = (b"\0", b"\xff", b"\x7f", b"\x80", b"\xff" * 4, b"\xff" * 8, bytes(8), b"\x01")
-_WORDS = (b",", b"\n", b"[", b"(", b")", b'"', b":", b"-", b"+", b"#", b"{", b";", b"=", b"9" * 30, b".set a,", b"\\", b"*")
+_WORDS = (b",", b"\n", b"[", b"(", b")", b'"', b":", b"-", b"+", b"#", b"{", b";", b"=", b"\\", b"*",
+          b"9" * 30, b".set a,")
 
 
 def samples(folder):

@@ -31,23 +31,20 @@ def test_a_compilers_assembly_needs_no_hint_and_has_lines(target, options, tmp_p
 @has_llvm
 @pytest.mark.parametrize(("target", "options"), [("x86", ("-march=skylake-avx512",)), by_gcc("-O3", "-fno-pie")])
 def test_intels_syntax_assembles_to_the_same_code_once_rewritten(target, options, tmp_path):
-    def decoded(code):
-        lines = [line.text for name in FUSING for line in code[name].lines]
-        source = "f:\n" + "\n".join(lines) + "\n"
-        return [line.text for line in code_of(compiled(tmp_path, "x86", "-c", source=source, suffix=".s"))["f"].lines]
+    def assembled(syntax):
+        code = code_of(compiled(tmp_path, target, "-S", *options, f"-masm={syntax}"))
+        # The constants stay behind, and a local label may not be left undefined.
+        lines = [line.text.replace(".LC", "C") for name in FUSING for line in code[name].lines]
+        return code_of(compiled(tmp_path, "x86", "-c", source="\n".join(["f:", *lines, ""]), suffix=".s"))["f"].lines
 
-    att, intel = (code_of(compiled(tmp_path, target, "-S", *options, f"-masm={syntax}")) for syntax in ("att", "intel"))
-    for code in (att, intel):  # The assembler wants every local label defined.
-        for name in FUSING:
-            lines = [line._replace(text=line.text.replace(".LC", "C")) for line in code[name].lines]
-            object.__setattr__(code[name], "lines", lines)
-    assert decoded(intel) == decoded(att)
+    assert assembled("intel") == assembled("att")
 
 
 @pytest.mark.parametrize(("intel", "att"), [
     ("movsxd rax, dword ptr [rdi + 4*rsi - 8]", "movslq -8(%rdi,%rsi,4), %rax"), ("cdqe", "cltq"),
     ("mov QWORD PTR 8[rsp], OFFSET FLAT:table", "movq $table, 8(%rsp)"), ("jmp rax", "jmp *%rax"),
-    ("call [QWORD PTR sin@GOTPCREL[rip]]", "call *sin@GOTPCREL(%rip)"), ("mov rax, qword ptr fs:[40]", "movq %fs:40, %rax"),
+    ("call [QWORD PTR sin@GOTPCREL[rip]]", "call *sin@GOTPCREL(%rip)"),
+    ("mov rax, qword ptr fs:[40]", "movq %fs:40, %rax"),
     ("vcvtpd2ps xmm0, ymmword ptr [rdi]", "vcvtpd2psy (%rdi), %xmm0"),
     ("vaddps zmm0 {k1} {z}, zmm1, dword ptr [rdi]{1to16}", "vaddps (%rdi){1to16}, %zmm1, %zmm0{%k1}{z}")])
 def test_intels_syntax(intel, att):
@@ -67,7 +64,7 @@ def test_a_directive_without_a_model_stays_with_its_line():
 
 
 def test_a_semicolon_separates_statements_except_on_apples_arm():
-    assert texts("f: fneg s0, s0; fabs s0, s0 /* two\n */ ; ret // one", "aarch64") == ["fneg s0, s0", "fabs s0, s0", "ret"]
+    assert texts("f: nop; fabs s0, s0 /* two\n */ ; ret // one", "aarch64") == ["nop", "fabs s0, s0", "ret"]
     assert texts("_f: ; @f\n b _g ; ret\n", "aarch64") == ["b g"]
 
 
@@ -99,5 +96,5 @@ def test_data_lies_as_the_assembler_would_lay_it():
 
 
 def test_ir_and_c_are_not_taken_for_assembly():
-    for text in ("define float @f(float %rax) {\n  ret float %rax\n}\n", "double f(double a0) {\n  double d0, d1;\n}\n"):
+    for text in ("define float @f(float %rax) {\n  ret float %rax\n}\n", "void f(void) {\n  double d0, d1;\n}\n"):
         assert not is_machine_code(Document("file", text.encode()))

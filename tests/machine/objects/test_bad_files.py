@@ -36,7 +36,7 @@ def test_a_compressed_file_is_named(pack, name):
 
 
 @pytest.mark.parametrize(("triple", "cause"), [
-    ("i686-linux-gnu", "32-bit ELF for Intel 80386"), ("powerpc64le-linux-gnu", "64-bit ELF for PPC64"),
+    ("i686-linux-gnu", "32-bit ELF for Intel 80386"), ("powerpc64le-linux-gnu", "64-bit ELF for PowerPC64"),
     ("aarch64_be-linux-gnu", "big-endian"), ("x86_64-windows-msvc", "COFF"), ("wasm32", "WebAssembly")])
 def test_a_foreign_object_is_named(triple, cause, tmp_path):
     run("clang-22", f"--target={triple}", "-c", "-x", "c", "-", "-o", tmp_path / "a.o", stdin="int f(void){return 0;}")

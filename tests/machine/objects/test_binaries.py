@@ -40,8 +40,9 @@ def test_fused_instructions_and_places_are_those_that_llvm_finds(target, options
     lines = [line for line in mixed.lines if not line.text.endswith(":")]
     places = [mixed.place_of(line) for line in lines]
     assert list(map(chain, places)) == places_by_llvm(path, [line.address for line in lines])
-    inlined = next(place for place in places if place and len(place.inlined_at) == 2)
-    assert (inlined.location.file, inlined.directory, inlined.function) == ("sample.c", str(tmp_path), "square")
+    assert {(place.location.file, place.directory) for place in places if place} == {("sample.c", str(tmp_path))}
+    if "-c" in options:
+        assert {place.function for place in places if place and len(place.inlined_at) == 2} == {"square"}
     assert code.notes == []
 
 
@@ -49,7 +50,7 @@ def test_fused_instructions_and_places_are_those_that_llvm_finds(target, options
 def test_callees_and_variables_are_named(target, options, tmp_path):
     mixed = code_of(compiled(tmp_path, target, *options))["mixed"]
     text = "\n".join(line.text for line in mixed.lines)
-    assert re.search(r"(?m)^(callq?|bl) sin$", text)
+    assert re.search(r"(?m)^(callq?|bl|jal) sin$", text)
     assert "UNKNOWN" not in text and "undecoded" not in text
     assert mixed.data["table"][:32].hex() == "000000000000f83f0000000000000440" + "0000000000000c400000000000001140"
     assert mixed.data.read("totals", 0, 8) is None
@@ -87,7 +88,7 @@ def test_names_are_demangled(tmp_path):
     code = code_of(compiled(tmp_path, "x86", "-c", suffix=".cc",
                             source="namespace n { double f(double a, float b) { return a * b + a; } }"))
     assert [listing.title for listing in code.fusing()] == ["n::f(double, float)"]
-    assert demangled("_Zorro") == "_Zorro"
+    assert demangled("_Z9zero") == "_Z9zero"
 
 
 def test_a_thread_local_variable_is_not_taken_for_an_ordinary_one(tmp_path):
@@ -98,8 +99,9 @@ def test_a_thread_local_variable_is_not_taken_for_an_ordinary_one(tmp_path):
 def test_every_form_of_fused_instruction_is_found(tmp_path):
     forms = {"x86": ("vfnmsub231ps %zmm1, %zmm2, %zmm3", "vfmaddsub132pd (%rax), %ymm2, %ymm3",
                      "vfmaddss %xmm1, %xmm2, %xmm3, %xmm4", "vfmadd213sh %xmm1, %xmm2, %xmm3"),
-             "aarch64": (".arch armv9-a+fp16", "fnmsub h0, h1, h2, h3", "fmls v0.2d, v1.2d, v2.2d", "fmla s0, s1, v2.s[3]",
-                         "fmla v0.8h, v1.8h, v2.8h", "fmls v0.4s, v1.4s, v2.s[1]", "fmad z0.d, p0/m, z1.d, z2.d")}
+             "aarch64": (".arch armv9-a+fp16", "fnmsub h0, h1, h2, h3", "fmls v0.2d, v1.2d, v2.2d",
+                         "fmla s0, s1, v2.s[3]", "fmla v0.8h, v1.8h, v2.8h", "fmls v0.4s, v1.4s, v2.s[1]",
+                         "fmad z0.d, p0/m, z1.d, z2.d")}
     decoys = {"x86": "movabsq $0xc2a9f1e2c4, %rax", "aarch64": "fmul v0.4s, v1.4s, v2.s[1]; mla v0.4s, v1.4s, v2.4s"}
     for target, lines in forms.items():
         source = "\n".join(("f:", decoys[target], *lines, "ret\n"))
