@@ -26,7 +26,12 @@ def read_macho(name: str, data: bytes) -> Binary:
     if cpu not in _CPUS:
         raise InputError(f"this is Mach-O for CPU type {cpu:#x}; only x86-64 and AArch64 are read", name)
     arch, triple = _CPUS[cpu]
-    reader = _Reader(name, data, arch)
+    try:
+        reader = _Reader(name, data, arch)
+    except InputError:
+        raise
+    except ValueError:  # LIEF's, for a name or a flag that it cannot represent.
+        raise InputError("this Mach-O file is damaged in its table of sections", name) from None
     image = Image(list(reader.loaded.values()), reader.symbols, reader.relocations)
     return Binary(name, data, "Mach-O", triple, arch, file_type != _OBJECT_FILE, image, reader.debug.get)
 
