@@ -10,14 +10,7 @@ from fmacontract.support.files import Document
 
 _ELF, _MACH_O, _UNIVERSAL, _ARCHIVE = b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>\n"
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-_UNPACK = "unpack it first"
 _FOREIGN = {
-    rb"\x1f\x8b": f"this file is compressed with gzip; {_UNPACK}",
-    rb"\xfd7zXZ\0": f"this file is compressed with xz; {_UNPACK}",
-    rb"\x28\xb5\x2f\xfd": f"this file is compressed with zstd; {_UNPACK}",
-    rb"BZh\d1AY": f"this file is compressed with bzip2; {_UNPACK}",
-    rb"PK\x03\x04": f"this is a zip archive, such as a wheel; {_UNPACK}",
-    rb"(?s).{257}ustar": f"this is a tar archive; {_UNPACK}",
     rb"!<thin>\n": "this is a thin archive, which only lists its members; give those files",
     rb"(?s)MZ.{0,62}\0": "this is a Windows program or library (PE); only ELF and Mach-O are read",
     rb"(?s)\x64[\x86\xaa].{0,18}\0": "this is a Windows object file (COFF); only ELF and Mach-O are read",
@@ -58,6 +51,7 @@ def _read_one(document: Document) -> Binary:
         from fmacontract.machine.objects.macho import read_macho
 
         return read_macho(name, data)
+    document.expect_unpacked()
     if data.startswith(_BITCODE):
         raise InputError("this is LLVM's bitcode, not machine code; with -flto, code is made when linking, so give "
                          "the program or the shared library", name)

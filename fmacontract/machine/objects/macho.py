@@ -55,8 +55,6 @@ class _Reader:
             raise InputError("reading Mach-O needs LIEF, which is not installed: pip install lief", self.name)
         import lief
 
-        kinds = lief.MachO.Section.TYPE
-        self._zero_filled = (kinds.ZEROFILL, kinds.GB_ZEROFILL, kinds.THREAD_LOCAL_ZEROFILL)
         self._bytes(_HEADER.size, _HEADER.unpack_from(self.data)[5])
         with lief.logging.level_scope(lief.logging.LEVEL.OFF):
             self._files = lief.MachO.parse(self.data, lief.MachO.ParserConfig.quick)  # It owns the memory.
@@ -73,7 +71,7 @@ class _Reader:
     def _add_section(self, number: int, header: Any) -> None:
         name, segment = _text(header.name), _text(header.segment_name)
         flags = int(header.flags.value)
-        contents = b"" if header.type in self._zero_filled else self._bytes(header.offset, header.size)
+        contents = self._bytes(header.offset, header.size) if header.offset else b""  # Else the loader gives zeros.
         if segment == "__DWARF":  # Names are cut to 16 characters.
             self.debug[name.removeprefix("__").replace("str_offs", "str_offsets")] = contents
         elif segment != "__LD":

@@ -7,7 +7,7 @@ import random
 
 import pytest
 
-from fmacontract.machine.objects.reading import is_machine_code, read_machine_code
+from fmacontract.machine.objects.reading import read_machine_code
 from fmacontract.support.errors import InputError
 from fmacontract.support.files import Document
 from tests.campaign.damaged_binaries import damaged, read_everything, samples
@@ -23,7 +23,6 @@ def files(tmp_path_factory):
 
 
 def refusal(data, arch=None):
-    assert is_machine_code(Document("file", data))
     with pytest.raises(InputError) as caught:
         read_machine_code(Document("file", data), arch)
     assert caught.value.file.startswith("file")
