@@ -12,8 +12,8 @@ from fmacontract.machine.objects.line_directives import LineDirectives
 from fmacontract.machine.objects.statements import is_apples, statements
 
 _TRIPLES = {"x86": "x86_64", "aarch64": "aarch64", "riscv": "riscv64"}
-_FUSED = {"x86": r"vfn?m(add|sub)", "aarch64": r"fn?m(add|sub|l[as]|ad|sb)\b", "riscv": r"fn?m(add|sub)\.",
-          "amdgcn": r"v_(pk_|dual_)?(fma|mad|mac)"}
+_FUSED = {"x86": r"vfn?m(add|sub)", "aarch64": r"fn?m(add|sub|l[as]|ad|sb)\b",
+          "riscv": r"v?fn?m(add|sub|acc|sac)\.", "amdgcn": r"v_(pk_|dual_)?(fma|mad|mac)"}
 _LOCAL = re.compile(r"\.L|[Ll](CPI|BB|JTI|func_[a-z]+|tmp|loh)\d|L[A-Z]{0,2}\d+$|__(real|[xyz]mm)@|.*\$local$")
 _FUNCTION_END = re.compile(r"\.(size|cfi_endproc|seh_endproc)\b|\.?Lfunc_end\d+:")
 _NO_FALLING_THROUGH = re.compile(r"(rep )?(retq?|jmpq?|br?|jr?|tail|ud2|brk|unimp|s_endpgm|s_set_?pc\w+)\b(?!\.)")
@@ -56,13 +56,12 @@ class AssemblyCode(MachineCode):
     def __len__(self) -> int:
         return len(self._listings)
 
-    def fusing(self) -> Iterator[Listing]:
+    def _fusing(self) -> Iterator[Listing]:
         fused = re.compile(_FUSED[self.arch])
         distinct = {listing.lines[:1]: listing for listing in reversed(self._listings.values())}  # Without aliases.
         return (each for each in reversed(distinct.values()) if any(fused.match(line.text) for line in each.lines))
 
-    @property
-    def notes(self) -> list[str]:
+    def _source_notes(self) -> list[str]:
         if self._sources.is_empty:
             return [f"{self.name} has no debug information; compile with -g to get source lines"]
         return []

@@ -1,5 +1,6 @@
 """The functions of a file of machine code, each decoded when it is asked for."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
@@ -13,6 +14,10 @@ from fmacontract.machine.objects.image import Routine, SymbolKind
 from fmacontract.machine.objects.operands import shown_base
 from fmacontract.support.errors import InputError
 
+# Capstone does not decode RISC-V's, so they are known by their opcode.
+_SCALABLE = {"aarch64": re.compile(r"fn?m(l[as]|ad|sb) z"),
+             "riscv": re.compile(r"vfn?m(acc|sac|add|sub)\.|undecoded 0x[ab]\w{3}[159d]\w[5d]7$")}
+
 
 class MachineCode(Mapping[str, Listing]):
     """The functions of one object, library, program or file of assembly, by symbol."""
@@ -21,14 +26,30 @@ class MachineCode(Mapping[str, Listing]):
     arch: str
     triple: str
 
+    _scalable = 0  # How many of the fused instructions that `fusing` last met work on scalable vectors.
+
     @abstractmethod
+    def _fusing(self) -> Iterator[Listing]: ...
+
+    @abstractmethod
+    def _source_notes(self) -> list[str]: ...
+
     def fusing(self) -> Iterator[Listing]:
         """The functions that hold a fused multiply-add."""
+        self._scalable = 0
+        for listing in self._fusing():
+            if self.arch in _SCALABLE:
+                self._scalable += sum(1 for line in listing.lines if _SCALABLE[self.arch].match(line.text))
+            yield listing
 
     @property
-    @abstractmethod
     def notes(self) -> list[str]:
-        """What the user should know, such as why source lines are missing. Ask after looking places up."""
+        """What the user should know. Ask last, since code and debug information are read lazily."""
+        notes = self._source_notes()
+        if self._scalable:
+            notes.append(f"{self.name}: fused instructions on scalable vectors (SVE or RISC-V's V) have no model, so "
+                         f"{self._scalable:,} were not examined")
+        return notes
 
 
 class BinaryCode(MachineCode):
@@ -48,12 +69,11 @@ class BinaryCode(MachineCode):
     def __len__(self) -> int:
         return len(self._routines)
 
-    def fusing(self) -> Iterator[Listing]:
+    def _fusing(self) -> Iterator[Listing]:
         self._need_decoder()
         return map(self.listing, fusing_routines(self.binary))
 
-    @property
-    def notes(self) -> list[str]:
+    def _source_notes(self) -> list[str]:
         return self.binary.notes
 
     def listing(self, routine: Routine) -> Listing:

@@ -26,6 +26,7 @@ _SYMBOL, _RELOCATION = struct.Struct("<IBBHQQ"), struct.Struct("<QIIq")
 _OBJECT, _FUNCTION, _SECTION, _FILE, _THREAD_LOCAL, _INDIRECT = 1, 2, 3, 4, 6, 10
 _RESERVED_INDEX, _EXTENDED_INDEX = 0xFF00, 0xFFFF
 _CONSTANT_ONCE_LOADED = (".data.rel.ro", ".got")
+_ONLY_FOR_LTO = "__gnu_lto_slim"
 _NO_SYMBOL = Symbol(IMAGE, SymbolKind.LABEL)
 
 
@@ -36,6 +37,9 @@ def read_elf(name: str, data: bytes) -> Binary:
         reader = _Reader(name, data)
     except (ELFError, OverflowError, UnicodeDecodeError) as error:
         raise InputError(f"this ELF file is damaged: {error}", name) from None
+    if any(symbol.name == _ONLY_FOR_LTO for symbol in reader.all_symbols()):
+        raise InputError("with -flto, GCC makes the code when linking, and this object has none; give the program or "
+                         "the shared library", name)
     image = Image(list(reader.loaded.values()), reader.all_symbols(), reader.relocations)
     return Binary(name, data, "ELF", reader.triple, reader.arch, reader.is_linked, image, reader.debug, reader.frames,
                   reader.is_fixed, reader.file["e_flags"])

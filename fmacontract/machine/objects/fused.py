@@ -21,6 +21,7 @@ _X86 = re.compile(rb"(?s)\xc4(?=%s.%s|%s.[\x5c-\x5f\x68-\x6f\x78-\x7f])|\x62(?=%
 _AARCH64 = ((0xFF000000, 0x1F000000), (0xBF20FC00, 0x0E20CC00), (0xBF60FC00, 0x0E400C00), (0xBF00B400, 0x0F001000),
             (0xFF00B400, 0x5F001000), (0xFF200000, 0x65200000), (0xFF20F800, 0x64200000))
 _RISCV_MASK, _RISCV = 0x73, 0x43  # The four opcodes from fmadd to fnmadd.
+_RVV_MASK, _RVV = 0xE000307F, 0xA0001057  # From vfmadd to vfnmsac, on vectors or with a scalar.
 
 
 class FusedInstruction(NamedTuple):
@@ -81,6 +82,7 @@ def _aarch64(code: bytes) -> Iterator[tuple[int, int]]:
 def _riscv(code: bytes) -> Iterator[tuple[int, int]]:
     at = 0
     while at + 4 <= len(code):
-        if code[at] & _RISCV_MASK == _RISCV:
+        word = int.from_bytes(code[at:at + 4], "little")
+        if word & _RISCV_MASK == _RISCV or word & _RVV_MASK == _RVV:
             yield at, 4
         at += 4 if code[at] & 3 == 3 else 2

@@ -11,7 +11,7 @@ from fmacontract.machine.objects.reading import read_machine_code
 from fmacontract.support.errors import InputError
 from fmacontract.support.files import Document
 from tests.campaign.damaged_binaries import damaged, read_everything, samples
-from tests.harness import run
+from tests.harness import needs, run
 from tests.machine.objects.samples import compiled, has_llvm
 
 pytestmark = has_llvm
@@ -73,3 +73,8 @@ def test_random_damage_is_read_or_refused(files):
     generator = random.Random(0)
     outcomes = {read_everything(damaged(data, generator)) for data in files.values() for _ in range(4)}
     assert outcomes == {"read", "refused"}
+
+
+@needs("x86_64-linux-gnu-gcc")
+def test_gccs_object_for_lto_does_not_pass_for_one_without_fusions(tmp_path):
+    assert "with -flto" in refusal(compiled(tmp_path, "gcc", "-c", "-flto").read_bytes())

@@ -107,3 +107,12 @@ def test_every_form_of_fused_instruction_is_found(tmp_path):
         source = "\n".join(("f:", decoys[target], *lines, "ret\n"))
         binary = code_of(compiled(tmp_path, target, "-c", source=source, suffix=".s")).binary
         assert len(list(fused_instructions(binary))) == sum(not line.startswith(".") for line in lines)
+
+
+@pytest.mark.parametrize("output", ["-c", "-S"])
+@pytest.mark.parametrize(("target", "march"), [("aarch64", "armv9-a"), ("riscv", "rv64gcv")])
+def test_fused_instructions_on_scalable_vectors_are_not_passed_over_in_silence(target, march, output, tmp_path):
+    code = code_of(compiled(tmp_path, target, output, "-g", f"-march={march}"))
+    assert len(list(code.fusing())) == len(FUSING)
+    (note,) = code.notes
+    assert "scalable vectors" in note
