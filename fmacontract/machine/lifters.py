@@ -15,7 +15,8 @@ from fmacontract.machine.objects.code import MachineCode
 from fmacontract.support.errors import InputError
 from semantics.terms import paused_gc
 
-LIFTERS = {"aarch64": "aarch64.lifter", "riscv": "riscv.lifter", "x86": "x86.lifter"}
+LIFTERS = {"aarch64": "aarch64.lifter", "riscv": "riscv.lifter", "x86": "x86.lifter",
+           "amdgcn": "amdgpu.lifting.lifter", "nvptx": "nvidia.ptx.lifter", "cuda": "nvidia.sass.lifter"}
 
 
 class _Lifter(Protocol):

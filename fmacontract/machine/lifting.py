@@ -81,6 +81,10 @@ class Unliftable(Exception):
         return f"{self.what}: '{self.line.text}' ({self.line.where})" if self.line else self.what
 
 
+class UnknownHardware(Unliftable):
+    """An instruction whose result on the real machine is not known. It becomes the verdict `unknown`."""
+
+
 @contextmanager
 def reading(line: Line) -> Iterator[None]:
     """Names the line in whatever goes wrong with it. Operands of the wrong number or size raise the built-in errors."""

@@ -19,7 +19,7 @@ from semantics.environment import FLUSH, IEEE, Environment
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format
 from semantics.terms import Term, apply, comparison, inputs_of, transform
 
-_LIFTERS = {"amdgcn": "amdgpu.lifter", "nvptx": "nvidia.ptx", "x86": "x86.lifter", "aarch64": "aarch64"}
+_LIFTERS = {"amdgcn": "amdgpu.lifter", "nvptx": "nvidia.leaf_ptx", "x86": "x86.lifter", "aarch64": "aarch64"}
 # A denormal attribute describes the hardware's state, and for these formats no state flushes.
 _NEVER_FLUSHED = {"x86": {HALF, BFLOAT}, "aarch64": {HALF}, "nvptx": {HALF, BFLOAT, DOUBLE}}
 

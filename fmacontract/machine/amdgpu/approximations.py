@@ -6,10 +6,12 @@ from typing import Any
 from fmacontract.machine.amdgpu.caveats import Caveat
 from fmacontract.machine.amdgpu.datapath import NoModel
 from fmacontract.machine.amdgpu.meaning import Issue
+from fmacontract.machine.gpu.editing import APPROXIMATE
 from semantics.environment import Denormal
 from semantics.exact import decode
 from semantics.formats import Format
-from semantics.terms import Term, constant
+from semantics.literals import parse_number
+from semantics.terms import Term, apply, constant
 
 _BEYOND_EVERY_EXPONENT = 2000
 # The results for -inf, -0, +0 and +inf.
@@ -25,6 +27,8 @@ _EDGES = {
 
 
 def approximate(issue: Issue, value: Term) -> Term:
+    if issue.path.approximates:
+        return _approximated(issue.argument, value)
     if value.op != "constant":
         raise NoModel("an approximate instruction, whose bits AMD does not specify")
     if issue.argument in ("sin", "cos") and issue.path.cpu.generation < 9:
@@ -33,6 +37,17 @@ def approximate(issue: Issue, value: Term) -> Term:
     mode = issue.path.mode.environment.mode(fmt)
     result = _correctly_rounded(issue.argument, fmt, _flushed(fmt, value.detail, mode.input))
     return constant(fmt, _flushed(fmt, result, mode.output))
+
+
+def _approximated(function: str, value: Term) -> Term:
+    fmt = value.format
+    if function == "rsq":
+        function, value = "rcp", apply("sqrt", value, flags=APPROXIMATE)
+    if function == "rcp":
+        return apply("fdiv", constant(fmt, fmt.one_bits), value, flags=APPROXIMATE)
+    if function in ("sin", "cos"):
+        value = apply("fmul", value, constant(fmt, parse_number(fmt, repr(math.tau))))
+    return apply(function, value, flags=APPROXIMATE)
 
 
 def _flushed(fmt: Format, bits: int, mode: Denormal) -> int:
@@ -44,7 +59,6 @@ def _flushed(fmt: Format, bits: int, mode: Denormal) -> int:
 def _correctly_rounded(function: str, fmt: Format, bits: int) -> int:
     import mpmath
 
-    from semantics.literals import parse_number
     from semantics.reals import MEASURING_BITS, round_real
 
     x = float(decode(fmt, bits))

@@ -17,7 +17,7 @@ class Caveat(StrEnum):
     CLAMP_ZERO = "clamp is taken to turn -0 into +0"
     INTEGER_CLAMP = "clamp and omod are taken to have no effect on an integer result that cannot overflow"
     SDWA = "SDWA selectors are taken to move bits without converting them"
-    DOT2 = "dot2 is taken to round after each of its two additions, in either order, and to keep subnormal halves"
+    DOT2 = "dot2 is taken to round after each of its two additions; a gfx1151 was measured to give other bits"
     OLD_FRACT = "fract is modelled as on gfx8; on gfx6 and gfx7 it can return 1.0 and mishandles infinity"
     OLD_TRIG = "sin and cos are modelled for every input; up to gfx8 their range is limited, to a bound not verified"
     BFLOAT_CONVERSION = "conversions to and from bfloat are taken to keep subnormals in every mode"

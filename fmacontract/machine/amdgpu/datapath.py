@@ -6,6 +6,7 @@ and from bfloat, are read back as floating-point operations wherever that gives 
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import islice
 
 from fmacontract.ir.bits import Bits, Run
 from fmacontract.machine.amdgpu.caveats import Caveat
@@ -16,6 +17,7 @@ from semantics.operations import OPERATIONS, Kind
 from semantics.terms import Term, apply, comparison, constant
 
 _FLUSHING = (Denormal.PRESERVE_SIGN, Denormal.POSITIVE_ZERO)
+_MAX_SEARCHED_CHOICES = 16
 _QUIET_BIT = Bits.number(FLOAT.min_normal_bits >> 1, 32)
 
 
@@ -30,7 +32,8 @@ class HardwareMode:
     environment: Environment = field(default_factory=Environment)
     ieee: bool = True
     dx10_clamp: bool = True
-    dot2_high_first: bool = True  # No register holds this: it picks one reading of what the manuals leave open.
+    dot2_high_first: bool = True
+    mix_flushes: bool = True  # No register holds this: it picks one reading of what the manuals leave open.
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ def without_sign_operations(term: Term) -> Term:
 class Datapath:
     def __init__(self, cpu: Cpu, mode: HardwareMode) -> None:
         self.cpu, self.mode = cpu, mode
+        self.approximates = False  # Whether an approximate instruction may be taken for what it approximates.
         self.caveats: dict[Caveat, None] = {}
         self._values: dict[tuple[Format, bool], dict[tuple[Run, ...], Term]] = {}
         self._choices: dict[Term, _Choice] = {}
@@ -65,6 +69,10 @@ class Datapath:
 
     def assume(self, caveat: Caveat) -> None:
         self.caveats[caveat] = None
+
+    def forget_readings(self) -> None:
+        """Before another block, where the terms that were made in this one may not be reached."""
+        self._values.clear()
 
     def floating(self, bits: Bits, fmt: Format, operand: bool = True) -> Term:
         """The bits as a number. An `operand` goes into arithmetic, which flushes it as the mode says."""
@@ -88,14 +96,35 @@ class Datapath:
                 pending += [top, *arms]
         return known[bits.runs]
 
+    def typed(self, bits: Bits) -> Bits:
+        """The same bits, with each choice between floats spelled as one."""
+        parts, at = [], 0
+        while at < bits.width:
+            rest = bits.cut(at, bits.width - at)
+            fmt = self._format_chosen(rest)
+            parts.append(Bits.of(self.floating(rest.cut(0, fmt.width), fmt, operand=False)) if fmt
+                         else rest.cut(0, min(rest.width, 32)))
+            at += parts[-1].width
+        return Bits.join(parts)
+
+    def _format_chosen(self, bits: Bits) -> Format | None:
+        choices = self._choices_in(bits.cut(0, 1))
+        for choice in islice(choices, _MAX_SEARCHED_CHOICES):
+            for arm in (choice.if_true, choice.if_false):
+                first = arm.runs[0]
+                fmt = first.term.type if first.term is not None and not first.start else None
+                if isinstance(fmt, Format) and 32 <= fmt.width <= bits.width:
+                    return fmt
+                choices += self._choices_in(arm.cut(0, 1))
+        return None
+
     def select(self, condition: Bits, if_true: Bits, if_false: Bits) -> Bits:
         if condition.value is not None:
             return if_true if condition.value else if_false
         if condition.runs[0].inverted:
             condition, if_true, if_false = ~condition, if_false, if_true
         test = condition.read(BOOL)
-        # The arms' types show only when the result is read. The bitcast keeps Bits from splitting it before then.
-        term = apply("bitcast", apply("select", test, as_integer(if_true), as_integer(if_false)))
+        term = apply("select", test, as_integer(if_true), as_integer(if_false))  # The arms get types when it is read.
         depth = 1 + max((choice.depth for choice in self._choices_in(Bits.join([if_true, if_false]))), default=0)
         self._choices[term] = _Choice(test, if_true, if_false, depth)
         rounded = self._rounded_to_bfloat(test, if_true, if_false)
@@ -146,7 +175,7 @@ class Datapath:
 
     def _widened(self, bits: Bits, fmt: Format, operand: bool) -> Term | None:
         """A bfloat above sixteen zeros is that number as a float. Unlike fpext, moving it there never flushes."""
-        if fmt != FLOAT or bits.cut(0, 16).value != 0:
+        if fmt != FLOAT or bits.value is not None or bits.cut(0, 16).value != 0:
             return None
         narrow = self.floating(bits.cut(16, 16), BFLOAT, operand=False)
         if narrow.op == "bitcast":

@@ -10,14 +10,12 @@ from fmacontract.machine.amdgpu.datapath import NoModel, as_integer, is_set, sig
 from fmacontract.machine.amdgpu.meaning import Issue, Meaning
 from semantics.environment import IEEE, Denormal
 from semantics.exact import decode
-from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format, Integer
-from semantics.integers import as_signed, integer_range
+from semantics.formats import BFLOAT, BOOL, DOUBLE, FLOAT, HALF, Format, Integer
+from semantics.integers import as_signed
 from semantics.literals import round_fraction
 from semantics.terms import Term, apply, comparison, constant
 
-# Holds any double times any power of two that can still matter, so that ldexp rounds once.
-_SCALING = Format(15, 53)
-_LARGEST_SCALE = 2200
+_PASSING_OVER_NANS = {"minnum": "minimumnum", "maxnum": "maximumnum"}
 
 
 def number(fmt: Format, value: int | float | Fraction) -> Term:
@@ -50,6 +48,8 @@ def _mad_to_half(issue: Issue, a: Term, b: Term, c: Term) -> Term:
     if issue.path.mode.environment.mode(HALF).output is Denormal.PRESERVE_SIGN:
         return result
     issue.path.assume(Caveat.MAD_MIX_FLUSH)
+    if not issue.path.mode.mix_flushes:
+        return result
     return apply("select", _below_normal(result), apply("copysign", constant(HALF, 0), result), result)
 
 
@@ -86,29 +86,27 @@ def _ldexp(issue: Issue, value: Term, exponent: Bits) -> Term:
         power = as_signed(exponent.value, exponent.width)
         if fmt.min_exponent <= power <= fmt.max_exponent:
             return apply("fmul", value, number(fmt, Fraction(2) ** power))
-    word = Integer(_SCALING.width)
-    limited = apply("sext", as_integer(exponent), to=word)
-    for predicate, limit in (("sgt", _LARGEST_SCALE), ("slt", -_LARGEST_SCALE)):
-        bound = constant(word, limit % (1 << word.width))
-        limited = apply("select", comparison("icmp", predicate, limited, bound), bound, limited)
-    field = apply("add", limited, constant(word, _SCALING.max_exponent))
-    scale = apply("bitcast", apply("shl", field, constant(word, _SCALING.precision - 1)), to=_SCALING)
-    return apply("fptrunc", apply("fmul", apply("fpext", value, to=_SCALING), scale), to=fmt)
+    return apply("ldexp", value, as_integer(exponent), to=fmt)
 
 
-def _is_signalling(value: Term) -> bool:
-    fmt = value.format
-    return value.op == "constant" and fmt.is_nan(value.detail) and not value.detail & fmt.min_normal_bits >> 1
+def _minimum_op(issue: Issue, op: str) -> str:
+    """Only the IEEE bit, which gfx12 lacks, makes a signalling NaN the result."""
+    heeds_signalling = issue.path.mode.ieee and issue.path.cpu.generation < 12
+    return op if heeds_signalling else _PASSING_OVER_NANS.get(op, op)
 
 
 def _extremum(issue: Issue, op: str, a: Term, b: Term) -> Term:
     path = issue.path
     if path.cpu.generation < 9 and path.mode.environment.mode(a.format) != IEEE:
         path.assume(Caveat.OLD_MINIMUM)
-    # Terms have one NaN, which is quiet; a signalling one is met only as a constant, when a snippet is run.
-    if path.mode.ieee and path.cpu.generation < 12 and (_is_signalling(a) or _is_signalling(b)):
+    if _minimum_op(issue, op) in _PASSING_OVER_NANS and (_is_signalling(a) or _is_signalling(b)):
         return constant(a.type, a.format.nan_bits)
-    return apply("canonicalize", a) if a is b else apply(op, a, b)
+    return apply("canonicalize", a) if a is b else apply(_minimum_op(issue, op), a, b)
+
+
+def _is_signalling(value: Term) -> bool:
+    fmt = value.format
+    return value.op == "constant" and fmt.is_nan(value.detail) and not value.detail & fmt.min_normal_bits >> 1
 
 
 def _extremes(op: str) -> Meaning:
@@ -129,14 +127,15 @@ def _legacy_extremum(predicate: str) -> Meaning:
 
 def _median(issue: Issue, a: Term, b: Term, c: Term) -> Term:
     issue.path.assume(Caveat.MEDIAN)
+    smaller, larger = _minimum_op(issue, "minnum"), _minimum_op(issue, "maxnum")
     if b.op == c.op == "constant":
         low, high = (float(decode(a.format, bound.detail)) for bound in (b, c))
         if low < high:
-            return apply("minnum", apply("maxnum", a, b), c)
-    least = apply("minnum", a, b)
-    middle = apply("maxnum", least, apply("minnum", apply("maxnum", a, b), c))
+            return apply(smaller, apply(larger, a, b), c)
+    least = apply(smaller, a, b)
+    middle = apply(larger, least, apply(smaller, apply(larger, a, b), c))
     unordered = apply("or", comparison("fcmp", "uno", a, b), comparison("fcmp", "uno", c, c))
-    return apply("select", unordered, apply("minnum", least, c), middle)
+    return apply("select", unordered, apply(smaller, least, c), middle)
 
 
 def _fract(issue: Issue, value: Term) -> Term:
@@ -171,12 +170,7 @@ def _frexp_mantissa(issue: Issue, value: Term) -> Term:
 
 def _saturated(value: Term, width: int, signed: bool) -> Term:
     """Truncates; NaN gives 0, and a value out of range the nearest integer."""
-    word, limits = Integer(width), integer_range(width, signed)
-    result = apply("fptosi" if signed else "fptoui", value, to=word)
-    for predicate, bound, integer in (("oge", limits.stop, limits.stop - 1), ("ole", limits.start, limits.start)):
-        outside = comparison("fcmp", predicate, value, number(value.format, bound))
-        result = apply("select", outside, constant(word, integer % (1 << width)), result)
-    return apply("select", comparison("fcmp", "uno", value, value), constant(word, 0), result)
+    return apply("fptosi_sat" if signed else "fptoui_sat", value, to=Integer(width))
 
 
 def _nearest_integer(issue: Issue, value: Term) -> Term:
@@ -215,6 +209,8 @@ def _compare(issue: Issue, a: Term, b: Term) -> Term | Bits:
 
 
 def _classify(issue: Issue, value: Term, wanted: Bits) -> Bits:
+    if (classes_wanted := wanted.cut(0, 10).value) is not None:  # AMD's ten bits are in LLVM's order.
+        return Bits.of(Term("is_fpclass", BOOL, (value,), detail=classes_wanted))
     fmt, bits = value.format, Bits.of(value)
     exponent, fraction = bits.cut(fmt.precision - 1, fmt.exponent_bits), bits.cut(0, fmt.precision - 1)
     top, bottom, inexact = ~is_set(~exponent), ~is_set(exponent), is_set(fraction)

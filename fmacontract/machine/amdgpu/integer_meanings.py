@@ -7,6 +7,7 @@ from functools import reduce
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.amdgpu.datapath import NoModel, as_integer, is_set, sign_extended
 from fmacontract.machine.amdgpu.meaning import Issue, Meaning
+from fmacontract.machine.gpu.logic import truth_table
 from semantics.terms import apply, comparison
 
 
@@ -71,17 +72,6 @@ def _permute(issue: Issue, high: Bits, low: Bits, selectors: Bits) -> Bits:
 
 def _align(issue: Issue, high: Bits, low: Bits, amount: Bits) -> Bits:
     return _shifted("lshr", Bits.join([low, high]), amount.cut(0, 5).resized(32)).cut(0, 32)
-
-
-def _truth_table(issue: Issue, *operands: Bits) -> Bits:
-    def of(table: int, rest: tuple[Bits, ...]) -> Bits:
-        if not rest:
-            return Bits.number(-table, issue.width)
-        half = 1 << len(rest) - 1
-        if_clear, if_set = of(table % (1 << half), rest[1:]), of(table >> half, rest[1:])
-        return if_set if if_set.runs == if_clear.runs else rest[0] & if_set | ~rest[0] & if_clear
-
-    return of(issue.instruction.bitop3, operands)
 
 
 def _first_bit(issue: Issue, value: Bits) -> Bits:
@@ -169,7 +159,7 @@ INTEGER_MEANINGS: dict[str, Meaning] = {
     "and_or": lambda issue, a, b, c: a & b | c,
     "shl_or": lambda issue, a, amount, c: _shifted("shl", a, amount) | c,
     "insert": lambda issue, mask, a, b: mask & a | ~mask & b,
-    "truth_table": _truth_table,
+    "truth_table": lambda issue, *operands: truth_table(issue.instruction.bitop3, operands),
     "set_bit": _set_bit,
     "test_bit": lambda issue, word, position: _shifted("lshr", word, position).cut(0, 1),
     "extract": _extract,

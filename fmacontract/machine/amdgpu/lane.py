@@ -58,6 +58,16 @@ class Lane:
         for offset, word in enumerate(bits.split(32)):
             self.words[register.word(offset)] = word
 
+    def activity(self) -> Bits:
+        """This lane's bit of exec."""
+        active = self.read(EXEC).cut(0, 1)
+        if active.value is None:
+            raise NoModel("execution that depends on the data")
+        return active
+
+    def spoil(self, word: Register) -> None:
+        self.words.pop(word, None)
+
     def execute(self, instructions: Sequence[GcnInstruction]) -> list[Write]:
         """One instruction, or the two of a dual-issue pair, which both read before either writes."""
         writes = [write for instruction in instructions for write in self.effects(instruction)]
@@ -69,25 +79,23 @@ class Lane:
         row = instruction.row
         if row.meaning is None:
             raise NoModel(f"no model of {row.name}")
-        active = self.words[EXEC].cut(0, 1).value if row.valu else 1
-        if active is None:
-            raise NoModel("execution that depends on the data")
+        active = self.activity() if row.valu else Bits.number(1, 1)
         values = self._results(instruction)
         for result, bits in zip(instruction.results, values, strict=False):
             assert isinstance(result.value, Register)
             if result.kind is MASK or result.kind is SCC:
-                mask = (bits if active else Bits.number(0, 1)).resized(32 * result.value.words)
+                mask = (bits & active).resized(32 * result.value.words)
                 yield result.value, 0, mask
                 if "sets-exec" in row.traits:
                     yield EXEC, 0, mask
-            elif active or not result.value.is_vector:
+            elif active.value != 0 or not result.value.is_vector:
                 yield self._placed(instruction, result.value, bits)
-        if row.meaning == "swap" and active and isinstance(other := instruction.sources[0].value, Register):
+        if row.meaning == "swap" and active.value != 0 and isinstance(other := instruction.sources[0].value, Register):
             yield other, other.lowest_bit, values[1]
         if "tests-zero" in row.traits:
             yield CONDITION_CODE, 0, is_set(values[0]).resized(32)
         if "clobbers-scc" in row.traits:
-            self.words.pop(CONDITION_CODE, None)
+            self.spoil(CONDITION_CODE)
 
     def _results(self, instruction: GcnInstruction) -> list[Bits]:
         row = instruction.row
@@ -170,7 +178,7 @@ class Lane:
         if instruction.clamp:
             self.path.assume(Caveat.CLAMP_ZERO)
             nan_to_zero = self.mode.dx10_clamp or self.cpu.generation >= 12
-            larger, smaller = ("maxnum", "minnum") if nan_to_zero else ("maximum", "minimum")
+            larger, smaller = ("maximumnum", "minimumnum") if nan_to_zero else ("maximum", "minimum")
             value = apply(smaller, apply(larger, value, constant(fmt, 0)), constant(fmt, fmt.one_bits))
         return Bits.of(value)
 

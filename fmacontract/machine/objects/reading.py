@@ -1,13 +1,13 @@
-"""Opens any file of a processor's machine code, binary or text."""
+"""Opens any file of machine code, binary or text."""
 
 import re
 from collections.abc import Mapping
 
 from fmacontract.machine.listings import Listing
 from fmacontract.machine.objects.assembly import AssemblyCode
+from fmacontract.machine.objects.binary import Binary
 from fmacontract.machine.objects.code import BinaryCode, MachineCode
 from fmacontract.machine.objects.containers import is_binary, read_binaries
-from fmacontract.machine.objects.ptx_functions import ptx_listings
 from fmacontract.support.errors import InputError
 from fmacontract.support.files import Document
 
@@ -21,13 +21,14 @@ _SIGNS = {"x86": _INSTRUCTION + r"(?:[^#\n;=]*%(?:[xyz]mm\d|[re][a-d]x|[re][sd]i
           "riscv": _INSTRUCTION + r"(?:f[ast]\d\d?|[at]\d|ra),|^\s*\.attribute\s.*\"rv",
           "amdgcn": r"(?m)^\s*(?:v_\w+ v|s_(?:endpgm|waitcnt|setpc)|\.amdgcn_target)"}
 _DUMP = re.compile(rb"^(\S.*:\s+file format \S+|Disassembly of section .*:|[0-9a-f]{8,16} <.*>:)\r?$", re.MULTILINE)
+_PTX = re.compile(rb"^[ \t]*\.version[ \t]+\d+\.\d+\s+(//.*\n\s*)*\.target\s", re.MULTILINE)
 _IR = re.compile(r"^(define |declare |target triple|\.version \d)", re.MULTILINE)
 _EXAMINED = 1 << 20  # Of a text, in telling what it is.
 
 
 def is_machine_code(document: Document) -> bool:
     """Whether `read_machine_code` reads it, or says what it is."""
-    if is_binary(document.data) or _DUMP.search(document.data, 0, _EXAMINED):
+    if is_binary(document.data) or _is_ptx(document) or _DUMP.search(document.data, 0, _EXAMINED):
         return True
     return document.name.endswith((".s", ".S", ".asm")) or _arch_of(document.data[:_EXAMINED].decode("latin-1")) != ""
 
@@ -35,10 +36,12 @@ def is_machine_code(document: Document) -> bool:
 def read_machine_code(document: Document, arch: str | None = None) -> list[MachineCode]:
     """One for each member of an archive, and otherwise one. `arch` is the architecture that the caller needs."""
     if is_binary(document.data):
-        found: list[MachineCode] = [BinaryCode(binary) for binary in read_binaries(document)]
+        found: list[MachineCode] = [_binary_code(binary) for binary in read_binaries(document)]
     elif _DUMP.search(document.data, 0, _EXAMINED):
         raise InputError("this is objdump's output, which lacks the constants; give the file that it was made from",
                          document.name)
+    elif _is_ptx(document):
+        found = [_ptx_code(document.text(), document.name)]
     else:
         # LLVM's comments on debug information hold raw bytes. With a NUL, this is no text, and `text` says so.
         text = document.text() if b"\0" in document.data else document.data.decode("utf-8-sig", "surrogateescape")
@@ -51,7 +54,30 @@ def read_machine_code(document: Document, arch: str | None = None) -> list[Machi
 
 def read_listings(text: str, arch: str) -> Mapping[str, Listing]:
     """The functions of a compiler's output, by symbol."""
-    return ptx_listings(text) if arch == "nvptx" else AssemblyCode(text, arch)
+    return _ptx_code(text, "<assembly>") if arch == "nvptx" else AssemblyCode(text, arch)
+
+
+def _ptx_code(text: str, name: str) -> MachineCode:
+    from fmacontract.machine.nvidia.ptx.lifter import PtxCode
+
+    return PtxCode(text, name)
+
+
+def _binary_code(binary: Binary) -> MachineCode:
+    if binary.arch == "cuda":
+        from fmacontract.machine.nvidia.sass.cubin import read_cubin
+        from fmacontract.machine.nvidia.sass.lifter import CubinCode
+
+        return CubinCode(read_cubin(binary.name, binary.data), binary.name)
+    if binary.arch == "amdgcn":
+        from fmacontract.machine.amdgpu.lifting.code_object import CodeObject
+
+        return CodeObject(binary)
+    return BinaryCode(binary)
+
+
+def _is_ptx(document: Document) -> bool:
+    return document.name.endswith(".ptx") or _PTX.search(document.data, 0, _EXAMINED) is not None
 
 
 def _assembly_arch(text: str, wanted: str | None, name: str) -> str:

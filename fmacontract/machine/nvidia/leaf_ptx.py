@@ -11,6 +11,7 @@ from collections.abc import Callable
 from fmacontract.ir.bits import Bits, choose
 from fmacontract.machine.lifting import Lifted, Line, Listing, Signature, Unliftable, reading
 from fmacontract.machine.memory import Memory, known, padded
+from fmacontract.machine.nvidia.ptx.lifter import PtxListing
 from semantics.environment import FLUSH, IEEE, DenormalMode, Environment
 from semantics.flags import CONTRACT
 from semantics.formats import BFLOAT, BOOL, DOUBLE, FLOAT, HALF, Format, Integer, Type
@@ -31,8 +32,8 @@ _PREDICATES = {"num": "ord", "nan": "uno", **{name + suffix: prefix + name for s
 
 
 def lift(listing: Listing, signature: Signature) -> Lifted:
-    header, *body = listing.lines
-    names = _PARAMETER.findall(header.text)
+    assert isinstance(listing, PtxListing)
+    body, names = listing.lines, [each.name for each in (*listing.function.results, *listing.function.parameters)]
     if len(names) != len(signature.arguments) + 1:
         raise Unliftable("the PTX function does not have the parameters and the result of the IR's")
     if any(shape.count and shape.element.width < 16

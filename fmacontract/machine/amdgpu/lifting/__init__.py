@@ -1,0 +1,1 @@
+"""AMDGPU functions and kernels, lifted into the typed program."""

@@ -1,0 +1,61 @@
+"""The sequences into which LLVM expands roots, exponentials and logarithms. Their fmas are not the user's.
+
+Only audits use them, so a pattern need not pin down every constant. A division is known by its last instruction.
+"""
+
+from collections.abc import Iterator
+
+from fmacontract.ir.model import Instruction, Value
+from fmacontract.machine.gpu.editing import Idiom
+from fmacontract.machine.gpu.patterns import Pattern, fadd, fdiv, fma, fmul, fsub, node, select, sqrt
+
+ldexp, exp, exp2, log2, bitcast = map(node, ("ldexp", "exp", "exp2", "log2", "bitcast"))
+
+
+def _is_choice(value: Value | float) -> bool:
+    return isinstance(value, Instruction) and value.op == "select"
+
+
+def _chosen() -> Pattern:
+    """One of two constants, by whether the operand is tiny."""
+    return Pattern(test=_is_choice)
+
+
+def _roots() -> Iterator[Idiom]:
+    x, small = Pattern(), Pattern()
+    neighbours = select(Pattern(), bitcast(Pattern()), select(Pattern(), bitcast(Pattern()), sqrt(x)))
+    yield Idiom(neighbours, sqrt(x))
+    rough = fdiv(1, sqrt(x))
+    root, half = fmul(x, rough), fmul(rough, 0.5)
+    error = fma(-half, root, 0.5)
+    root, half = fma(root, error, root), fma(half, error, half)
+    root = fma(fma(-root, root, x), half, root)
+    yield Idiom(root, sqrt(x))
+    root = sqrt(x)
+    yield Idiom(fma(fma(-root, root, x), Pattern("fma", (Pattern(), Pattern(), Pattern())), root), sqrt(x))
+    for scaled in (select(small, fmul(x, Pattern()), x), ldexp(x, _chosen())):
+        root = sqrt(scaled)
+        yield Idiom(select(small, fmul(root, Pattern()), root), sqrt(x))
+        yield Idiom(ldexp(root, _chosen()), sqrt(x))
+        yield Idiom(select(Pattern(), scaled, sqrt(x)), sqrt(x))
+        inverse = fdiv(1, root)
+        yield Idiom(select(small, fmul(inverse, Pattern()), inverse), fdiv(1, sqrt(x)), approximate=("fdiv", "sqrt"))
+    yield Idiom(fmul(fdiv(1, sqrt(fmul(x, _chosen()))), _chosen()), fdiv(1, sqrt(x)), approximate=("fdiv", "sqrt"))
+
+
+def _exponentials() -> Iterator[Idiom]:
+    x, high = Pattern(), Pattern(test=lambda value: isinstance(value, float))
+    for scale in (ldexp, fmul):
+        yield Idiom(scale(exp2(fadd(x, _chosen())), _chosen()), exp2(x), approximate=("exp2",))
+        yield Idiom(fsub(log2(scale(x, _chosen())), _chosen()), log2(x), approximate=("log2",))
+    product = fmul(x, high)
+    tail = fma(x, Pattern(test=high.test), fma(x, high, -product))
+    fraction = fadd(fsub(product, Pattern("roundeven", (product,))), tail)
+    yield Idiom(ldexp(exp2(fraction), Pattern()), exp(x), approximate=("exp",))
+    logarithm = log2(x)
+    product = fmul(logarithm, high)
+    tail = fma(logarithm, Pattern(test=high.test), fma(logarithm, high, -product))
+    yield Idiom(fadd(product, tail), fmul(logarithm, high))
+
+
+SEQUENCES = [*_roots(), *_exponentials()]

@@ -1,0 +1,91 @@
+"""One lane of a wave, with its registers in the machine that all lifters share. The other lanes are off."""
+
+from fmacontract.ir.bits import Bits
+from fmacontract.machine.amdgpu.cpus import Cpu
+from fmacontract.machine.amdgpu.datapath import HardwareMode, is_set
+from fmacontract.machine.amdgpu.lane import EXEC, Lane
+from fmacontract.machine.amdgpu.registers import Register, lane_mask, parse_register
+from fmacontract.machine.amdgpu.syntax import parse_integer
+from fmacontract.machine.frame.state import Machine
+from fmacontract.machine.gpu.words import Words
+from fmacontract.machine.lifting import Unliftable
+from semantics.formats import BOOL
+
+ON = Bits.number(1, 1)
+_MAX_WORDS = 32
+
+
+class LiftedLane(Lane):
+    """A write to a vector register happens only while the lane is on."""
+
+    def __init__(self, machine: Machine, cpu: Cpu, mode: HardwareMode) -> None:
+        super().__init__(cpu, mode)
+        self.machine, self.registers = machine, Words(machine)
+        self.path.approximates = not machine.strict
+
+    def read(self, register: Register) -> Bits:
+        if register.file == "null":
+            return Bits.number(0, 64)
+        if register.file in ("src_vccz", "src_execz"):
+            return (~self.any_lane(register.file[4:-1])).resized(32)
+        if register.words > _MAX_WORDS:
+            raise Unliftable("no model for these operands")
+        return self.registers.get(register.file, register.first, register.words)
+
+    def any_lane(self, mask: str) -> Bits:
+        """For a proof, from the whole mask. An audit takes the other lanes' bits to be clear."""
+        bits = self.read(lane_mask(mask, self.cpu))
+        return is_set(bits) if self.machine.strict and mask != "exec" else bits.cut(0, 1)
+
+    def write(self, register: Register, start: int, bits: Bits) -> None:
+        if register.file == "null":
+            return
+        if bits.width < 32:
+            bits = self.read(register).put(start, bits)
+        if register.is_vector:
+            active = self.activity()
+            if active.value is None:
+                bits = Bits.join(self.path.select(active, word, self.read(register.word(offset)))
+                                 for offset, word in enumerate(bits.split(32)))
+            elif not active.value:
+                return
+        elif register.file == "exec":
+            bits = self._own_lane(register, bits)
+        self.registers.set(register.file, register.first, bits)
+
+    def _own_lane(self, register: Register, bits: Bits) -> Bits:
+        """Whatever other lanes do is not followed."""
+        return Bits.number(0, bits.width) if register.first else bits.cut(0, 1).resized(bits.width)
+
+    def activity(self) -> Bits:
+        return self.read(EXEC).cut(0, 1)
+
+    def switch_on(self) -> None:
+        self.registers.set("exec", 0, ON.resized(64))
+
+    def spoil(self, word: Register) -> None:
+        self.write(word, 0, self.machine.opaque(1).resized(32))
+
+    def guard_memory(self) -> None:
+        """Until the next instruction, or until `machine.predicate` is cleared."""
+        active = self.activity()
+        self.machine.predicate = None if active.value else active.read(BOOL)
+
+    def operand(self, text: str, width: int = 32) -> Bits:
+        """A plain register or an integer."""
+        if named := parse_register(text):
+            return self.read(named).cut(named.lowest_bit, width)
+        return Bits.number(parse_integer(text), width)
+
+    def give(self, text: str, bits: Bits) -> None:
+        destination = register_named(text)
+        if destination.file != "null" and bits.width > 32 * destination.words:
+            raise Unliftable("no model for these operands")
+        self.write(destination, destination.lowest_bit, bits)
+
+
+def register_named(text: str) -> Register:
+    found = parse_register(text)
+    if found is None or found.words > _MAX_WORDS:
+        raise Unliftable("no model for these operands")
+    return found

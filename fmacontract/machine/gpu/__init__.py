@@ -1,0 +1,1 @@
+"""What the lifters of NVIDIA's and AMD's kernels share."""

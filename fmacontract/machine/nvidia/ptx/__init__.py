@@ -1,0 +1,1 @@
+"""PTX, the virtual instruction set that compilers write for NVIDIA's GPUs."""
