@@ -90,6 +90,7 @@ dup <v1.4s, v2.s[2]|v1.2d, x2|v1.8b, w2|d1, v2.d[1]>
 <and|orr|eor|bic|orn|bsl|bit|bif> v1.16b, v2.16b, v3.16b
 <bic|orr> v1.4s, #128, lsl #24
 <add|sub|mul|smin|umax|cmeq|cmge|cmgt|cmhi|cmhs|cmtst> v1.4s, v2.4s, v3.4s
+<addp d1, v2.2d|addp v1.4s, v2.4s, v3.4s|addv s1, v2.4s>
 cm<le|lt> v1.2d, v2.2d, #0
 <neg|abs|clz> v1.4s, v2.4s
 <shl|ushr|sshr> <v1.4s, v2.4s, #31|d1, d2, #3>

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import reduce
 
 from fmacontract.ir.bits import Bits, choose
 from fmacontract.machine.aarch64 import flags
@@ -30,6 +31,13 @@ def _sum(step: ArmExecution, op: str, sets_flags: str) -> None:
         step.write_lanes(integers.add if op == "add" else integers.subtract, left, right)
     else:
         step.write(named(step.machine, integers.add(left, right)) if op == "add" else integers.subtract(left, right))
+
+
+@handles("add([pv])")
+def _add_lanes(step: ArmExecution, reach: str) -> None:
+    """Neighbours, or all."""
+    lanes = Bits.join(map(step.exactly, range(1, len(step.operands)))).split(step.destination.lane)
+    step.write(reduce(integers.add, lanes) if reach == "v" else Bits.join(map(integers.add, lanes[::2], lanes[1::2])))
 
 
 @handles("neg(s?)")

@@ -174,7 +174,12 @@ class _Runner:
         width = max(32, 1 << (differing - 1).bit_length())
         if width < first.width:
             return first.put(0, self._phi(block, cell, width, arriving))
-        return self._phi(block, cell, first.width, arriving)
+        merged = self._phi(block, cell, first.width, arriving)
+        # Restoring the half of a register that a callee saves clears its other half.
+        saved = self.architecture.convention.saved.get(cell, 0) if isinstance(cell, str) else 0
+        if saved and len({bits.cut(0, saved).runs for bits in arriving}) == 1:
+            return merged.put(0, first.cut(0, saved))
+        return merged
 
     def _phi(self, block: CodeBlock, cell: Cell, width: int, arriving: Sequence[Bits]) -> Bits:
         phi = Untyped("phi", width, detail=Merge(block.index, cell, tuple(arriving)))

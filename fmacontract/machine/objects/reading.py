@@ -9,12 +9,12 @@ from fmacontract.machine.objects.binary import Binary
 from fmacontract.machine.objects.code import BinaryCode, MachineCode
 from fmacontract.machine.objects.containers import is_binary, read_binaries
 from fmacontract.support.errors import InputError
-from fmacontract.support.files import Document
+from fmacontract.support.files import SOURCE_CODE_SUFFIXES, Document
 
 ARCHITECTURE_NAMES = {"x86": "x86-64", "aarch64": "AArch64", "riscv": "RISC-V", "amdgcn": "AMDGPU", "cuda": "NVIDIA",
                       "nvptx": "NVIDIA"}
 
-_INSTRUCTION = r"(?m)^[ \t]*(?:[\w.$]+:[ \t]*)?[a-z][\w.]*[ \t]+"
+_INSTRUCTION = r"(?m)^[ \t]*(?:[\w.$]+:[ \t]*)?[a-z][\w.]*[ \t]+(?!.*;[ \t\r]*$)"  # And no declaration of C.
 _SIGNS = {"x86": _INSTRUCTION + r"(?:[^#\n;=]*%(?:[xyz]mm\d|[re][a-d]x|[re][sd]i|[re][sb]p|rip)\b"
                                 r"|(?:[xyz]mm\d+|[re][a-d]x),)|^\s*(?:retq|\.intel_syntax|\.att_syntax)\b",
           "aarch64": _INSTRUCTION + r"(?:[dhqwx]\d\d?, ?[\[#dhqwxsv]|v\d\d?\.\d*[bhsd]|s\d\d?, ?s\d\d?, ?s\d)",
@@ -30,6 +30,8 @@ def is_machine_code(document: Document) -> bool:
     """Whether `read_machine_code` reads it, or says what it is."""
     if is_binary(document.data) or _is_ptx(document) or _DUMP.search(document.data, 0, _EXAMINED):
         return True
+    if document.name.endswith(SOURCE_CODE_SUFFIXES):  # It may hold inline assembly.
+        return False
     return document.name.endswith((".s", ".S", ".asm")) or _arch_of(document.data[:_EXAMINED].decode("latin-1")) != ""
 
 
@@ -89,8 +91,10 @@ def _assembly_arch(text: str, wanted: str | None, name: str) -> str:
 
 
 def _arch_of(text: str) -> str:
+    if _IR.search(text):
+        return ""
     counts = {arch: len(re.findall(sign, text[:_EXAMINED])) for arch, sign in _SIGNS.items()}
-    return max(counts, key=counts.__getitem__) if any(counts.values()) and not _IR.search(text) else ""
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else ""
 
 
 def _mismatch(found: str, wanted: str, name: str) -> InputError:

@@ -5,6 +5,8 @@ import pytest
 from fmacontract.machine.listings import Line
 from fmacontract.machine.objects.assembly import AssemblyCode
 from fmacontract.machine.objects.intel import from_intel
+from fmacontract.machine.objects.reading import is_machine_code
+from fmacontract.support.files import Document
 from tests.machine.objects.samples import FUSING, TARGETS, by_gcc, code_of, compiled, has_llvm
 
 
@@ -91,3 +93,8 @@ def test_data_lies_as_the_assembler_would_lay_it():
     assert data.read("pointer", 0, 8) is None and data.pointer("pointer", 0) == ("second", 2)
     assert data.read("pointer", 8, 1) is None and data["after"].hex() == "000000000000f83f"
     assert "variable" not in data
+
+
+def test_ir_and_c_are_not_taken_for_assembly():
+    for text in ("define float @f(float %rax) {\n  ret float %rax\n}\n", "void f(void) {\n  double d0, d1;\n}\n"):
+        assert not is_machine_code(Document("file", text.encode()))
