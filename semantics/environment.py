@@ -1,6 +1,6 @@
 """What a result depends on besides its operands: rounding, denormal modes, and the reading of LLVM."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import product
 
@@ -84,6 +84,11 @@ class Environment:
     is_machine: bool = False  # Its computed NaNs are quiet, and its `minnum` of a signalling NaN is NaN.
     nan_bits: bool = True  # False makes all NaNs equal, and none signalling.
     langref: int = 22  # From 23 on, `nsz` frees the sign of a zero operand, but not of a zero result.
+
+    def first_case(self) -> "Environment":
+        """A mode that can be evaluated: IEEE wherever this one is dynamic."""
+        single = self.denormal_f32
+        return replace(self, denormal=self.denormal.cases()[0], denormal_f32=single and single.cases()[0])
 
     def mode(self, fmt: Format) -> DenormalMode:
         return self.denormal_f32 if self.denormal_f32 is not None and fmt == FLOAT else self.denormal

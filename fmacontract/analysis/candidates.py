@@ -11,7 +11,7 @@ from semantics.formats import Format
 
 EVERYDAY = (0.3, 0.7, 0.1, 1.1, 0.9, 3.2, 1.7, 0.6, 2.3, 8.8, 0.2, 5.3)
 UNIT_VECTORS = ((0.6, 0.8), (0.28, 0.96), (0.352, 0.936), (0.5376, 0.8432), (5 / 13, 12 / 13), (8 / 17, 15 / 17))
-GENERIC_COLUMNS = 96
+GENERIC_COLUMNS = 192
 
 
 @lru_cache(maxsize=256)
@@ -44,3 +44,9 @@ def magnified(inputs: int, fmt: Format) -> Floats:
     pools = [(u, v * scale) for scale in (large, large / 1000) for u, v in permutations(EVERYDAY[:5], 2)]
     table = np.hstack([random.choice(pool, (inputs, 5)) for pool in pools])
     return table[:, np.argsort((table > max(EVERYDAY)).sum(axis=0), kind="stable")]
+
+
+@lru_cache(maxsize=256)
+def coin_tosses(row: int, columns: int) -> Floats:
+    """For an input that is a truth value, such as a branch on something else."""
+    return np.random.default_rng(row).integers(0, 2, columns).astype(np.float64)

@@ -1,20 +1,41 @@
 """Follows a site's value to the operations that can turn a last bit into another kind of result."""
 
+import math
 from collections import deque
+from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from fmacontract.analysis.cancellation import MAX_NEIGHBOURS, TO_INTEGER, Shape, is_square, magnitude, same_value
+from fmacontract.analysis.cancellation import Cancellation
+from fmacontract.analysis.decisions import is_answer, is_errno_check
 from fmacontract.analysis.flow import Flow
-from fmacontract.ir.libm import CALL
-from semantics.multiply_adds import MULTIPLY_ADDS, SUMS, MultiplyAdd, stripped
+from fmacontract.analysis.neighbours import (
+    MAX_NEIGHBOURS,
+    alternatives,
+    is_from_integer,
+    is_huge,
+    is_square,
+    magnitude,
+    multiplies,
+    operation_of,
+    same_value,
+    unconverted,
+    users_of,
+    walk,
+)
+from fmacontract.analysis.reductions import extreme_in
+from semantics.environment import Rounding
+from semantics.formats import Format
+from semantics.multiply_adds import MULTIPLY_ADDS, SUMS, MultiplyAdd, factors_of, looks_negative
+from semantics.operations import PREDICATES
 from semantics.terms import Term
 
-MAX_PATH = 8
+MAX_PATH = 10
 MAX_PROBES = 4
+_DIRECTED = (Rounding.DOWN, Rounding.UP, Rounding.TOWARD_ZERO)
 
 
-class Effect(Enum):
+class Symptom(Enum):
     """What to look for in the observed value, in the order of looking."""
 
     DOMAIN = auto()  # sqrt or log, whose domain ends at zero.
@@ -28,13 +49,21 @@ class Effect(Enum):
     DRIFT = auto()  # A difference of many ulps, on inputs that are nothing special.
     RESIDUE = auto()  # An exact zero or a sign that is lost.
 
+    @property
+    def is_decision(self) -> bool:
+        return self in (Symptom.SIGN_TEST, Symptom.COMPARISON)
+
 
 class Probe(NamedTuple):
-    """`path` leads from the site to the observed term. A search may solve for the input that makes `aim` critical."""
+    """`path` leads from the site to the observed term. A search may solve for the input that makes `aim` critical.
 
-    effect: Effect
+    `free` is a computed value that the search may choose as if it were an input.
+    """
+
+    symptom: Symptom
     path: tuple[Term, ...]
     aim: Term | None = None
+    free: Term | None = None
 
 
 class _Trail(NamedTuple):
@@ -43,113 +72,174 @@ class _Trail(NamedTuple):
     scaled: bool = False  # Multiplied since the site.
     mixed: bool = False  # Added to something else since the site.
     remote: bool = False  # Both, so that an input which makes a later value cancel says little about this site.
+    absorbed: bool = False  # Added to something that is no product, and so does not vanish when the site does.
 
 
-_EFFECT_OF_CALL = {**dict.fromkeys(("log", "log2", "log10", "rsqrt", "pow"), Effect.DOMAIN),
-                   **dict.fromkeys(("acos", "asin", "acosh", "atanh", "log1p"), Effect.UNIT_DOMAIN),
-                   **dict.fromkeys(("exp", "exp2", "exp10", "expm1", "sinh", "cosh"), Effect.EXPONENTIAL)}
-_CANCELLING = (Effect.DOMAIN, Effect.UNIT_DOMAIN, Effect.SIGN_TEST)
-_DEAD_ENDS = ("round", "roundeven", "bitcast")
+def probes(flow: Flow, site: Term, parts: MultiplyAdd, cancellation: Cancellation) -> list[Probe]:
+    """What to try for this site, the gravest first."""
+    policy = _Policy(flow, site, parts, cancellation)
+    found = [probe for symptom, trail, path in _consumers(flow, site) for probe in policy.probes(symptom, trail, path)]
+    block = flow.origin[site].block
+
+    def urgency(probe: Probe) -> tuple[bool, int, bool]:
+        consumer = flow.origin.get(probe.path[-1])
+        return probe.symptom is Symptom.RESIDUE, probe.symptom.value, consumer is None or consumer.block is not block
+
+    found = sorted(dict.fromkeys(found), key=urgency)
+    residues = [probe for probe in found if probe.symptom is Symptom.RESIDUE]
+    return found[:len(found) - len(residues)][:MAX_PROBES] + residues[:2]
 
 
-def probes(flow: Flow, site: Term, parts: MultiplyAdd, shape: Shape) -> list[Probe]:
-    """What to try for a site of this shape, the gravest first."""
-    found: list[Probe] = []
+def _consumers(flow: Flow, site: Term) -> Iterator[tuple[Symptom, _Trail, tuple[Term, ...]]]:
     seen, trails = {site}, deque([_Trail((site,), site)])
     while trails:
         trail = trails.popleft()
         term = trail.path[-1]
-        if term in flow.escapes or (term in flow.merges and len(trail.path) == MAX_PATH):
-            found += _probe(Effect.RESIDUE, trail, trail.path, parts, shape)
-        for user in flow.users.get(term, [])[:MAX_NEIGHBOURS] + flow.merges.get(term, []):
-            effect = _effect(flow, user, term)
-            if effect is Effect.COMPARISON and term is site and (shape is not Shape.SUM or _decides(flow, user, parts)):
-                found.append(Probe(effect, (site, user), user))
-            elif effect:
-                found += _probe(effect, trail, (*trail.path, user), parts, shape)
-            ends = effect not in (None, Effect.DOMAIN) or user.op in (*_DEAD_ENDS, "fcmp")
-            if not ends and user not in seen and len(seen) < MAX_NEIGHBOURS and len(trail.path) < MAX_PATH:
+        if term in flow.escapes:
+            yield Symptom.RESIDUE, trail, trail.path
+        for user in users_of(flow, term) + flow.merges.get(term, []):
+            symptom = _symptom(flow, user, term)
+            if symptom:
+                yield symptom, trail, (*trail.path, user)
+            ends = symptom not in (None, Symptom.DOMAIN) or operation_of(user).to_whole
+            has_room = len(seen) < MAX_NEIGHBOURS and len(trail.path) < MAX_PATH
+            if not ends and isinstance(user.type, Format) and user not in seen and has_room:
                 seen.add(user)
                 trails.append(_extended(trail, user))
-    block = flow.origin[site].block
-
-    def urgency(probe: Probe) -> tuple[bool, bool, int]:
-        # A consumer in another block may be guarded by a comparison in this one.
-        consumer = flow.origin.get(probe.path[-1])
-        return probe.effect is Effect.RESIDUE, consumer is None or consumer.block is not block, probe.effect.value
-
-    found = sorted(dict.fromkeys(found), key=urgency)
-    residues = [probe for probe in found if probe.effect is Effect.RESIDUE]
-    return found[:len(found) - len(residues)][:MAX_PROBES] + residues[:2]
 
 
 def _extended(trail: _Trail, user: Term) -> _Trail:
     term = trail.path[-1]
     adds = user.op in SUMS or user.op in MULTIPLY_ADDS
-    scales = user.op in ("fmul", "fdiv", "sqrt", CALL) or (user.op in MULTIPLY_ADDS and term in user.args[:2])
+    is_factor = multiplies(user) and term in user.args[:2]
+    scales = is_factor or user.op in ("fdiv", "sqrt") or operation_of(user).library is not None
+    others = user.args[2:] if is_factor else user.args if user.op in SUMS else ()
+    absorbs = any(other is not term and not _is_made_of_products(other) for other in others)
     return _Trail((*trail.path, user), user if adds else trail.last_sum, trail.scaled or scales, trail.mixed or adds,
-                  trail.remote or (adds and (trail.scaled or scales)))
+                  trail.remote or (adds and (trail.scaled or scales)), trail.absorbed or absorbs)
 
 
-def _effect(flow: Flow, user: Term, operand: Term) -> Effect | None:
+def _is_made_of_products(term: Term) -> bool:
+    def added(part: Term) -> list[Term]:
+        operands = part.args if part.op in SUMS else part.args[2:] if part.op in MULTIPLY_ADDS else ()
+        return [unconverted(operand) for operand in operands]
+
+    return all(part.op in SUMS or multiplies(part) for part in walk([unconverted(term)], added))
+
+
+def _symptom(flow: Flow, user: Term, operand: Term) -> Symptom | None:
+    operation = operation_of(user)
     if user.op == "fcmp":
         other = user.args[user.args[0] is operand]
-        if user.detail in ("ord", "uno") or _is_continuous(flow, user, operand, other):
+        tests_order = PREDICATES[user.detail].rstrip("?") not in ("", "<=>")
+        if not tests_order or other is operand or is_huge(other) or is_errno_check(flow, user):
             return None
-        return Effect.SIGN_TEST if magnitude(other) == 0 else Effect.COMPARISON
-    if user.op == CALL:
-        return _EFFECT_OF_CALL.get(user.detail) if user.args[0] is operand else None
+        return Symptom.SIGN_TEST if magnitude(other) == 0 else Symptom.COMPARISON
     if user.op == "fdiv":
-        return Effect.DIVISION if user.args[1] is operand else None
-    return Effect.DOMAIN if user.op == "sqrt" else Effect.STEP if user.op in TO_INTEGER else None
+        return Symptom.DIVISION if user.args[1] is operand else None
+    if not user.args or user.args[0] is not operand:
+        return None
+    if operation.exponential:
+        return Symptom.EXPONENTIAL
+    if operation.domain[0] > -math.inf:
+        return Symptom.DOMAIN if operation.domain[0] == 0 else Symptom.UNIT_DOMAIN
+    return Symptom.STEP if operation.to_whole in _DIRECTED else None
 
 
-def _is_continuous(flow: Flow, comparison: Term, value: Term, threshold: Term) -> bool:
-    """Whether a comparison only picks between arms that agree where it flips, as in min, abs and ReLU."""
-
-    def is_threshold(arm: Term) -> bool:
-        scaled = arm.op == "fmul" and value in arm.args and magnitude(threshold) == 0
-        return scaled or same_value(arm, threshold) or arm is value
-
-    users = flow.users.get(comparison, [])
-    if not users or len(users) < len(flow.origin[comparison].users):
-        return False
-    for user in users:
-        arms = [stripped(arm).term for arm in user.args[1:]]
-        # The value may come back through the other half of a clamp.
-        kept = [arm is value or (arm.op in ("select", "minnum", "maxnum") and value in arm.args) for arm in arms]
-        if user.op != "select" or not ((kept[0] and is_threshold(arms[1])) or (kept[1] and is_threshold(arms[0]))):
-            return False
-    return True
-
-
-def _probe(effect: Effect, trail: _Trail, path: tuple[Term, ...], parts: MultiplyAdd, shape: Shape) -> list[Probe]:
+class _Policy:
     """Any lone a*b+c can be made to cancel, so the less structure a site has, the fewer consumers count."""
-    solvable = not trail.mixed or (not trail.remote and effect in _CANCELLING)
-    if effect is Effect.RESIDUE:
-        solvable = not trail.mixed and shape in (Shape.INVERSE, Shape.FRACTION)
-    if effect is Effect.EXPONENTIAL and any(map(is_square, trail.path[1:])):
-        return []
-    to_nearest = effect is Effect.STEP and _is_half(parts.addend.term)
-    if shape in (Shape.DIFFERENCE, Shape.SUM) and (not solvable or to_nearest):
-        return []
-    if shape is Shape.SUM and (effect not in (Effect.UNIT_DOMAIN, Effect.SIGN_TEST, Effect.STEP)
-                               or (effect is not Effect.UNIT_DOMAIN and is_square(parts.product.term))):
-        return []
-    aim = trail.path[-1] if effect in (Effect.STEP, Effect.UNIT_DOMAIN) else trail.last_sum
-    return [Probe(effect, path, aim if solvable else None)]
+
+    def __init__(self, flow: Flow, site: Term, parts: MultiplyAdd, cancellation: Cancellation) -> None:
+        self.flow, self.site, self.parts, self.cancellation = flow, site, parts, cancellation
+
+    def probes(self, symptom: Symptom, trail: _Trail, path: tuple[Term, ...]) -> list[Probe]:
+        if symptom is Symptom.EXPONENTIAL:
+            return self._exponential(trail, path)
+        is_predicate = symptom is Symptom.SIGN_TEST and not trail.remote and is_answer(self.flow, path[-1])
+        if trail.absorbed and symptom is not Symptom.UNIT_DOMAIN and not is_predicate:
+            return []
+        counts, aim = {
+            Symptom.DOMAIN: self._domain, Symptom.UNIT_DOMAIN: self._unit_domain, Symptom.DIVISION: self._division,
+            Symptom.SIGN_TEST: self._sign_test, Symptom.COMPARISON: self._comparison, Symptom.STEP: self._step,
+            Symptom.RESIDUE: self._residue,
+        }[symptom](trail, path[-1])
+        return [Probe(symptom, path, aim)] if counts else []
+
+    @property
+    def _subtracts(self) -> bool:
+        return self.cancellation in (Cancellation.DIFFERENCE, Cancellation.EXTREME)
+
+    def _exponential(self, trail: _Trail, path: tuple[Term, ...]) -> list[Probe]:
+        """Only a shift by the largest argument leaves large products that cancel."""
+        addend = self.parts.addend.term
+        if not self.parts.subtracts or any(map(is_square, (self.parts.product.term, *trail.path[1:]))):
+            return []
+        probe = Probe(Symptom.EXPONENTIAL, path, self.site)
+        if extreme := extreme_in(self.flow, addend):
+            return [probe, probe._replace(free=extreme)]
+        shares_a_scale = addend.op == "fmul" and any(
+            same_value(own, other) for own in self.parts.factors for other in factors_of(addend))
+        may_be_a_shift = (unconverted(addend).op == "input" and not trail.mixed
+                          and not looks_negative(self.parts.product, as_product=True))
+        return [probe] if shares_a_scale or may_be_a_shift else []
+
+    def _domain(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
+        aim = None if trail.remote else trail.last_sum
+        return self.cancellation.is_structural or (self._subtracts and not trail.remote), aim
+
+    def _unit_domain(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
+        is_cosine = operation_of(consumer).domain[1] == 1 or operation_of(consumer).domain[0] == 1
+        counts = self.cancellation.is_structural or (not trail.remote and (is_cosine or self._subtracts))
+        return counts, None if trail.remote else trail.path[-1]
+
+    def _division(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
+        return self.cancellation.is_structural, None if trail.mixed else self.site
+
+    def _sign_test(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
+        aim = None if trail.remote else trail.last_sum
+        if self.cancellation.is_structural:
+            return True, aim
+        if trail.remote or (not self.parts.subtracts and is_square(self.parts.product.term)):
+            return False, None
+        if self._subtracts or _tests_equality(consumer) or is_answer(self.flow, consumer):
+            return True, aim
+        # A dot product vanishes on perpendicular vectors, which everyday inputs find.
+        return _is_made_of_products(self.site), None
+
+    def _comparison(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
+        if trail.mixed:
+            return False, None
+        if self.cancellation in (Cancellation.INVERSE, Cancellation.FRACTION, Cancellation.MIRROR):
+            return True, consumer
+        if self.cancellation.is_structural:
+            return True, None
+        is_plain = not _is_made_of_products(self.parts.addend.term) and not is_square(self.parts.product.term)
+        counts_steps = any(map(is_from_integer, self.parts.factors))
+        return len(trail.path) == 1 and is_plain and (counts_steps or _tests_equality(consumer)), consumer
+
+    def _step(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
+        aim = None if trail.mixed else trail.path[-1]
+        if self.cancellation.is_structural:
+            return True, aim
+        sums_squares = not self.parts.subtracts and is_square(self.parts.product.term)
+        return not trail.mixed and not sums_squares and not _is_half(self.flow, self.parts.addend.term), aim
+
+    def _residue(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
+        if self.cancellation is Cancellation.MIRROR:
+            return trail.mixed and not trail.scaled, None
+        needs_solving = self.cancellation in (Cancellation.INVERSE, Cancellation.FRACTION, Cancellation.VARIANCE)
+        return self.cancellation.is_structural and not trail.mixed, self.site if needs_solving else None
 
 
-def _decides(flow: Flow, comparison: Term, parts: MultiplyAdd) -> bool:
-    """Whether a plain a*b + c is likely to meet the value that it is compared with, or is a predicate's answer."""
-    if parts.addend.term.op in ("fmul", *SUMS, *MULTIPLY_ADDS) or is_square(parts.product.term):
-        return False
-    counts_steps = any(factor.op in ("sitofp", "uitofp") for factor in parts.factors)
-    answers = [comparison, *(user for user in flow.users.get(comparison, ()) if user.op == "zext")]
-    return comparison.detail[1:] in ("eq", "ne") or counts_steps or not flow.escapes.isdisjoint(answers)
+def _tests_equality(comparison: Term) -> bool:
+    return PREDICATES[comparison.detail].rstrip("?") in ("=", "<>")
 
 
-def _is_half(term: Term) -> bool:
+def _is_half(flow: Flow, addend: Term) -> bool:
     """Adding a half before a floor asks for the nearest integer, and at a tie either neighbour is one."""
-    choices = term.args[1:] if term.op == "select" else term.args[:1] if term.op == "copysign" else (term,)
-    return all(magnitude(choice) == 0.5 for choice in choices)
+
+    def choices(term: Term) -> list[Term]:
+        return list(map(unconverted, term.args[:1] if term.op == "copysign" else alternatives(flow, term)))
+
+    sizes = [magnitude(term) for term in walk([addend], choices) if not choices(term)]
+    return all(size is not None and math.isclose(size, 0.5, rel_tol=1e-6) for size in sizes)

@@ -1,135 +1,210 @@
-"""Where each value of a function goes: its terms, lane by lane, with their users."""
+"""Where each number of a function goes: its terms, lane by lane, with their users."""
 
 from collections import defaultdict
+from collections.abc import Collection, Mapping
 
-from fmacontract.ir.libm import call_lanes
-from fmacontract.ir.model import Function, Instruction, Parameter, Value
-from fmacontract.ir.terms import Lanes, TermBuilder
-from fmacontract.ir.types import OTHER
-from semantics.terms import Term
+from fmacontract.analysis.calls import call_lanes, shuffled
+from fmacontract.analysis.control import Control, Fork, condition_of, targets_of
+from fmacontract.analysis.forwarding import Forwarding, Piece, is_marker
+from fmacontract.analysis.tables import table_entries
+from fmacontract.analysis.unpacking import UnpackingBuilder
+from fmacontract.ir.instructions import Branch, Load, Phi, Return, Store
+from fmacontract.ir.model import Block, Function, Instruction, Parameter, Value
+from fmacontract.ir.terms import Lanes
+from semantics.formats import BOOL, Type
+from semantics.terms import Term, apply, constant, variable
 
-_TOUCH_MEMORY = frozenset({"call", "invoke", "callbr", "atomicrmw", "cmpxchg", "fence"})
+MAX_LANES = 256
 
 
 class Flow:
-    """Library calls are terms too, and a load stands for the value known to be at its address."""
+    """Follows floats, and the integers and truth values that are computed from them.
 
-    def __init__(self, function: Function) -> None:
+    A maths call is a term too, a load stands for what is known to be at its address, and a phi after a few branches
+    is a select. `contracted` are the fma instructions that stand for a multiply and an add.
+    """
+
+    def __init__(self, function: Function, contracted: Collection[Instruction] = ()) -> None:
         self.function = function
-        self.builder = TermBuilder()
-        self.origin: dict[Term, Instruction] = {}  # In the order of the text.
+        self.control = Control(function)
+        self.memory = Forwarding(self.control)
+        self.builder = UnpackingBuilder(contracted)
+        self.origin: dict[Term, Instruction] = {}  # Operands come before their users.
         self.users: dict[Term, list[Term]] = defaultdict(list)
         self.escapes: set[Term] = set()  # Returned, stored, or passed to something that has no terms.
-        self.merges: dict[Term, list[Term]] = defaultdict(list)  # The later phis that may take a term.
+        self.returned: set[Term] = set()
+        self.branches: dict[Term, list[Block]] = defaultdict(list)  # The blocks that end by branching on a term.
+        self.assumed: dict[Block, list[Term]] = defaultdict(list)
+        self.merges: dict[Term, list[Term]] = defaultdict(list)  # The later phis and shuffles that may take a term.
+        self.incoming: dict[Term, list[Term]] = defaultdict(list)  # What such a phi or shuffle may take.
         self.carried: dict[Term, list[Term]] = defaultdict(list)  # What a loop's phi takes from the last iteration.
-        self._memory = _Memory()
-        self._phis: list[Instruction] = []
-        for block in function.blocks:
-            self._memory.enter_block()
-            for instruction in block.instructions:
+        self.shuffles: dict[Term, Term] = {}  # Another thread's copy of a value, and that value.
+        self._followed: set[Value] = set()  # Those that are not floats.
+        self._loop_phis: list[Phi] = []
+        self._table_bits: dict[tuple[Value | None, int], Term] = {}
+        for block in self.control.order:
+            for instruction in (*self.memory.phis.get(block, ()), *block.instructions):
                 self._visit(instruction)
-        self._link_phis()
-        if (result := function.result) is not None:
-            self.escapes.update(self.lanes(result))
+        self._close_loops()
+        if function.module.is_snippet and (result := function.result) is not None:
+            self._escape(result, returned=True)
         self.position = {term: index for index, term in enumerate(self.origin)}
 
     def lanes(self, value: Value) -> Lanes:
         return self.builder.lanes(value)
 
-    def is_parameter(self, name: str) -> bool:
-        return name in self.builder.inputs and isinstance(self.builder.inputs[name][0], Parameter)
+    def value_of(self, term: Term) -> Value | None:
+        """The parameter, load, phi or call that an input stands for, or is a part of."""
+        term = self.builder.fields.get(term, (term, 0))[0]
+        return self.builder.inputs.get(term.detail, (None, 0))[0] if term.op == "input" else None
+
+    def is_parameter(self, term: Term) -> bool:
+        return term not in self.builder.fields and isinstance(self.value_of(term), Parameter)
+
+    def follows(self, value: Value) -> bool:
+        return (value.type.is_float or value in self._followed) and value.type.lanes <= MAX_LANES
+
+    def has_terms(self, call: Instruction) -> bool:
+        """Whether a call is to a maths function."""
+        return call.type.is_number and self.origin.get(self.lanes(call)[0]) is call
+
+    def stored(self, piece: Piece, type_: Type) -> Term:
+        term = self.lanes(piece.value)[piece.lane]
+        return term if term.type == type_ else self.builder.unpacked(apply("bitcast", term, to=type_, label=term.label))
+
+    def gated(self, fork: Fork, leaving: Mapping[Block, Term], label: str = "") -> Term | None:
+        """A value after a fork, from what it is when each block leaves it. Paths that go elsewhere do not count."""
+        values: dict[Block, Term] = {}
+        for block in reversed(fork.blocks):
+            found = (leaving.get(block) if target is fork.join else target and values.get(target)
+                     for target in targets_of(block))
+            arms = list(dict.fromkeys(filter(None, found)))
+            condition = condition_of(block)
+            if len(arms) == 2 and condition is not None:
+                values[block] = apply("select", self.lanes(condition)[0], *arms, label=label)
+            elif arms:
+                values[block] = arms[0]
+        return values.get(fork.blocks[0])
 
     def _visit(self, instruction: Instruction) -> None:
-        op = instruction.op
-        if instruction.is_arithmetic and op != "ret":
-            self._record(instruction, self.lanes(instruction))
-        elif op == "phi":
-            self._phis += [instruction] * instruction.type.is_float
-        elif op == "load":
-            known = self._memory.load(instruction)
-            if known is not None:
-                self.builder.bind(instruction, self.lanes(known))
-        elif op == "freeze" and instruction.type is not OTHER and instruction.operands:
-            self.builder.bind(instruction, self.lanes(instruction.operands[0]))
-        elif lanes := call_lanes(instruction, self.builder):
-            self.builder.bind(instruction, lanes)
-            self._record(instruction, lanes)
-        elif op != "store" or not self._memory.store(instruction):
-            if op in _TOUCH_MEMORY:
-                self._memory.forget_shared()
-            for operand in instruction.operands:
-                if operand.type.is_float:
-                    self.escapes.update(self.lanes(operand))
+        if isinstance(instruction, Load):
+            self._visit_load(instruction)
+        elif isinstance(instruction, Phi):
+            self._visit_phi(instruction)
+        elif self.follows(instruction) or any(map(self.follows, instruction.operands)):
+            if instruction.is_arithmetic and instruction.type.lanes <= MAX_LANES:
+                self._define(instruction, self.lanes(instruction))
+            else:
+                self._visit_other(instruction)
 
-    def _record(self, instruction: Instruction, lanes: Lanes) -> None:
-        for term in lanes:
-            if term.args and term not in self.origin:
+    def _visit_other(self, instruction: Instruction) -> None:
+        operands = instruction.operands
+        if isinstance(instruction, Branch):
+            self.branches[self.lanes(operands[0])[0]].append(instruction.block)
+        elif instruction.callee == "llvm.assume":
+            self.assumed[instruction.block].append(self.lanes(operands[0])[0])
+        elif instruction.op == "freeze" and instruction.type.is_number:
+            self._define(instruction, self.lanes(operands[0]))
+        elif (source := shuffled(instruction)) is not None:
+            self._shuffle(instruction, source)
+        elif lanes := call_lanes(instruction, self.builder):
+            self._define(instruction, lanes)
+        elif not is_marker(instruction) and not self._stays_in_a_variable(instruction):
+            for operand in filter(self.follows, operands):
+                self._escape(operand, returned=isinstance(instruction, Return))
+
+    def _stays_in_a_variable(self, instruction: Instruction) -> bool:
+        return isinstance(instruction, Store) and self.memory.is_private(self.memory.cells[instruction])
+
+    def _escape(self, value: Value, returned: bool) -> None:
+        lanes = self.lanes(value)
+        self.escapes.update(lanes)
+        if returned:
+            self.returned.update(lanes)
+
+    def _define(self, instruction: Instruction, lanes: Lanes) -> None:
+        self.builder.bind(instruction, lanes)
+        self._followed.add(instruction)
+        pending = [term for term in lanes if term.args and term not in self.origin]
+        while pending:  # One instruction can be several terms.
+            term = pending.pop()
+            own = [arg for arg in term.args if arg.args and arg.label in ("", term.label)]
+            inner = [arg for arg in own if arg not in self.origin]
+            if inner:
+                pending += [term, *inner]
+            elif term not in self.origin:
                 self.origin[term] = instruction
                 for arg in term.args:
                     self.users[arg].append(term)
 
-    def _link_phis(self) -> None:
-        for phi in self._phis:
-            for value in dict.fromkeys(phi.operands):
-                if value.type is not phi.type:
-                    continue
-                for merged, term in zip(self.lanes(phi), self.lanes(value), strict=True):
-                    if isinstance(value, Instruction) and value.start >= phi.start:
+    def _shuffle(self, call: Instruction, source: Value) -> None:
+        self._followed.add(call)
+        for copy, term in zip(self.lanes(call), self.lanes(source), strict=True):
+            if term.op == "bitcast":  # Many shuffles move only integers.
+                term = term.args[0]
+                copy = self.builder.unpacked(apply("bitcast", copy, to=term.type))
+            self.shuffles[copy] = term
+            self.merges[term].append(copy)
+            self.incoming[copy].append(term)
+
+    def _visit_load(self, load: Load) -> None:
+        pieces = self.memory.sources.get(load)
+        if pieces is None or not load.type.is_number or load.type.lanes > MAX_LANES:
+            return
+        if not load.type.is_float and not any(piece and self.follows(piece.value) for piece in pieces):
+            if all(pieces):
+                self.builder.bind(load, [self.stored(piece, load.type.element) for piece in pieces if piece])
+            return
+        fresh = self.lanes(load) if not all(pieces) else ()
+        lanes = [self.stored(piece, load.type.element) if piece else self._table_entry(load, lane) or fresh[lane]
+                 for lane, piece in enumerate(pieces)]
+        self._define(load, tuple(lanes))
+
+    def _table_entry(self, load: Load, lane: int) -> Term | None:
+        """One of a few entries. Tables that share an index give the same row."""
+        type_ = load.type.element
+        size = type_.width // 8
+        index, entries = table_entries(self.function.module, self.memory.cells[load].plus(lane * size), size)
+        terms = [constant(type_, bits) for bits in entries]
+        level = 0
+        while len(terms) > 1:
+            bit = self._table_bits.setdefault((index, level), variable(f"{load.name}.row{level}", BOOL))
+            pairs = [terms[first:first + 2] for first in range(0, len(terms), 2)]
+            terms = [apply("select", bit, pair[-1], pair[0], label=load.name) for pair in pairs]
+            level += 1
+        return terms[0] if terms else None
+
+    def _visit_phi(self, phi: Phi) -> None:
+        deciding = condition_of(self.control.dominator.get(phi.block, phi.block))
+        is_followed = self.follows(phi) or deciding in self._followed or any(map(self.follows, phi.operands))
+        if not is_followed or not phi.type.is_number or phi.type.lanes > MAX_LANES:
+            return
+        rank = self.control.rank
+        entering = {block: self.lanes(value) for block, value in zip(phi.predecessors, phi.operands, strict=True)
+                    if rank.get(block, len(rank)) < rank[phi.block]}
+        changes = any(value is not phi and block not in entering
+                      for block, value in zip(phi.predecessors, phi.operands, strict=True))
+        if changes:
+            self._loop_phis.append(phi)
+        fork = None if changes or len(entering) < 2 else self.control.fork_into(phi.block)
+        lanes = []
+        for lane, fresh in enumerate(self.lanes(phi)):
+            choices = {block: terms[lane] for block, terms in entering.items()}
+            known = self.gated(fork, choices, fresh.label) if fork else None
+            if not changes and len(set(choices.values())) == 1:
+                known = next(iter(choices.values()))
+            lanes.append(known or self._merge(fresh, choices.values()))
+        self._define(phi, tuple(lanes))
+
+    def _merge(self, merged: Term, choices: Collection[Term]) -> Term:
+        for term in dict.fromkeys(choices):
+            self.merges[term].append(merged)
+            self.incoming[merged].append(term)
+        return merged
+
+    def _close_loops(self) -> None:
+        for phi in self._loop_phis:
+            for block, value in zip(phi.predecessors, phi.operands, strict=True):
+                if block in self.control.latches.get(phi.block, ()):
+                    for merged, term in zip(self.lanes(phi), self.lanes(value), strict=True):
                         self.carried[merged].append(term)
-                        self.escapes.add(term)
-                    else:
-                        self.merges[term].append(merged)
-
-
-class _Memory:
-    """What is known to be at each address. Unoptimised code passes every variable through memory."""
-
-    def __init__(self) -> None:
-        self._shared: dict[Value, Value] = {}  # Until anything may write to memory.
-        self._local: dict[Value, Value] = {}  # Until the block ends.
-        self._fixed: dict[Value, Value] = {}  # Local variables that are assigned once.
-        self._stores: dict[Value, int | None] = {}
-
-    def enter_block(self) -> None:
-        self._shared, self._local = {}, {}
-
-    def forget_shared(self) -> None:
-        self._shared = {}
-
-    def load(self, load: Instruction) -> Value | None:
-        """The value that is loaded, if it is known already."""
-        if load.type is OTHER or not _names_its_address(load) or "volatile" in load.text:
-            return None
-        address = load.operands[-1]
-        known = self._fixed.get(address) or self._table(address).setdefault(address, load)
-        return known if known is not load and known.type is load.type else None
-
-    def store(self, store: Instruction) -> bool:
-        """Whether every load of the stored value will be recognised."""
-        address = store.operands[-1] if _names_its_address(store) else None
-        if address is None or self._store_count(address) is None:
-            self.forget_shared()
-        if address is None:
-            return False
-        table = self._fixed if self._store_count(address) == 1 else self._table(address)
-        table.pop(address, None)
-        if len(store.operands) == 2:
-            table[address] = store.operands[0]
-        return table is self._fixed
-
-    def _table(self, address: Value) -> dict[Value, Value]:
-        return self._shared if self._store_count(address) is None else self._local
-
-    def _store_count(self, address: Value) -> int | None:
-        """None unless the address is a variable that nothing else can reach."""
-        if address not in self._stores:
-            private = isinstance(address, Instruction) and address.op == "alloca" and all(
-                (user.op in ("load", "store") and user.operands[-1] is address and _names_its_address(user))
-                or (user.callee or "").startswith("llvm.lifetime.") for user in address.users)
-            self._stores[address] = sum(user.op == "store" for user in address.users) if private else None
-        return self._stores[address]
-
-
-def _names_its_address(access: Instruction) -> bool:
-    """Whether the last operand is the address. A global one is no operand, and a stored value would pass for it."""
-    return bool(access.operands) and access.operands[-1].type is OTHER and "@" not in access.text

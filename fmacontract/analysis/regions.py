@@ -1,31 +1,27 @@
 """The arithmetic around a site, cut out as flat data and rebuilt in both forms."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
 
-from semantics.formats import Type
+from fmacontract.analysis.flow import Flow
+from fmacontract.analysis.neighbours import operation_of
+from semantics.arrays import fits_arrays
+from semantics.flags import NO_FLAGS
 from semantics.multiply_adds import fused
-from semantics.terms import Term
+from semantics.terms import Row, Term, unflatten
 
 WHOLE_REGION = 96  # Up to this many terms, a region reaches all the way back to parameters and loads.
 NEAR_REGION = 16  # A larger one is cut down to about this many, and what it reads becomes free.
+MAX_TEST_TERMS = 24
 
-
-class Row(NamedTuple):
-    """An input's `detail` is its number. `fuses` is the operand whose product is fused, if any."""
-
-    op: str
-    type: Type
-    args: tuple[int, ...]
-    detail: Any
-    fuses: int | None
+# In place of its flags, a site's row says which operand's product is fused.
+_FUSES = (frozenset({"<fuses left>"}), frozenset({"<fuses right>"}))
 
 
 @dataclass(frozen=True)
 class Region:
-    """`rows` name nothing, so equal code in two places shares one search."""
+    """`rows` name nothing, so equal code in two places shares one search. An input's detail is `input_name`'s."""
 
     rows: tuple[Row, ...]
     index: dict[Term, int]
@@ -36,62 +32,101 @@ def input_name(number: int) -> str:
     return f"x{number}"
 
 
-def cut_out(path: Sequence[Term], fusing: Mapping[Term, int], others: Iterable[Term] = ()) -> Region:
-    """The terms under `path` and `others`. A phi on the path takes the value before it."""
-    taken = {phi: before for before, phi in pairwise(path) if phi.op == "input"}
-    roots = [*path, *others]
-    inside = _nearest(roots, WHOLE_REGION)
-    if len(inside) >= WHOLE_REGION:
-        inside = _nearest(roots, NEAR_REGION + len(roots))
-    region = Region((), {}, [])
+class Extent:
+    """The terms that a region will compute. A phi on `path` takes the value before it.
+
+    A shuffle gives this thread's own value, as it does where all threads hold the same data.
+    """
+
+    def __init__(self, flow: Flow, path: Sequence[Term], free: Collection[Term] = ()) -> None:
+        self.flow, self.free = flow, free
+        self.taken = {phi: before for before, phi in pairwise(path) if phi.op == "input"}
+        self.roots = list(path)
+        self.inside: set[Term] = set()
+        self._known: set[Term] = set()  # Those, and what they read.
+        reached = self._nearest(path, WHOLE_REGION)
+        if len(reached) >= WHOLE_REGION:
+            reached = self._nearest(path, NEAR_REGION + len(path))
+        self._include(reached)
+
+    def add(self, root: Term, limit: int = WHOLE_REGION) -> None:
+        self.roots.append(root)
+        self._include(self._nearest([root], limit))
+
+    def is_related(self, test: Term) -> bool:
+        """Whether a short test reads something that the region does."""
+        reached = self._nearest([test], MAX_TEST_TERMS)
+        return any(term in self._known and term.op != "constant"
+                   for near in reached for term in (near, *self.operands(near)))
+
+    def operands(self, term: Term) -> tuple[Term, ...]:
+        """Integers that no float went into, such as indices and counts, are left free."""
+        if source := self.taken.get(term) or self.flow.shuffles.get(term):
+            return (source,)
+        is_index = operation_of(term).is_on_integers and term not in self.flow.origin
+        if is_index or term in self.free or not all(fits_arrays(arg.type) for arg in term.args):
+            return ()
+        return term.args
+
+    def _include(self, terms: Collection[Term]) -> None:
+        self.inside.update(terms)
+        self._known.update(terms, *map(self.operands, terms))
+
+    def _nearest(self, roots: Sequence[Term], limit: int) -> set[Term]:
+        queue = list(dict.fromkeys(roots))
+        found = set(queue)
+        for term in queue:
+            for operand in self.operands(term):
+                if operand not in found and operand not in self._known:
+                    if len(found) >= limit:
+                        return found
+                    found.add(operand)
+                    queue.append(operand)
+        return found
+
+
+def cut_out(extent: Extent, fusing: Mapping[Term, int]) -> Region:
+    index: dict[Term, int] = {}
+    inputs: list[Term] = []
     rows: list[Row] = []
     entered: set[Term] = set()
-    stack = roots[::-1]
+    stack = extent.roots[::-1]
     while stack:
         term = stack[-1]
-        args = (taken[term],) if term in taken else term.args if term in inside else ()
+        operands = extent.operands(term) if term in extent.inside else ()
         if term not in entered:
             entered.add(term)
-            stack += [arg for arg in reversed(args) if arg not in entered]
+            stack += [operand for operand in reversed(operands) if operand not in entered]
             continue
         stack.pop()
-        if term in region.index:
+        if term in index:
             continue
-        places = tuple([region.index[arg] for arg in args if arg in region.index])
-        if term in taken and places:
-            region.index[term] = places[0]
+        places = tuple([index[operand] for operand in operands if operand in index])
+        if term.op == "input" and places:
+            index[term] = places[0]
             continue
-        region.index[term] = len(rows)
-        if term.op == "constant" or (args and len(places) == len(args)):
-            rows.append(Row(term.op, term.type, places, term.detail, fusing.get(term)))
+        index[term] = len(rows)
+        if term.op == "constant" or (operands and len(places) == len(operands)):
+            mark = _FUSES[fusing[term]] if term in fusing else NO_FLAGS
+            rows.append((term.op, term.type, places, mark, term.detail, term.rounding, ""))
         else:
-            rows.append(Row("input", term.type, (), len(region.inputs), None))
-            region.inputs.append(term)
-    return Region(tuple(rows), region.index, region.inputs)
+            rows.append(("input", term.type, (), NO_FLAGS, input_name(len(inputs)), None, ""))
+            inputs.append(term)
+    return Region(tuple(rows), index, inputs)
 
 
-def _nearest(roots: Sequence[Term], limit: int) -> set[Term]:
-    queue = list(dict.fromkeys(roots))
-    found = set(queue)
-    for term in queue:
-        for arg in term.args:
-            if arg not in found:
-                if len(found) >= limit:
-                    return found
-                found.add(arg)
-                queue.append(arg)
-    return found
+def fused_side(term: Term) -> int | None:
+    """For a term of a region as written, the operand whose product is fused in the other form."""
+    return _FUSES.index(term.flags) if term.flags in _FUSES else None
 
 
-def both_forms(rows: Sequence[Row]) -> tuple[list[Term], list[Term]]:
-    """Each row's term as written, and with every site fused. They carry no flags, so nothing is poison."""
-    written: list[Term] = []
-    changed: list[Term] = []
-    for op, type_, args, detail, fuses in rows:
-        term = Term(op, type_, tuple([written[i] for i in args]),
-                    detail=input_name(detail) if op == "input" else detail)
-        written.append(term)
-        if any(changed[i] is not written[i] for i in args):
-            term = term.rebuilt([changed[i] for i in args])
-        changed.append(term if fuses is None else fused(term, fuses))
-    return written, changed
+def both_forms(rows: tuple[Row, ...]) -> tuple[Sequence[Term], Sequence[Term]]:
+    """Each row's term as written, and with every site fused. They carry no licences, so nothing is poison."""
+    written = unflatten((rows, tuple(range(len(rows)))))
+    changed: dict[Term, Term] = {}
+    for term in written:
+        operands = [changed[arg] for arg in term.args]
+        rebuilt = term if tuple(operands) == term.args else term.rebuilt(operands)
+        side = fused_side(term)
+        changed[term] = rebuilt if side is None else fused(rebuilt, side)
+    return written, list(changed.values())

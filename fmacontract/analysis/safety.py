@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from fmacontract.analysis.harms import find_hazards
+from fmacontract.analysis.harms import Examination
+from fmacontract.analysis.kinds import sentence
 from fmacontract.analysis.sites import licensed_sites
-from fmacontract.commands.audit.findings import sentence
 from fmacontract.ir.model import Function, Instruction
 from semantics.environment import Environment
 from semantics.flags import CONTRACT, Flags
@@ -21,5 +21,6 @@ class Precaution:
 def precautions(function: Function, environment: Environment,
                 extra_flags: Flags = CONTRACT) -> dict[Instruction, Precaution]:
     """Covers every site that any target may fuse, given the flags that the mode adds to each operation."""
-    hazards = find_hazards(function, licensed_sites(function, extra_flags), environment)
-    return {site: Precaution(sentence(site, hazard), hazard.needs_fma) for site, hazard in hazards.items()}
+    choices = licensed_sites(function, extra_flags)
+    harms = Examination(function, choices, environment).harms() if choices else {}
+    return {site: Precaution(sentence(site, harm), harm.needs_fma) for site, harm in harms.items()}

@@ -1,4 +1,4 @@
-"""Looks for inputs on which fusing a region has a probe's effect. What it finds is replayed before it is shown."""
+"""Looks for inputs on which fusing a region shows a probe's symptom. What it finds is replayed before it is shown."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -7,150 +7,194 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fmacontract.analysis import candidates
-from fmacontract.analysis.consumers import Effect
-from fmacontract.analysis.regions import Row, both_forms, input_name
-from fmacontract.ir.libm import evaluate_columns
-from proofs.bounds.grid import spacing_exponent
-from semantics.arrays import round_array, to_bits
+from fmacontract.analysis.consumers import Symptom
+from fmacontract.analysis.neighbours import operation_of
+from fmacontract.analysis.regions import both_forms, fused_side, input_name
+from fmacontract.analysis.symptoms import grade, jumps
+from semantics.arrays import ArrayKernel, round_array, to_bits
 from semantics.environment import Environment
 from semantics.error_free import Floats
 from semantics.expansion import expand
-from semantics.formats import Format, Type
+from semantics.formats import BOOL, Format, Type
+from semantics.interpreter import Interpreter
+from semantics.kernel import NoInstruction
 from semantics.multiply_adds import fused
-from semantics.terms import Term, apply, inputs_of, ordered
+from semantics.terms import Row, Term, apply, inputs_of, ordered
 
 SECANT_STEPS = 5
 KEPT = 6
-DRIFT_ULPS = 4
 DRIFT_SHARE = 0.2  # Of generic inputs. An ordinary sum cancels this far only now and then.
-BLOW_UP = 256.0
+LARGEST_COUNT = 100
 
 
-class Query(NamedTuple):
-    """The numbers index `rows`. `must_cancel` accepts only inputs on which the site itself loses its zero or sign."""
+class Inquiry(NamedTuple):
+    """What to search for. The numbers index `rows`."""
 
     rows: tuple[Row, ...]
     site: int
     observed: int
     aim: int | None
-    effect: Effect
-    must_cancel: bool
+    symptom: Symptom
     environment: Environment
-
-
-def harm(effect: Effect, type_: Type, written: Any, changed: Any) -> Any:
-    """Grades each pair of observed values: 0 for no harm, 1 for harm, 2 for the kind that shows it best."""
-    if not isinstance(type_, Format):
-        return (written != changed) * 1
-    finite, stays_finite = np.isfinite(written), np.isfinite(changed)
-    differs = finite & (written != changed)
-    with np.errstate(all="ignore"):
-        match effect:
-            case Effect.DOMAIN | Effect.UNIT_DOMAIN | Effect.DIVISION:
-                other_kind = (finite != stays_finite) | (np.isnan(written) != np.isnan(changed))
-                return other_kind * (1 + (finite | np.isnan(changed)))
-            case Effect.EXPONENTIAL:
-                size = np.abs(written)
-                blown = (size < BLOW_UP) & (np.abs(changed) > BLOW_UP * np.maximum(size, 1))
-                vanished = (size > 1 / BLOW_UP) & (size < BLOW_UP) & (changed == 0)
-                return (blown | vanished) * (1 + ~stays_finite)
-            case Effect.DRIFT:
-                return (differs & (np.abs(written - changed) > DRIFT_ULPS * 2 ** spacing_exponent(type_, written))) * 1
-            case Effect.RESIDUE:
-                lost = stays_finite & differs & (np.sign(written) != np.sign(changed)) & (changed != 0)
-                return lost * (1 + ((written == 0) & (changed < 0)))
-    return (differs & stays_finite) * 1
+    must_cancel: bool = False  # Only inputs on which the site itself loses its zero or sign count.
+    preconditions: tuple[tuple[int, bool], ...] = ()  # Tests, and their values in both forms.
+    consequences: tuple[int, ...] | None = None  # If known: a flipped comparison counts only if one of these jumps.
+    splitter: int | None = None  # An input that holds the constant for splitting a number in two.
 
 
 @lru_cache(maxsize=8192)
-def suspects(query: Query) -> list[tuple[int, ...]]:
+def suspects(inquiry: Inquiry) -> list[tuple[int, ...]]:
     """The bits of each input, for the most telling attempts."""
-    search = _Search(query)
-    for table in search.tables():
-        grades = search.grades(table)
-        enough = DRIFT_SHARE * table.shape[1] if query.effect is Effect.DRIFT else 1
-        if np.count_nonzero(grades) >= enough:
-            best = np.argsort(-grades, kind="stable")[:min(KEPT, np.count_nonzero(grades))]
-            bits = [to_bits(type_, row) if isinstance(type_, Format) else row.astype(np.uint64)
-                    for type_, row in zip(search.types, table[:, best], strict=True)]
-            return list(zip(*(row.tolist() for row in bits), strict=True))
+    try:
+        search = Trials(inquiry)
+        for table in search.tables():
+            grades = search.grades(table)
+            enough = DRIFT_SHARE * table.shape[1] if inquiry.symptom is Symptom.DRIFT else 1
+            if np.count_nonzero(grades) >= enough:
+                # Sizes, weights and counts are positive, so an input without negative numbers convinces more.
+                merit = np.where(grades > 0, grades + 2 * (table >= 0).all(axis=0), 0)
+                best = np.argsort(-merit, kind="stable")[:min(KEPT, np.count_nonzero(grades))]
+                return search.bits(table[:, best])
+    except NoInstruction:
+        pass
     return []
 
 
-class _Search:
-    def __init__(self, query: Query) -> None:
-        self.query = query
-        self.types = [row.type for row in query.rows if row.op == "input"]
-        written, changed = both_forms(query.rows)
-        site = written[query.site]
+class Trials:
+    """Runs a region on tables, which have a row for each input and a column for each attempt."""
+
+    def __init__(self, inquiry: Inquiry) -> None:
+        self.inquiry = inquiry
+        written, changed = both_forms(inquiry.rows)
+        self.inputs = [term for term in written if term.op == "input"]
+        self.signed = {term.args[0] for term in written if term.op == "sitofp" and inquiry.symptom is Symptom.STEP}
+        self.splitter = None if inquiry.splitter is None else written[inquiry.splitter]
+        site = written[inquiry.site]
         self.format = site.format
-        aim = site if query.aim is None else written[query.aim]
+        aim = site if inquiry.aim is None else written[inquiry.aim]
         if aim.op == "fcmp":
             aim = apply("fsub", *aim.args)
-        *self.roots, self.aim = expand([written[query.observed], changed[query.observed], site,
-                                        fused(site, query.rows[query.site].fuses or 0), aim], reciprocals=False)
-        self.order = ordered(self.roots)
+        count = len(written)
+        *forms, self.site_alone, self.aim = expand([*written, *changed, fused(site, fused_side(site) or 0), aim],
+                                                   reciprocals=False)
+        self.written, self.changed = forms[:count], forms[count:]
+        self.order = ordered([*forms, self.site_alone])
 
     def tables(self) -> Iterator[Floats]:
-        count, effect = len(self.types), self.query.effect
+        count, symptom = len(self.inputs), self.inquiry.symptom
         if not count:
             return
-        if effect in (Effect.CHANGE, Effect.DRIFT):
-            yield self._fitted(candidates.generic(count))
+        if symptom in (Symptom.CHANGE, Symptom.DRIFT):
+            yield self.fitted(candidates.generic(count))
             return
-        large = effect is Effect.EXPONENTIAL
-        yield self._fitted(candidates.magnified(count, self.format) if large else candidates.coincidences(count))
-        if self.query.aim is not None:
-            starts = [candidates.magnified(count, self.format)] if large else [candidates.generic(count)] * 2
-            if effect is Effect.UNIT_DOMAIN:
-                starts = [starts[0] / 10, np.sqrt(starts[0] / 10)]
-            yield from self._solved(self._fitted(np.hstack(starts)))
+        if symptom is Symptom.EXPONENTIAL:
+            first = starts = candidates.magnified(count, self.format)
+        else:
+            first, starts = candidates.coincidences(count), candidates.generic(count)
+        yield self.fitted(first)
+        if symptom is Symptom.UNIT_DOMAIN:
+            starts = np.hstack([starts[:, ::2] / 10, np.sqrt(starts[:, 1::2] / 10)])
+        if self.inquiry.aim is not None:
+            yield from self._solved(self.fitted(starts))
 
     def grades(self, table: Floats) -> Any:
-        values = self._values(self.order, table)
-        written, changed, site, site_alone = (values[root] for root in self.roots)
+        inquiry, values = self.inquiry, self.values(self.order, table)
+        site, site_alone = values[self.written[inquiry.site]], values[self.site_alone]
         # The site is to blame only where its own product's rounding matters.
-        blamed = np.isfinite(site) & np.isfinite(site_alone) & (site != site_alone)
-        if self.query.must_cancel:
+        counts = np.isfinite(site) & np.isfinite(site_alone) & (site != site_alone) & self.admitted(values)
+        if inquiry.must_cancel:
             # Any sum keeps a residue if its other operand is zero.
-            blamed = blamed & (np.sign(site) != np.sign(site_alone)) & table.all(axis=0)
-        return np.broadcast_to(harm(self.query.effect, self.roots[0].type, written, changed) * blamed, table.shape[1:])
+            is_number = [isinstance(term.type, Format) for term in self.inputs]
+            counts = counts & (np.sign(site) != np.sign(site_alone)) & table[is_number].all(axis=0)
+        if inquiry.consequences is not None:
+            counts = counts & sum((jumps(self.written[row].type, *self.pair(values, row))
+                                   for row in inquiry.consequences), np.zeros(1, dtype=bool))
+        observed = self.written[inquiry.observed]
+        grades = grade(inquiry.symptom, observed.type, *self.pair(values, inquiry.observed))
+        return np.broadcast_to(grades * counts, table.shape[1:])
 
-    def _values(self, order: Sequence[Term], table: Floats) -> dict[Term, Any]:
-        return evaluate_columns(order, {input_name(i): row for i, row in enumerate(table)}, self.query.environment)
+    def pair(self, values: dict[Term, Any], row: int) -> tuple[Any, Any]:
+        return values[self.written[row]], values[self.changed[row]]
 
-    def _fitted(self, table: Floats) -> Floats:
+    def admitted(self, values: dict[Term, Any]) -> Any:
+        admitted = np.ones(1, dtype=bool)
+        for row, holds in self.inquiry.preconditions:
+            for test in self.pair(values, row):
+                admitted = admitted & ((test != 0) == holds)
+        return admitted
+
+    def values(self, order: Sequence[Term], table: Floats, interpreter: type[Interpreter] = Interpreter,
+               ) -> dict[Term, Any]:
+        environment = self.inquiry.environment
+        inputs = {term.detail: row if isinstance(term.type, Format) else _words(term.type, row)
+                  for term, row in zip(self.inputs, table, strict=True)}
+        with np.errstate(all="ignore"):
+            states = interpreter(ArrayKernel(environment, inputs), environment).states(order)
+        return {term: state.value for term, state in states.items()}
+
+    def bits(self, table: Floats) -> list[tuple[int, ...]]:
+        rows = [to_bits(term.type, row) if isinstance(term.type, Format) else _words(term.type, row)
+                for term, row in zip(self.inputs, table, strict=True)]
+        return list(zip(*(row.tolist() for row in rows), strict=True))
+
+    def fitted(self, table: Floats, rounds: bool = True) -> Floats:
         """Floating-point inputs get the nearest value; the others a small whole number."""
-        if len(set(self.types)) == 1 and isinstance(self.types[0], Format):
-            return round_array(self.types[0], table)
-        return np.array([round_array(type_, row) if isinstance(type_, Format)
-                         else np.rint(np.abs(row) * 10) % min(2**type_.width, 100)
-                         for type_, row in zip(self.types, table, strict=True)])
+        rows = []
+        for number, (term, row) in enumerate(zip(self.inputs, table, strict=True)):
+            if term is self.splitter:
+                rows.append(np.full(len(row), 2.0 ** ((term.format.precision + 1) // 2) + 1))
+            elif isinstance(term.type, Format):
+                rows.append(row)
+            elif term.type == BOOL:
+                rows.append(candidates.coin_tosses(number, len(row)))
+            else:
+                is_negative = candidates.coin_tosses(number, len(row)) * (term in self.signed)
+                rows.append(_counts(row) * (1 - 2 * is_negative))
+        return self._rounded(np.array(rows)) if rounds else np.array(rows)
+
+    def _rounded(self, table: Floats) -> Floats:
+        types = {term.type for term in self.inputs}
+        if len(types) == 1 and isinstance(fmt := types.pop(), Format):
+            return round_array(fmt, table)
+        return np.array([round_array(term.type, row) if isinstance(term.type, Format) else row
+                         for term, row in zip(self.inputs, table, strict=True)])
 
     def _solved(self, table: Floats) -> Iterator[Floats]:
         """Move one input in each column, by the secant method, until the aim is critical as written."""
         used, order = inputs_of([self.aim]), ordered([self.aim])
-        movable = [i for i, type_ in enumerate(self.types) if isinstance(type_, Format) and input_name(i) in used]
+        movable = [i for i, term in enumerate(self.inputs) if isinstance(term.type, Format) and input_name(i) in used]
         if not movable:
             return
         columns = np.arange(table.shape[1])
         moved = np.arange(len(table))[:, None] == np.array(movable[::-1])[columns % len(movable)]
         with np.errstate(all="ignore"):
-            value = self._values(order, table)[self.aim]
-            goal = self._goal(value, columns >= len(columns) // 2)
-            last, last_miss, table = table, value - goal, self._fitted(np.where(moved, table * 0.75, table))
+            value = self.values(order, table)[self.aim]
+            goal = self._goal(value, columns * 3 // len(columns))
+            last, last_miss, table = table, value - goal, self._rounded(np.where(moved, table * 0.75, table))
             for _ in range(SECANT_STEPS):
-                miss = self._values(order, table)[self.aim] - goal
-                following = self._fitted(table - (table - last) * (miss / (miss - last_miss)))
+                miss = self.values(order, table)[self.aim] - goal
+                following = self._rounded(table - (table - last) * (miss / (miss - last_miss)))
                 last, last_miss, table = table, miss, np.where(np.isfinite(following), following, table)
-            precision = np.array([[type_.precision if isinstance(type_, Format) else 0] for type_ in self.types])
+            precision = np.array([[term.format.precision if i in movable else 0] for i, term in enumerate(self.inputs)])
             ulp = moved * np.ldexp(1.0, np.frexp(table)[1] - precision)
-            near = self._fitted(np.hstack([table, table + ulp, table - ulp]))
+            near = self._rounded(np.hstack([table, table + ulp, table - ulp]))
         yield near
 
-    def _goal(self, value: Floats, second_half: Any) -> Any:
-        if self.query.effect is Effect.STEP:
-            return np.where(second_half, np.rint(value), 0.0)
-        if self.query.effect is Effect.UNIT_DOMAIN:
-            return -1.0 if self.query.rows[self.query.observed].detail == "log1p" else 1.0
+    def _goal(self, value: Floats, third: Any) -> Any:
+        if self.inquiry.symptom is Symptom.STEP:
+            return np.choose(third, [0.0, np.rint(value), 1.0])
+        if self.inquiry.symptom is Symptom.UNIT_DOMAIN:
+            low, high = operation_of(self.written[self.inquiry.observed]).domain
+            return high if np.isfinite(high) else low
         return 0.0
+
+
+def _counts(row: Floats) -> Floats:
+    """Every other one is below ten, as an offset often is."""
+    limits = np.where(np.arange(len(row)) % 2, 7, LARGEST_COUNT)
+    counts: Floats = np.rint(np.minimum(np.abs(row), 1e9) * 10) % limits
+    return counts
+
+
+def _words(type_: Type, row: Floats) -> Any:
+    return row.astype(np.int64).astype(np.uint64) & np.uint64((1 << type_.width) - 1)

@@ -1,11 +1,16 @@
-"""The sites that a function's flags license."""
+"""The places where a multiply and an add may become one instruction."""
 
 from fmacontract.ir.model import Function, Instruction, Value
+from fmacontract.ir.places import Place
+from semantics.environment import Rounding
 from semantics.flags import Flags
 from semantics.multiply_adds import SEEN_THROUGH, SUMS
 
 # For each site, the operands whose product may be fused, the likeliest first. A fmuladd has (0,).
 Choices = dict[Instruction, tuple[int, ...]]
+
+# A compiler does not choose another when it fuses.
+_USUAL_ROUNDING = (None, Rounding.NEAREST_EVEN, Rounding.DYNAMIC)
 
 
 def product_in(value: Value) -> Instruction | None:
@@ -29,3 +34,20 @@ def licensed_sites(function: Function, extra_flags: Flags) -> Choices:
             if uses:
                 sites[instruction] = tuple(sorted(uses, key=uses.__getitem__))
     return sites
+
+
+def place_of(site: Instruction) -> Place | None:
+    """A compiler that merges two lines' instructions gives the result no line, so an operand's must do."""
+    near = [site]
+    for instruction in near:
+        if place := instruction.place:
+            return place
+        if len(near) < 12:
+            near += [operand for operand in instruction.operands if isinstance(operand, Instruction)]
+    return None
+
+
+def fused_sites(function: Function) -> Choices:
+    """The fused instructions of finished code."""
+    return {instruction: (0,) for instruction in function.instructions()
+            if instruction.is_arithmetic and instruction.op == "fma" and instruction.rounding in _USUAL_ROUNDING}

@@ -4,10 +4,10 @@ import os
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from enum import Enum
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from fmacontract.support.errors import InputError
@@ -52,11 +52,16 @@ def compile_ir(compilation: Compilation, flags: Sequence[str] = ()) -> Document:
 
 def compile_objects(compilations: Sequence[Compilation], flags: Sequence[str] = (),
                     ) -> Iterator[Document | CompilerError]:
-    """`compile_object` for each, in order, on every core. One file that fails does not stop the others."""
+    return compile_each(compilations, partial(compile_object, flags=flags))
+
+
+def compile_each(compilations: Sequence[Compilation], compile_one: Callable[[Compilation], Document],
+                 ) -> Iterator[Document | CompilerError]:
+    """In order, on every core. One file that fails does not stop the others."""
 
     def attempt(compilation: Compilation) -> Document | CompilerError:
         try:
-            return compile_object(compilation, flags)
+            return compile_one(compilation)
         except CompilerError as error:
             return error
 

@@ -5,7 +5,7 @@ import pytest
 
 import fmacontract
 from fmacontract import fma, function, mad
-from fmacontract.ir.libm import function_named
+from semantics.spellings import approximated_by
 
 
 @function
@@ -60,6 +60,6 @@ def test_bad_options_are_refused(options):
 def test_library_functions_are_known_by_their_usual_names():
     for callee in ("exp", "expf", "llvm.exp.v4f32", "__nv_fast_expf", "__ocml_exp_f32", "_Z3expDv4_f", "_ZSt3expf",
                    "_Z10native_expf", "__expf_finite", "_ZGVdN8v_expf"):
-        assert function_named(callee) == "exp"
-    assert (function_named("llvm.nvvm.ex2.approx.f"), function_named("llvm.amdgcn.log.f32")) == ("exp2", "log2")
-    assert not any(map(function_named, ("export", "logger", "llvm.experimental.constrained.exp.f32")))
+        assert approximated_by(callee) == "exp"
+    assert (approximated_by("llvm.nvvm.ex2.approx.f"), approximated_by("llvm.amdgcn.log.f32")) == ("exp2", "log2")
+    assert not any(map(approximated_by, ("export", "logger", "llvm.experimental.constrained.exp.f32")))

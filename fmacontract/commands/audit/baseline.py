@@ -2,7 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 
 from fmacontract.commands.audit.findings import Finding
 from fmacontract.support import files
@@ -12,12 +13,29 @@ VERSION = 1
 _KEY = "fmacontract-baseline"
 
 
-def baseline_text(findings: Iterable[Finding]) -> str:
-    """Sorted and free of line numbers, so that it changes only when the findings do."""
+def write_baseline_file(path: files.Source, findings: Sequence[Finding]) -> Counter[str]:
+    """Sorted and free of line numbers, so that it changes only when the findings do. Gives what it accepts."""
     counts = Counter((f.function, f.kind, f.fingerprint) for f in findings if f.fingerprint)
     entries = [{"function": function, "kind": kind, "fingerprint": fingerprint, "count": count}
                for (function, kind, fingerprint), count in sorted(counts.items())]
-    return json.dumps({_KEY: VERSION, "findings": entries}, indent=1) + "\n"
+    files.write(path, json.dumps({_KEY: VERSION, "findings": entries}, indent=1) + "\n")
+    return Counter(finding.fingerprint for finding in findings if finding.fingerprint)
+
+
+def accepting(findings: Sequence[Finding], accepted: Counter[str]) -> tuple[list[Finding], int]:
+    """The findings, with those of the baseline marked; and how many of the baseline's were not found.
+
+    A site that is accepted stays so when a later release rates it as another kind.
+    """
+    left, marked = Counter(accepted), list(findings)
+    for by_alias in (False, True):
+        for number, finding in enumerate(marked):
+            names = finding.aliases if by_alias else (finding.fingerprint or "",)
+            known = next((name for name in names if left[name] > 0), None)
+            if known and not finding.in_baseline:
+                left[known] -= 1
+                marked[number] = replace(finding, in_baseline=True)
+    return marked, left.total()
 
 
 def read_baseline(source: files.Source) -> Counter[str]:

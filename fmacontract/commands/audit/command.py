@@ -1,142 +1,103 @@
-"""`audit`: rates every site of some modules, on one or more CPUs."""
+"""`audit`: rates every site of some programs, on one or more CPUs."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fmacontract.analysis.harms import Hazard, find_hazards
-from fmacontract.analysis.sites import licensed_sites
-from fmacontract.commands.audit.baseline import baseline_text, read_baseline
-from fmacontract.commands.audit.findings import KINDS, SEVERITIES, Finding, finding_at, kind_of
-from fmacontract.commands.audit.plans import Plan, plans
-from fmacontract.frontends.llvm.reader import IR_SUFFIXES, paused_gc, read_module
-from fmacontract.ir.model import Instruction, Module
+from fmacontract.analysis.kinds import SEVERITIES
+from fmacontract.analysis.preconditions import read_premises
+from fmacontract.commands.audit.baseline import accepting, read_baseline, write_baseline_file
+from fmacontract.commands.audit.inputs import Inputs
+from fmacontract.commands.audit.of_ir import IrAuditor
+from fmacontract.commands.audit.reporter import Reporter
+from fmacontract.commands.audit.results import Audit
 from fmacontract.ir.modes import Modes
-from fmacontract.report.results import Report
 from fmacontract.report.text import counted
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
+from fmacontract.support.overwriting import BASELINE, PATCH, expect_replaceable
+from semantics.terms import paused_gc
 
 NEVER = "never"
-ANY_CPU = "any"
-UNFUSED = "unfused"
-
-Ratings = dict[Instruction, Hazard | None]
-
-
-class Audit(Report[Finding]):
-    """Every site, in the order of the text. A notebook shows those above `low`."""
-
-    def _repr_html_(self) -> str:
-        from fmacontract.report.html import table
-
-        return table([finding.to_display() for finding in self.listed()], (self.summary(), *self.notes))
-
-    def listed(self, show_all: bool = False) -> list[Finding]:
-        """What a reader should see. Unrolling and inlining copy a source line, and one copy says it all."""
-        if show_all:
-            return list(self)
-        first: dict[object, Finding] = {}
-        for number, finding in enumerate(self):
-            if finding.fails or (finding.severity != "low" and not finding.in_baseline):
-                first.setdefault((finding.source or number, finding.kind), finding)
-        return list(first.values())
-
-    def summary(self) -> str:
-        counts = Counter(finding.severity for finding in self)
-        accepted = sum(finding.in_baseline for finding in self)
-        return (f"{counted(len(self), 'site')}: " + ", ".join(f"{counts[name]} {name}" for name in SEVERITIES[::-1])
-                + f"; {accepted} in the baseline" * bool(accepted))
 
 
 def audit(sources: files.Source | Iterable[files.Source], *, mcpu: str | Sequence[str] | None = None,
           any_cpu: bool = False, fail_on: str = "medium", baseline: files.Source | None = None,
-          write_baseline: files.Source | None = None, **options: Any) -> Audit:
-    """Rate each site that the target may fuse as `high`, `medium` or `low`.
+          write_baseline: files.Source | None = None, assume: str | Sequence[str] = (), compiler: str | None = None,
+          patch: files.Source | None = None, repro: files.Source | None = None, **options: Any) -> Audit:
+    """Rate each site that is fused, or that the target may fuse, as `high`, `medium` or `low`.
 
-    Several CPUs are compared, in place of those that the functions name. With `any_cpu`, or where no CPU is named,
-    every site that the flags license is rated. The other keywords are the mode options.
+    A source is LLVM IR, machine code, a source file or a compilation database. Each CPU in `mcpu` is rated beside the
+    one that the code is for. With `any_cpu`, or where no CPU is named, every site that the flags license is rated.
+    `assume` holds comparisons such as `mass >= 0`, and `compiler` is the command for lone source files. `patch` names
+    a diff to write, and `repro` a folder for C programs. The other keywords are the mode options.
     """
     if fail_on not in (*SEVERITIES, NEVER):
         raise InputError(f"--fail-on: unknown severity '{fail_on}': expected high, medium, low or {NEVER}")
-    cpus = list(dict.fromkeys(mcpu.split(",") if isinstance(mcpu, str) else mcpu or ()))
-    all_modes = [Modes(needs_cpu=False, mcpu=cpu, **options) for cpu in cpus or [""]]
+    cpus = [cpu for cpu in dict.fromkeys(mcpu.split(",") if isinstance(mcpu, str) else mcpu or ()) if cpu]
+    for cpu in cpus or [""]:
+        Modes(mcpu=cpu, **options)  # Checks the options before any work is done.
+    assumptions = [assume] if isinstance(assume, str) else assume
+    premises = [premise for text in assumptions for premise in read_premises(text)]
+    sources = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
+    expect_replaceable(write_baseline, BASELINE, [*sources, *filter(None, [patch])])
+    expect_replaceable(patch, PATCH, sources)
     accepted = read_baseline(baseline) if baseline is not None else Counter()
-    findings: list[Finding] = []
-    notes: list[str] = []
-    with paused_gc():
-        for source in files.expand(sources, *IR_SUFFIXES):
-            module = read_module(source)
-            notes += module.notes
-            findings += _audit_module(module, all_modes, any_cpu, notes)
-    notes += [note for modes in all_modes for note in modes.notes]
+    inputs, reporter = Inputs(sources, compiler), Reporter(premises, needs_aliases=bool(accepted))
+    _rate_all(inputs, reporter, cpus, any_cpu, options)
 
+    notes = [*inputs.notes, *reporter.all_notes()]
     if write_baseline is not None:
-        files.write(write_baseline, baseline_text(findings))
-        accepted = Counter(finding.fingerprint for finding in findings if finding.fingerprint)
-    failing = SEVERITIES[SEVERITIES.index(fail_on):] if fail_on != NEVER else ()
-    for i, finding in enumerate(findings):
-        if finding.fingerprint and accepted[finding.fingerprint] > 0:
-            accepted[finding.fingerprint] -= 1
-            findings[i] = replace(finding, in_baseline=True)
-        elif finding.severity in failing:
-            findings[i] = replace(finding, fails=True)
-    if stale := accepted.total():
+        accepted = write_baseline_file(write_baseline, reporter.findings)
+    findings, stale = accepting(reporter.findings, accepted)
+    if stale:
         notes.append(f"not found this time: {counted(stale, 'finding')} of the baseline")
-    return Audit(findings, notes)
+    failing = SEVERITIES[SEVERITIES.index(fail_on):] if fail_on != NEVER else ()
+    findings = [replace(f, fails=True) if f.severity in failing and not f.in_baseline else f for f in findings]
+    notes += _write_extras(Audit(findings), inputs, patch, repro)
+    return Audit(findings, notes, [*inputs.gaps, *reporter.gaps], gaps_fail=fail_on != NEVER)
 
 
-def _audit_module(module: Module, all_modes: list[Modes], any_cpu: bool, notes: list[str]) -> list[Finding]:
-    if len(all_modes) > 1:
-        for function in module.functions:
-            if [name for name in ("target-cpu", "target-features") if function.attributes.pop(name, None)]:
-                notes.append('the CPUs being compared replace "target-cpu" and "target-features" in the file')
-    by_cpu = [_rate(module, modes, any_cpu) for modes in all_modes]
-    notes += _advice(module, all_modes, any_cpu, {site for ratings in by_cpu for site in ratings})
-    findings = []
-    for site in sorted({site for ratings in by_cpu for site in ratings}, key=lambda site: site.start):
-        cpus = {}
-        for modes, ratings in zip(all_modes, by_cpu, strict=True):
-            target = modes.of(site.function).target
-            name = ANY_CPU if any_cpu or target.assumed else str(target)
-            cpus[name] = _severity(ratings[site]) if site in ratings else UNFUSED
-        worst = max((ratings.get(site) for ratings in by_cpu), key=lambda hazard: SEVERITIES.index(_severity(hazard)))
-        findings.append(finding_at(site, worst, cpus))
-    return findings
+def _rate_all(inputs: Inputs, reporter: Reporter, cpus: list[str], any_cpu: bool, options: dict[str, Any]) -> None:
+    of_ir = IrAuditor(reporter, cpus, any_cpu, options)
+    of_machine_code = None
+    for opened in inputs:
+        if opened.module is not None:
+            with paused_gc():
+                of_ir.audit(opened.module, opened.fp_contract)
+            continue
+        from fmacontract.commands.audit.of_machine_code import MachineCodeAuditor
+
+        of_machine_code = of_machine_code or MachineCodeAuditor(reporter, cpus, any_cpu, options)
+        of_machine_code.audit(opened.document)
+    if of_machine_code:
+        reporter.notes += of_machine_code.notes()
 
 
-def _severity(hazard: Hazard | None) -> str:
-    return KINDS[kind_of(hazard)][0] if hazard else "low"
+def _write_extras(report: Audit, inputs: Inputs, patch: files.Source | None, repro: files.Source | None) -> list[str]:
+    notes = []
+    if patch is not None:
+        notes += _write_patch(patch, report, inputs)
+    if repro is not None:
+        from fmacontract.commands.audit.reproducers import write_reproducers
+
+        notes += write_reproducers(repro, report.listed())
+    return notes
 
 
-def _rate(module: Module, modes: Modes, any_cpu: bool) -> Ratings:
-    ratings: Ratings = {}
-    predicted = None
-    for function in module.functions:
-        mode = modes.of(function)
-        if any_cpu or mode.target.assumed:
-            plan = Plan(licensed_sites(function, mode.flags))
-        else:
-            predicted = plans(module, modes) if predicted is None else predicted
-            plan = predicted[function]
-        split = [call for call in function.instructions()
-                 if call.op == "fmuladd" and call.is_arithmetic and call not in plan.choices]
-        ratings |= dict.fromkeys([*plan.choices, *plan.others])
-        ratings |= find_hazards(function, plan.choices, mode.environment, split)
-    return ratings
+def _write_patch(path: files.Source, report: Audit, inputs: Inputs) -> list[str]:
+    from fmacontract.remedies.patch import make_patch
 
-
-def _advice(module: Module, all_modes: list[Modes], any_cpu: bool, rated: set[Instruction]) -> list[str]:
-    """Says what was assumed, and why a short report may not be good news."""
-    advice = []
-    if not any_cpu and any(modes.of(function).target.assumed for modes in all_modes for function in module.functions):
-        advice.append("no CPU is named: rating every site that some CPU may fuse (choose one with --mcpu)")
-    licensed = {site for function in module.functions
-                for site in licensed_sites(function, all_modes[0].of(function).flags)}
-    if spared := len(licensed - rated):
-        advice.append(f"{module.name}: not fused on this target: {counted(spared, 'licensed site')}; --any-cpu rates "
-                      "those too")
-    if module.functions and not licensed and not rated and all_modes[0].options.get("fp_contract") != "fast":
-        advice.append(f"{module.name} licenses no fusion; pass --fp-contract=fast if your back end runs with it")
-    return advice
+    # An error term must be fused, so it has another remedy.
+    harmful = [entry.shown for entry in report.entries() if entry.shown.kind not in ("error-term", "last-bits")]
+    made = make_patch([finding.own_place for finding in harmful if finding.own_place], inputs.compilations)
+    notes = list(made.notes)
+    if unplaced := sum(finding.own_place is None for finding in harmful):
+        notes.append(f"no patch for {counted(unplaced, 'finding')} without a source line: compile with -g")
+    if made.diff:
+        files.write(path, made.diff)
+    else:
+        notes.append(f"nothing to patch, so {os.fspath(path)} was not written")
+    return notes

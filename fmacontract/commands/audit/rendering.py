@@ -1,41 +1,81 @@
 """An audit as text and as SARIF."""
 
+import textwrap
 from functools import lru_cache
 from typing import Literal
 
-from fmacontract.analysis.harms import Witness
-from fmacontract.commands.audit.command import Audit
-from fmacontract.commands.audit.findings import KINDS, REGION_CAVEAT, Finding, shown
+from fmacontract.analysis.frequency import Frequency
+from fmacontract.analysis.kinds import KINDS, shown
+from fmacontract.analysis.witnesses import HarmWitness
+from fmacontract.commands.audit.findings import REGION_CAVEAT, Finding
+from fmacontract.commands.audit.results import Audit, LineEntry
 from fmacontract.report.judgement import Value
 from fmacontract.report.sarif import Alert, sarif_text
-from fmacontract.report.text import coloured
+from fmacontract.report.text import coloured, counted
 
+WIDTH = 120
+_INDENT = 12
 _COLOURS = {"high": "red", "medium": "yellow", "low": "green"}
+_ADVICE = {"high": "Keep the product rounded on this line: `fmacontract audit --patch` writes the change.",
+           "medium": "If callers rely on the exact result, keep the product rounded: see `fmacontract audit --patch`.",
+           "low": "Nothing needs doing unless the results must be the same bit for bit."}
 _LEVELS: dict[str, Literal["error", "warning", "note"]] = {"high": "error", "medium": "warning", "low": "note"}
 
 
 def audit_text(report: Audit, show_all: bool = False) -> str:
-    listed = report.listed(show_all)
-    lines = [line for finding in listed for line in _lines(finding)]
-    return "\n".join([*lines, report.summary() + " (--all lists every site)" * (len(listed) < len(report)), ""])
+    entries = report.entries(show_all)
+    summary = report.summary()
+    if any(len(entry.copies) > 1 for entry in entries):
+        summary += f"; {counted(len(entries), 'line')} listed"
+    if len(entries) < len(report):
+        summary += " (--all lists every site)"
+    if report.gaps:
+        summary += "\nThis audit is incomplete; the notes say why."
+    return "\n".join([*(line for entry in entries for line in _lines(entry)), summary, ""])
 
 
-def _lines(finding: Finding) -> list[str]:
+def _lines(entry: LineEntry) -> list[str]:
+    finding = entry.shown
     severity = coloured(finding.severity, _COLOURS[finding.severity])
-    head = (f"{finding.place}: {severity}: {finding.kind} in @{finding.function}"
-            + " (in the baseline)" * finding.in_baseline)
-    cpus = ", ".join(f"{cpu} {rating}" for cpu, rating in finding.cpus.items()) * (len(finding.cpus) > 1)
+    head = f"{finding.place}: {severity}: {finding.kind} in @{finding.function}"
+    if finding.in_baseline:
+        head += " (in the baseline)"
+    cpus = ", ".join(f"{cpu} {rating}" for cpu, rating in finding.cpus.items()) if len(finding.cpus) > 1 else ""
     if finding.witness is None:
-        return [f"{head} at %{finding.site}" + f" ({cpus})" * bool(cpus)]
-    witness = finding.witness
-    lines = [head, f"  {finding.message}", *[f"  CPUs:    {cpus}"] * bool(cpus)]
-    for i, (name, value) in enumerate(witness.inputs.items()):
-        lines.append(f"  {'' if i else 'input:':9}{witness.spelled(name)} = {_value_text(value)}")
+        return [f"{head} at %{finding.site} ({cpus})" if cpus else f"{head} at %{finding.site}"]
+    everyday = finding.everyday
+    fields = {"callers": _callers(entry), "CPUs": [cpus] if cpus else [], **_witness_fields(finding.witness),
+              "everyday": [_frequency_text(everyday)] if everyday and everyday.tried else [],
+              "remedy": [finding.remedy or ""]}
+    body = [(f"  {label}:" if number == 0 else "").ljust(_INDENT) + text
+            for label, texts in fields.items() for number, text in enumerate(texts)]
+    return [head, f"  {finding.message}", *body, ""]
+
+
+def _callers(entry: LineEntry) -> list[str]:
+    """Each chain of calls through which the line is harmed, innermost first. That of the witness leads."""
+    places = [finding.own_place for finding in (entry.shown, *entry.copies) if finding.own_place]
+    chains = dict.fromkeys("<".join(f"{caller.file}:{caller.line}" for caller in place.inlined_at)
+                           for place in places if place.inlined_at)
+    lines = textwrap.wrap(", ".join(chains), WIDTH - _INDENT, break_long_words=False, break_on_hyphens=False)
+    return [line.replace("<", " < ") for line in lines]
+
+
+def _witness_fields(witness: HarmWitness) -> dict[str, list[str]]:
+    inputs = [f"{witness.spelled(name)} = {_value_text(value)}" for name, value in witness.inputs.items()]
     if not witness.reachable:
-        lines.append(f"{'':11}({REGION_CAVEAT})")
+        inputs.append(f"({REGION_CAVEAT})")
     gives = "returns" if witness.of is None else f"{witness.spelled(witness.of)} ="
-    return [*lines, f"  unfused: {gives} {_value_text(witness.unfused)}",
-            f"  fused:   {gives} {_value_text(witness.fused)}", f"  remedy:  {finding.remedy}", ""]
+    return {"input": inputs, "unfused": [f"{gives} {_value_text(witness.unfused)}"],
+            "fused": [f"{gives} {_value_text(witness.fused)}"]}
+
+
+def _frequency_text(frequency: Frequency) -> str:
+    tried, unfused, fused = frequency
+    if not unfused and not fused:
+        return f"none of {tried} inputs goes wrong, so it takes large or special ones"
+    text = f"of {tried} inputs, {unfused} go wrong unfused and {fused} fused"
+    return f"{text}, so the unfused result is luck" if 2 * unfused >= fused else text
 
 
 @lru_cache(maxsize=4096)
@@ -44,17 +84,20 @@ def _value_text(value: Value) -> str:
     return str(value)
 
 
-def _example(witness: Witness) -> str:
+def _example(witness: HarmWitness) -> str:
     inputs = ", ".join(f"{witness.spelled(name)} = {shown(value)}" for name, value in witness.inputs.items())
-    return f"For example at {inputs}{'' if witness.reachable else f' ({REGION_CAVEAT})'}."
+    return f"For example at {inputs}." if witness.reachable else f"For example at {inputs} ({REGION_CAVEAT})."
 
 
 def audit_sarif(report: Audit, show_all: bool = False) -> str:
-    alerts = []
-    for finding in report.listed(show_all):
-        file, line, column = finding.source or (finding.file, finding.line, None)
-        sentences = finding.message, _example(finding.witness) if finding.witness else None, finding.remedy
-        properties = {key: value for key, value in finding.to_json().items() if key in ("function", "witness", "cpus")}
-        alerts.append(Alert(finding.kind, _LEVELS[finding.severity], " ".join(filter(None, sentences)), file, line,
-                            column, finding.fingerprint or "", properties))
-    return sarif_text(alerts, {kind: description for kind, (_, description) in KINDS.items()})
+    alerts = [_alert(finding) for finding in report.listed(show_all)]
+    return sarif_text(alerts, {name: f"{kind.description} {_ADVICE[kind.severity]}" for name, kind in KINDS.items()})
+
+
+def _alert(finding: Finding) -> Alert:
+    file, line, column = finding.own_place.location if finding.own_place else (finding.file, finding.line, None)
+    sentences = finding.message, _example(finding.witness) if finding.witness else None, finding.remedy
+    properties = {key: value for key, value in finding.to_json().items()
+                  if key in ("function", "witness", "cpus", "everyday", "inlined_at")}
+    return Alert(finding.kind, _LEVELS[finding.severity], " ".join(filter(None, sentences)), file, line, column,
+                 finding.fingerprint or "", properties)

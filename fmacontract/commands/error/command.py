@@ -54,7 +54,7 @@ def error(sources: files.Source | Iterable[files.Source], ranges: RangeSpec = No
 def _read(source: files.Source, modes: Modes, function: str | None, notes: list[str]) -> list[Subject]:
     document = files.read(source)
     if not (document.name.endswith(fpcore.SUFFIX) or fpcore.looks_like_fpcore(document.data)):
-        module = module_of(document)
+        module = module_of(document, whole=True)
         notes += module.notes
         return list(subjects_of(module, modes, function, notes))
     environment = Modes(needs_cpu=False, **modes.options).default().environment

@@ -7,7 +7,6 @@ import numpy as np
 from fmacontract.commands.error.ranges import Range
 from fmacontract.commands.error.results import Accuracy, FormError, WorstInput
 from fmacontract.commands.error.subjects import Subject
-from fmacontract.ir.libm import first_case
 from fmacontract.report.judgement import Value
 from fmacontract.support.errors import InputError
 from proofs.bounds.grid import Boxes
@@ -55,7 +54,7 @@ def measure(subject: Subject, ranges: dict[str, Range], samples: int | None, see
     except Unbounded as error:
         return Accuracy(subject, ranges, reason=str(error))
 
-    environment = first_case(subject.environment)
+    environment = subject.environment.first_case()
     points = box.at(np.random.default_rng(seed).random((len(box.names), samples)))
     points, ulps = _sampled(forms, box, points, environment)
     errors = [FormError(bound.absolute, bound.relative, _faults(bound),

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from fmacontract.commands.error.results import Accuracy
-from fmacontract.ir.libm import first_case
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
 from proofs.bounds.grid import Boxes
@@ -154,7 +153,7 @@ def _signs(result: Accuracy) -> list[Any]:
     inputs = {name: row[None, :] if name == across else row[:, None] if name == up else row[:1]
               for name, row in zip(box.names, steps, strict=True)}
     return [np.where(np.isnan(value), 3, np.sign(value) + 1) if value.dtype == np.float64 else value * 2.0
-            for value in evaluate_arrays(subject.forms or (), inputs, first_case(subject.environment))]
+            for value in evaluate_arrays(subject.forms or (), inputs, subject.environment.first_case())]
 
 
 def _sign_maps(panel: Any, result: Accuracy) -> None:

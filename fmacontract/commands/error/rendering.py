@@ -3,7 +3,7 @@
 import math
 from decimal import ROUND_CEILING, Context, Decimal
 
-from fmacontract.commands.audit.findings import shown
+from fmacontract.analysis.kinds import shown
 from fmacontract.commands.error.results import ULP_BINS, Accuracies, Accuracy, FormError
 from fmacontract.report.text import counted
 from semantics.literals import decimal, parse_number

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from fmacontract.analysis.flow import Flow
 from fmacontract.analysis.names import source_names
+from fmacontract.analysis.neighbours import operation_of
 from fmacontract.commands.audit.plans import Plan, plans
 from fmacontract.commands.error.ranges import Range
-from fmacontract.ir.libm import CALL
 from fmacontract.ir.model import Function, Instruction, Module, Value
 from fmacontract.ir.modes import Modes
 from semantics.environment import Environment
@@ -90,9 +90,9 @@ def _outputs(function: Function) -> dict[str, tuple[Value, int]]:
 def _obstacle(root: Term, flow: Flow) -> str:
     """A loaded value is an input like any other, but the error in a call's or a loop's result is not known."""
     for term in ordered([root]):
-        source = flow.origin[term] if term.op == CALL else None
+        source = flow.origin[term] if operation_of(term).library else None
         if term.op == "input" and isinstance(term.type, Format):
-            value = flow.builder.inputs[term.detail][0]
+            value = flow.value_of(term)
             if isinstance(value, Instruction) and (value.op != "load" or _reads_a_variable(value)):
                 source = value
         if source:

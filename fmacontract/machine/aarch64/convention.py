@@ -13,6 +13,7 @@ class ArmConvention(Convention):
     float_arguments = tuple(f"v{number}" for number in range(_ARGUMENT_REGISTERS))
     integer_arguments = tuple(f"x{number}" for number in range(_ARGUMENT_REGISTERS + 1))
     float_results = float_arguments[:4]
+    integer_result = "x0"
 
     def __init__(self, is_apple: bool) -> None:
         self._is_apple = is_apple

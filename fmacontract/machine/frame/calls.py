@@ -1,6 +1,6 @@
 """Calls and returns, and the one check of what a function must have restored when it leaves."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from fmacontract.ir.bits import Bits
 from fmacontract.ir.types import ValueType
@@ -12,7 +12,7 @@ from fmacontract.machine.frame.pointers import Pointer, number_of, pointer_to
 from fmacontract.machine.frame.stack import WORD
 from fmacontract.machine.frame.state import Cell, Machine
 from fmacontract.machine.lifting import Unliftable
-from semantics.formats import BOOL
+from semantics.formats import BOOL, DOUBLE, Integer
 from semantics.terms import Term, apply
 
 
@@ -126,11 +126,19 @@ def check_restored(machine: Machine) -> None:
                              else f"{register} is not restored, though the caller relies on it")
 
 
+def _possible_results(machine: Machine) -> Iterator[Term]:
+    convention, contents = machine.architecture.convention, machine.contents
+    for register in filter(contents.__contains__, convention.float_results):
+        low = contents[register].cut(0, DOUBLE.width)
+        yield from [low.read(DOUBLE)] if low.value is not None else floats_in(contents[register])
+    if convention.integer_result in contents:
+        yield contents[convention.integer_result].cut(0, 8).read(Integer(8))  # A truth value sets no more.
+
+
 def results(machine: Machine, prototype: Prototype | None) -> tuple[Term, ...]:
-    """Without a prototype, the floats that the function has left where results go."""
+    """Without a prototype, the floats that the function has left where results go, and then any integer."""
     convention = machine.architecture.convention
     if prototype is None:
-        return tuple(term for register in convention.float_results if register in machine.contents
-                     for term in floats_in(machine.contents[register]))
+        return tuple(_possible_results(machine))
     return tuple(as_term(bits, passed.type)
                  for bits, passed in zip(convention.leave(machine, prototype), prototype.results, strict=True))

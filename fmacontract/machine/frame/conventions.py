@@ -69,6 +69,7 @@ class Convention:
     float_arguments: Sequence[str] = ()
     integer_arguments: Sequence[str] = ()
     float_results: Sequence[str] = ()
+    integer_result = ""
 
     def argument_slots(self, prototype: Prototype) -> Placement:
         raise Unliftable("no model for this calling convention")

@@ -11,6 +11,7 @@ from fmacontract.ir.names import spelled
 from fmacontract.ir.types import VOID, ValueType, pointer_type, value_type
 from fmacontract.ir.untyped import Part, Untyped
 from fmacontract.machine.frame.blocks import CodeBlock
+from fmacontract.machine.frame.guesses import Handover, settle
 from fmacontract.machine.frame.library import Callee
 from fmacontract.machine.frame.liveness import Live
 from fmacontract.machine.frame.pointers import Pointer
@@ -47,6 +48,7 @@ class Emitter:
         self.last: list[Block] = []  # A predicated instruction splits its block.
         self.block = self.first[0]
         self.phis: list[tuple[ir.Phi, Part]] = []
+        self.handovers: list[Handover] = []
         self._numbers = count()
         self._special: dict[str, Callable[[Term], Value | None]] = {
             "constant": lambda term: _number(term.type, term.detail), "part": self._part, "input": self._undefined,
@@ -61,7 +63,6 @@ class Emitter:
         for term in self.live.order:
             if not isinstance(term, Untyped):
                 by_block[timeline[moments[term]][0]].append(term)
-        self._settle_result()
         special, arithmetic, values = self._special, self._arithmetic, self.values
         for code, terms in zip(self.trace.blocks, by_block, strict=True):
             self._open(self.first[code.index])
@@ -78,11 +79,8 @@ class Emitter:
             predecessors = self.trace.blocks[part.whole.detail.block].predecessors
             for term, predecessor in zip(self.live.incoming[part], predecessors, strict=True):
                 phi.add_incoming(self.values[term], self.last[predecessor.index])
-
-    def _settle_result(self) -> None:
-        if self.function.convention == GUESSED:
-            found = (departure.operands for departure in self.trace.departures if departure.returns)
-            self.function.return_type = next((_ir_type(terms[0].type) for terms in found if terms), VOID)
+        if self.handovers:
+            settle(self.function, self.handovers)
 
     def _open(self, block: Block) -> None:
         self.block = block
@@ -242,9 +240,9 @@ class Emitter:
         return self._add(call)
 
     def _guessed_call(self, term: Term) -> None:
-        call = ir.Call(VOID, term.detail or "an unknown function", self._operands(term.args))
+        call = ir.Call(VOID, term.detail or "an unknown function", ())
         call.convention = GUESSED
-        self._add(call)
+        self.handovers.append(Handover(self._add(call), self._operands(term.args)))
 
     def _intrinsic(self, term: Term) -> Value | None:
         name, has_result, is_pure, arity = term.detail
@@ -265,7 +263,10 @@ class Emitter:
 
     def _close(self, code: CodeBlock, departure: Departure) -> None:
         targets, operands = [self.first[other.index] for other in code.successors], self._operands(departure.operands)
-        if departure.returns:
+        if departure.returns and self.function.convention == GUESSED:
+            floats = [value for value in operands if value.type.is_float]
+            self.handovers.append(Handover(self._add(ir.Return()), floats, *operands[len(floats):]))
+        elif departure.returns:
             self._add(ir.Return(self._result(operands)))
         elif not targets:
             self._add(ir.Unreachable())
@@ -282,10 +283,4 @@ class Emitter:
             for index, value in enumerate(values):
                 structure = self._add(ir.Rearrangement("insertvalue", type_, [structure, value], detail=(index,)))
             return structure
-        if self.function.convention != GUESSED:
-            return values[0] if values else None
-        if len(values) > 1 or (values and values[0].type is not type_):
-            self._add(ir.Opaque("possible results", VOID, values))
-        if values and values[0].type is type_:
-            return values[0]
-        return None if type_ is VOID else self._add(ir.Opaque("unknown result", type_, (), NO_EFFECTS))
+        return values[0] if values else None

@@ -14,9 +14,13 @@ from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line, Listing
 from semantics.formats import BOOL, Type
 from semantics.integers import as_signed
+from semantics.operations import OPERATIONS
 from semantics.terms import Term
 
 Cell = str | int  # A register, or the index of a word of the stack.
+
+# An audit keeps these even where it cannot tell who reads them.
+_AUDITED = frozenset({"fma", *(op for op, operation in OPERATIONS.items() if operation.to_whole)})
 
 
 class Access(NamedTuple):
@@ -109,7 +113,7 @@ class Machine:
             elif new.args and new.op != "ptrtoint":
                 moments[new] = now
                 waiting += new.args
-                if new.op == "fma" and not self.strict:
+                if not self.strict and new.op in _AUDITED:
                     self.effects.append(new)
             else:
                 moments[new] = moments.setdefault(new.args[0], 0) if new.args else 0

@@ -10,6 +10,7 @@ class RiscVConvention(Convention):
     float_arguments = tuple(f"fa{number}" for number in range(8))
     integer_arguments = tuple(f"a{number}" for number in range(8))
     float_results = float_arguments[:2]
+    integer_result = "a0"
 
     def __init__(self, float_width: int) -> None:
         """`float_width` is that of the widest format that travels in floating-point registers, or 0."""

@@ -70,7 +70,8 @@ class _SystemV(_X86Convention):
     names = ("ccc", "fastcc", "tailcc", "x86_64_sysvcc")
     saved = dict.fromkeys(("rbx", "rbp", "r12", "r13", "r14", "r15"), 64)
     pushed, red_zone = 8, 128
-    float_arguments, float_results = _VECTORS[:8], _VECTORS[:1]
+    float_arguments, float_results = _VECTORS[:8], _VECTORS[:2]
+    integer_result = "rax"
     integer_arguments = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
 
     def __init__(self, vector_width: int | None) -> None:
@@ -120,6 +121,7 @@ class _Windows(_X86Convention):
     saved = dict.fromkeys((*_SystemV.saved, "rsi", "rdi"), 64) | dict.fromkeys(_VECTORS[6:], 128)
     pushed, home_space = 8, 32
     float_arguments, float_results = _VECTORS[:4], _VECTORS[:1]
+    integer_result = "rax"
     integer_arguments = ("rcx", "rdx", "r8", "r9")
 
     def argument_slots(self, prototype: Prototype) -> Placement:

@@ -6,7 +6,7 @@ typedef float float4 __attribute__((vector_size(16)));
 
 double high_guarded_root(double a, double b, double c) {
   double d = b * b - 4 * a * c;
-  if (d < 0) return 0;
+  if (d < 0) return -1;
   return sqrt(d);
 }
 void high_heights(float *restrict h, const float *r, const float *x, int n) {

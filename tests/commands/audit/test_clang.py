@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 import fmacontract
-from fmacontract.commands.audit.findings import SEVERITIES
+from fmacontract.analysis.kinds import SEVERITIES
 from semantics.exact import decode
+from semantics.formats import DOUBLE, FLOAT
 from tests.harness import EXAMPLES, needs, run
 
 pytestmark = needs("clang-22")
@@ -60,7 +61,7 @@ def failures(text, path, witnesses):
         failed.add("quadratic_root")
     if library.orientation(*map(ctypes.c_double, witnesses["orientation"])) != 0:
         failed.add("orientation")
-    scale, x, _ = witnesses["softmax"]
+    scale, x = witnesses["softmax"]
     out = ctypes.c_float()
     library.softmax(ctypes.byref(out), ctypes.byref(ctypes.c_float(x)), 1, ctypes.c_float(scale))
     if out.value != 1:
@@ -83,7 +84,8 @@ def test_the_safe_policy_repairs_the_program(tmp_path):
     for finding in fmacontract.audit(for_gpu):
         if finding.witness:
             witnesses[finding.function] = [float(decode(value.type, value.lanes[0]))
-                                           for value in finding.witness.inputs.values()]
+                                           for value in finding.witness.inputs.values()
+                                           if value.type in (FLOAT, DOUBLE)]
 
     def optimised(policy):
         result = fmacontract.optimize(for_gpu, policy=policy).text

@@ -38,9 +38,8 @@ def test_fail_on(name, statuses):
 def test_several_cpus_show_where_targets_differ():
     text = MODULE.replace(") {", ') "target-cpu"="x86-64" {')
     report = fmacontract.audit(text, mcpu=["haswell", "gfx906"])
-    assert report[-1].cpus == {"haswell": "unfused", "gfx906": "high"}
-    assert any("replace" in note for note in report.notes)
-    alone = fmacontract.audit(text, mcpu="haswell")
+    assert report[-1].cpus == {"x86-64": "unfused", "haswell": "unfused", "gfx906": "high"}
+    alone = fmacontract.audit(text)
     assert len(alone) == 0 and any("--any-cpu" in note for note in alone.notes)
     assert len(fmacontract.audit(text, any_cpu=True)) == 4
 

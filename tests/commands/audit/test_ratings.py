@@ -5,7 +5,7 @@ import pytest
 
 import fmacontract
 from fmacontract import fma, function
-from fmacontract.commands.audit.findings import SEVERITIES
+from fmacontract.analysis.kinds import SEVERITIES
 from semantics.exact import decode
 from semantics.formats import BOOL, FORMATS
 
@@ -177,10 +177,11 @@ THROUGH_MEMORY = """define double @f(ptr %in, ptr %slot, ptr %other) {
 """
 
 
-def test_a_value_is_followed_through_memory_until_something_may_overwrite_it():
-    finding, = fmacontract.audit(THROUGH_MEMORY.replace("BETWEEN", ""))
-    assert finding.kind == "domain-error" and not finding.witness.reachable
+def test_a_value_is_followed_through_memory_until_it_is_overwritten():
     finding, = fmacontract.audit(THROUGH_MEMORY.replace("BETWEEN", "store double 1.0, ptr %other"))
+    assert finding.kind == "domain-error"
+    assert finding.witness.reachable and list(finding.witness.inputs) == ["in[0]", "other[0]"]
+    finding, = fmacontract.audit(THROUGH_MEMORY.replace("BETWEEN", "store double 1.0, ptr %slot"))
     assert finding.kind == "lost-zero"
 
 

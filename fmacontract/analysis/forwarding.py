@@ -1,0 +1,178 @@
+"""Which earlier value each load reads.
+
+An audit looks for one run that goes wrong, so it may choose a run in which different pointers do not overlap.
+"""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from fmacontract.analysis.addresses import Cell, cell_at
+from fmacontract.analysis.control import Control
+from fmacontract.ir.attributes import Access
+from fmacontract.ir.instructions import Address, Alloca, Call, Load, MemoryAccess, Opaque, Phi, Store
+from fmacontract.ir.model import Block, Instruction, Value
+from fmacontract.ir.types import ValueType
+
+MAX_CELLS = 512  # Remembered at one time.
+POINTER_BYTES = 8
+
+
+class Piece(NamedTuple):
+    value: Value
+    lane: int
+
+
+Contents = dict[Cell, Piece]
+
+
+class Forwarding:
+    """Unoptimised code keeps every variable in memory. `phis` has the merges that it then lacks."""
+
+    def __init__(self, control: Control) -> None:
+        self.control = control
+        self.cells: dict[MemoryAccess, Cell] = {}
+        self.sources: dict[Load, list[Piece | None]] = {}  # For each lane; None where it reads something new.
+        self.at_end: dict[Block, Contents] = {}
+        self.phis: dict[Block, list[Phi]] = defaultdict(list)
+        self._same: dict[Value, Value] = {}
+        self._merged: dict[Phi, Cell] = {}
+        self._stores_to: dict[Alloca, int | None] = {}
+        for block in control.order:
+            contents = self.at_end[block] = self._on_entry(block)
+            for instruction in block.instructions:
+                if not instruction.is_arithmetic:
+                    self._visit(instruction, contents)
+        self._keep_read_phis()
+
+    def is_private(self, cell: Cell) -> bool:
+        """Whether the cell is in a variable that nothing outside the function can reach."""
+        return self._store_count(cell) is not None
+
+    def _visit(self, instruction: Instruction, contents: Contents) -> None:
+        if isinstance(instruction, Load) and _lane_size(instruction.type) and instruction.is_plain:
+            self._load(instruction, contents)
+        elif isinstance(instruction, Store):
+            self._store(instruction, contents)
+        elif may_write(instruction):
+            self._forget_shared(contents)
+
+    def _load(self, load: Load, contents: Contents) -> None:
+        first = self.cells[load] = cell_at(load.address, self._same)
+        size = _lane_size(load.type)
+        pieces: list[Piece | None] = []
+        for lane in range(load.type.lanes):
+            cell = first.plus(lane * size)
+            piece = contents.get(cell)
+            if piece is None or not _can_stand_for(piece.value.type, load.type):
+                piece = None
+                _remember(contents, cell, Piece(load, lane))
+            pieces.append(piece)
+        self.sources[load] = pieces
+        if pieces[0] and pieces[0].value.type is load.type and not load.type.is_vector:
+            self._same[load] = self._same.get(pieces[0].value, pieces[0].value)
+
+    def _store(self, store: Store, contents: Contents) -> None:
+        first = self.cells[store] = cell_at(store.address, self._same)
+        type_ = store.value.type
+        size = _lane_size(type_)
+        if not size:
+            for cell in [cell for cell in contents if cell.base == first.base]:
+                del contents[cell]
+            return
+        for distance in range(-4, size * type_.lanes, 2):
+            cell = first.plus(distance)
+            if cell in contents and distance + _lane_size(contents[cell].value.type) > 0:
+                del contents[cell]
+        for lane in range(type_.lanes):
+            _remember(contents, first.plus(lane * size), Piece(store.value, lane))
+
+    def _forget_shared(self, contents: Contents) -> None:
+        for cell in [cell for cell in contents if not self.is_private(cell)]:
+            del contents[cell]
+
+    def _on_entry(self, block: Block) -> Contents:
+        entering = [self.at_end[entry] for entry in self.control.entries[block]]
+        is_loop = block in self.control.latches
+        if len(entering) == 1 and not is_loop:
+            return dict(entering[0])
+        contents: Contents = {}
+        for cell, piece in entering[0].items() if entering else ():
+            agreed = all(other.get(cell) == piece for other in entering[1:])
+            if agreed and (not is_loop or self._store_count(cell) == 1):
+                contents[cell] = piece
+            elif self.is_private(cell) and not piece.value.type.is_vector:
+                contents[cell] = Piece(self._new_phi(block, cell, piece.value.type), 0)
+        return contents
+
+    def _new_phi(self, block: Block, cell: Cell, type_: ValueType) -> Phi:
+        phi = Phi(type_)
+        phi.block, phi.start = block, block.instructions[0].start
+        self._merged[phi] = cell
+        return phi
+
+    def _keep_read_phis(self) -> None:
+        """A phi takes its name from a load that reads it. It is no user of its operands."""
+        pending = [(piece.value, load.spelling) for load, pieces in self.sources.items() for piece in pieces if piece]
+        for phi, spelling in pending:
+            if not isinstance(phi, Phi) or phi not in self._merged:
+                continue
+            cell, phi.spelling = self._merged.pop(phi), spelling
+            self.phis[phi.block].append(phi)
+            for block in (*self.control.entries[phi.block], *self.control.latches.get(phi.block, ())):
+                piece = self.at_end[block].get(cell)
+                if piece and piece.value.type is phi.type:
+                    phi.operands.append(piece.value)
+                    phi.predecessors.append(block)
+                    pending.append((piece.value, spelling))
+
+    def _store_count(self, cell: Cell) -> int | None:
+        """How many stores the cell's variable has; None unless it is private."""
+        for variable, _ in cell.base:
+            if isinstance(variable, Alloca):
+                if variable not in self._stores_to:
+                    self._stores_to[variable] = _private_stores(variable)
+                return self._stores_to[variable]
+        return None
+
+
+def may_write(instruction: Instruction) -> bool:
+    """Whether a call or an opaque instruction may change the numbers in memory."""
+    if not isinstance(instruction, Call | Opaque) or is_marker(instruction):
+        return False
+    return Access.WRITE in instruction.effects.argument_memory | instruction.effects.other_memory
+
+
+def is_marker(instruction: Instruction) -> bool:
+    """A call that only tells the optimiser or the debugger something."""
+    return (instruction.callee or "").startswith(("llvm.lifetime.", "llvm.dbg.", "llvm.assume", "llvm.fake.use"))
+
+
+def _private_stores(variable: Alloca) -> int | None:
+    stores = 0
+    pointers: list[Value] = [variable]
+    for pointer in pointers:
+        for user in pointer.users:
+            if isinstance(user, Address):
+                pointers.append(user)
+            elif isinstance(user, Store) and user.value is not pointer:
+                stores += 1
+            elif not (isinstance(user, Load) and _lane_size(user.type)) and not is_marker(user):
+                return None
+    return stores
+
+
+def _remember(contents: Contents, cell: Cell, piece: Piece) -> None:
+    contents[cell] = piece
+    if len(contents) > MAX_CELLS:
+        del contents[next(iter(contents))]
+
+
+def _lane_size(type_: ValueType) -> int:
+    """In bytes; 0 for what is not followed."""
+    if type_.is_pointer:
+        return POINTER_BYTES
+    return type_.element.width // 8 if type_.is_number and type_.element.width % 8 == 0 else 0
+
+
+def _can_stand_for(stored: ValueType, loaded: ValueType) -> bool:
+    return stored is loaded or (stored.is_number and loaded.is_number and _lane_size(stored) == _lane_size(loaded))
