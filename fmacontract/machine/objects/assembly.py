@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fmacontract.machine.listings import Line, Listing
-from fmacontract.machine.objects.code import MachineCode
+from fmacontract.machine.objects.code import ProcessorCode
 from fmacontract.machine.objects.data_directives import ALIGNMENTS, DATA_DIRECTIVES, DataLayout, symbol_sum
 from fmacontract.machine.objects.intel import from_intel, is_intels
 from fmacontract.machine.objects.line_directives import LineDirectives
@@ -33,7 +33,7 @@ _READ_ONLY = re.compile(r"\.([sl]?rodata|rdata|data\.rel\.ro|const|cstring|liter
 _UNREAD = re.compile(r"\.(debug|note|comment|AMDGPU|gcc_except|eh_frame|llvm)|__DWARF|__LD")
 
 
-class AssemblyCode(MachineCode):
+class AssemblyCode(ProcessorCode):
     def __init__(self, text: str, arch: str, name: str = "<assembly>") -> None:
         is_apple = is_apples(text)
         self.name, self.arch = name, arch

@@ -26,6 +26,19 @@ class MachineCode(Mapping[str, Listing]):
     arch: str
     triple: str
 
+    @abstractmethod
+    def fusing(self) -> Iterator[Listing]:
+        """The functions that hold a fused multiply-add."""
+
+    @property
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """What the user should know. Ask last, since code and debug information are read lazily."""
+
+
+class ProcessorCode(MachineCode):
+    """Counts the fused instructions that no lifter models, so that silence about them is not taken for a result."""
+
     _scalable = 0  # How many of the fused instructions that `fusing` last met work on scalable vectors.
 
     @abstractmethod
@@ -35,7 +48,6 @@ class MachineCode(Mapping[str, Listing]):
     def _source_notes(self) -> list[str]: ...
 
     def fusing(self) -> Iterator[Listing]:
-        """The functions that hold a fused multiply-add."""
         self._scalable = 0
         for listing in self._fusing():
             if self.arch in _SCALABLE:
@@ -44,7 +56,6 @@ class MachineCode(Mapping[str, Listing]):
 
     @property
     def notes(self) -> list[str]:
-        """What the user should know. Ask last, since code and debug information are read lazily."""
         notes = self._source_notes()
         if self._scalable:
             notes.append(f"{self.name}: fused instructions on scalable vectors (SVE or RISC-V's V) have no model, so "
@@ -52,7 +63,7 @@ class MachineCode(Mapping[str, Listing]):
         return notes
 
 
-class BinaryCode(MachineCode):
+class BinaryCode(ProcessorCode):
     def __init__(self, binary: Binary) -> None:
         self.binary = binary
         self.name, self.arch, self.triple = binary.name, binary.arch, binary.triple
