@@ -4,7 +4,6 @@ from typing import Any, NoReturn
 
 import click
 
-from fmacontract import amdgpu
 from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import finish, format_option
 from fmacontract.commands.amdgpu.reports import PatchedReport, joined
@@ -68,7 +67,9 @@ def _asm(sources: tuple[str, ...], output_format: str, **options: Any) -> None:
     Example:
       echo 'v_add_f32 v1, -|v2|, v3 src0_sel:WORD_1' | fmacontract amdgpu asm - --mcpu=gfx900
     """
-    _finish_listings({path: amdgpu.asm(path, **options) for path in files.expand(sources, ".s")}, output_format)
+    from fmacontract.commands.amdgpu.assembler import asm
+
+    _finish_listings({path: asm(path, **options) for path in files.expand(sources, ".s")}, output_format)
 
 
 @command.command("disasm", short_help="Decode machine code.")
@@ -83,8 +84,10 @@ def _disasm(sources: tuple[str, ...], binary: bool, output_format: str, **option
     Example:
       echo f906020202293502 | fmacontract amdgpu disasm - --mcpu=gfx900
     """
+    from fmacontract.commands.amdgpu.assembler import disasm
+
     paths = files.expand(sources, *([".bin"] if binary else [".hex", ".txt"]))
-    _finish_listings({path: amdgpu.disasm(path, binary=binary, **options) for path in paths}, output_format)
+    _finish_listings({path: disasm(path, binary=binary, **options) for path in paths}, output_format)
 
 
 def _registers(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
@@ -100,6 +103,8 @@ def _registers(context: click.Context, parameter: click.Parameter, values: tuple
 @click.option("--set", "registers", multiple=True, metavar="REGISTER=VALUE", callback=_registers,
               help="A register's bits (3, 0x3c00) or number (1.5): a float in v0, a half in v0.l or v0.h, a double "
                    "in v[0:1]. Repeatable, or separated by commas.")
+@click.option("--inputs", metavar="ROWS.csv", type=PATH,
+              help="Run once for each row of this file, whose header names registers, and print CSV.")
 @click.option("--ieee/--no-ieee", default=True, show_default=True, help="The IEEE mode bit; omod works only without.")
 @click.option("--dx10-clamp/--no-dx10-clamp", default=True, show_default=True, help="Whether clamp turns NaN into 0.")
 @mode_options
@@ -111,7 +116,12 @@ def _run(source: str, output_format: str, **options: Any) -> None:
     Example:
       echo 'v_mad_f32 v0, v1, v1, -1.0' | fmacontract amdgpu run - --set v1=0x3f800800 --mcpu=gfx900
     """
-    finish(amdgpu.run(source, **options), output_format, {"text": _lines})
+    from fmacontract.commands.amdgpu.running import run
+
+    def table(report: Report[Any]) -> str:
+        return f"{','.join(report[0].registers)}\n{_lines(report)}"
+
+    finish(run(source, **options), output_format, {"text": table if options["inputs"] else _lines})
 
 
 @command.command("describe", short_help="Print an instruction's descriptor, and whether it commutes.")
@@ -126,7 +136,9 @@ def _describe(names: tuple[str, ...], output_format: str, **options: Any) -> Non
     Example:
       fmacontract amdgpu describe V_SUB_F32_sdwa V_MIN_LEGACY_F32_sdwa
     """
-    finish(amdgpu.describe(names, **options), output_format, {"text": _lines})
+    from fmacontract.commands.amdgpu.describing import describe
+
+    finish(describe(names, **options), output_format, {"text": _lines})
 
 
 @command.command("hazards", short_help="Find and fix TRANS-use hazards in gfx11 code.")
@@ -142,9 +154,11 @@ def _hazards(sources: tuple[str, ...], fix: bool, output: str | None, output_for
     Example:
       fmacontract amdgpu hazards kernel.mir --mcpu=gfx1100 --fix -o fixed.mir
     """
+    from fmacontract.commands.amdgpu.hazard_checking import hazards
+
     if output and not fix:
         raise click.UsageError("--output needs --fix")
-    _finish_rewrite(amdgpu.hazards(list(sources), fix=fix, **options), output_format, output)
+    _finish_rewrite(hazards(list(sources), fix=fix, **options), output_format, output)
 
 
 @command.command("legalize", short_help="Lower cos, sin and G_FMAD as the back end does.")
@@ -160,12 +174,14 @@ def _legalize(sources: tuple[str, ...], output: str | None, output_format: str, 
     Example:
       fmacontract amdgpu legalize trig.ll --mcpu=fiji --range 0:1e6
     """
+    from fmacontract.commands.amdgpu.legalizing import legalize
+
     if not are_several(sources):
-        _finish_rewrite(amdgpu.legalize(sources[0], **options), output_format, output)
+        _finish_rewrite(legalize(sources[0], **options), output_format, output)
     if output in (None, files.STANDARD_STREAM):
         raise click.UsageError("several files need -o FOLDER")
     places = destinations(sources, str(output), ".ll", ".bc", ".mir")
-    reports = {path: amdgpu.legalize(path, **options) for path in places}
+    reports = {path: legalize(path, **options) for path in places}
     for path, place in places.items():
         place.parent.mkdir(parents=True, exist_ok=True)
         files.write(place, reports[path].text or "")

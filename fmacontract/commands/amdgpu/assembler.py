@@ -6,19 +6,16 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from fmacontract.ir.modes import ModeOptions
-from fmacontract.machine.amdgpu.constants import Immediate
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.encoding import decode, encode
 from fmacontract.machine.amdgpu.forms import settle
-from fmacontract.machine.amdgpu.instructions import GcnInstruction
+from fmacontract.machine.amdgpu.instructions import cut_literals
 from fmacontract.machine.amdgpu.printing import spell
 from fmacontract.machine.amdgpu.settings import Settings
 from fmacontract.machine.amdgpu.syntax import Refusal, SourceLine, check_line_endings, parse, split_lines
 from fmacontract.report.results import Report, Result, Status
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
-from semantics.exact import decode as decode_number
-from semantics.formats import DOUBLE
 
 LONGEST_INSTRUCTION = 12
 _COMMENT_COLUMN = 40
@@ -80,16 +77,8 @@ def _assembled(line: SourceLine, file: str, cpu: Cpu, notes: list[str]) -> Assem
         encoding = encode(instruction, cpu)
     except Refusal as refusal:
         return Assembled(file, line.number, refusal.column, line.text.strip(), error=refusal.reason)
-    notes += cut_literals(instruction, line)
+    notes += cut_literals(instruction, line.number)
     return Assembled(file, line.number, line.column, spell(instruction, cpu), encoding)
-
-
-def cut_literals(instruction: GcnInstruction, line: SourceLine) -> Iterator[str]:
-    for source in instruction.sources:
-        if source.kind.format == DOUBLE and isinstance(source.number, float) and isinstance(source.value, Immediate):
-            kept = abs(float(decode_number(DOUBLE, source.value.bits)))
-            if kept != abs(source.number):
-                yield f"line {line.number}: a literal holds only a double's upper word, so {source.number} is {kept}"
 
 
 def disasm(source: files.Source | bytes, *, binary: bool = False, **options: Unpack[ModeOptions]) -> Report[Assembled]:

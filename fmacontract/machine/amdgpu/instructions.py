@@ -1,5 +1,6 @@
 """A statement bound to its row of the table: typed operands and decoded modifiers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
@@ -9,6 +10,8 @@ from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.registers import CONDITION_CODE, Register, lane_mask
 from fmacontract.machine.amdgpu.syntax import Modifier, Refusal, Statement, Written, parse_integer
 from fmacontract.machine.amdgpu.table import MASK, SCC, OperandKind, TableRow, row_on, rows
+from semantics.exact import decode
+from semantics.formats import DOUBLE
 
 
 class Selector(IntEnum):
@@ -161,6 +164,15 @@ def _operand(written: Written, kind: OperandKind, cpu: Cpu) -> Operand:
         bits = value % (1 << 64) if written.literal == "lit64" and isinstance(value, int) else constant.bits
         constant = Immediate(LITERAL_CODE, bits % (1 << max(kind.width, 16)))
     return Operand(kind, constant, written.neg, written.abs, written.sext, written.column, value)
+
+
+def cut_literals(instruction: GcnInstruction, line: int) -> Iterator[str]:
+    """Notes on the doubles that lose their lower word."""
+    for source in instruction.sources:
+        if source.kind.format == DOUBLE and isinstance(source.number, float) and isinstance(source.value, Immediate):
+            kept = abs(float(decode(DOUBLE, source.value.bits)))
+            if kept != abs(source.number):
+                yield f"line {line}: a literal holds only a double's upper word, so {source.number} is {kept}"
 
 
 def modifier_field(modifier: Modifier) -> str:

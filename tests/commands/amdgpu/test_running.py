@@ -186,3 +186,34 @@ def test_notes_say_what_a_result_leans_on():
 def test_bad_input(text, registers, options, message):
     with pytest.raises(InputError, match=message):
         amdgpu.run(text + "\n", registers, mcpu="gfx900", **options)
+
+
+SNIPPET = """v_mad_f32 v3, v0, v1, -v2
+v_fma_f32 v4, |v0|, v1, v2 clamp
+v_cmp_lt_f32 vcc, v3, v4
+v_cndmask_b32 v5, v0, v1, vcc
+v_cvt_i32_f32 v6, v5
+v_add_f16_sdwa v7, v0, v1 src0_sel:WORD_1
+v_cvt_f64_f32 v[8:9], v2
+"""
+
+
+def test_rows_give_what_single_runs_give(tmp_path):
+    rng = random.Random(7)
+    edges = [0, 1, 0x80000000, 0x7f800000, 0x00800000, 0x3f800800]
+    rows = [[rng.choice([rng.choice(edges), 0x3f000000 + rng.getrandbits(24)]) for _ in range(3)] for _ in range(12)]
+    path = tmp_path / "rows.csv"
+    path.write_text("v0,v1,v2\n" + "".join(",".join(map(hex, row)) + "\n" for row in rows))
+    together = amdgpu.run(SNIPPET, inputs=path, mcpu="gfx900")
+    for row, result in zip(rows, together, strict=True):
+        alone = amdgpu.run(SNIPPET, dict(zip(("v0", "v1", "v2"), row, strict=True)), mcpu="gfx900")
+        assert {name: int(bits, 16) for name, bits in result.registers.items()} == {r.name: r.bits for r in alone}
+
+
+@pytest.mark.parametrize(("table", "message"), [
+    ("v0,x\n1,2\n", "rows.csv:1: column 'x'"), ("v0\n1\n\nseven\n", "rows.csv:4: column 'v0'"),
+    ("v0,v1\n1\n", "rows.csv:2: this row has 1 cells"), ("v0\n", "rows below"), ("v0,v0\n1,2\n", "this name too")])
+def test_a_bad_table_is_refused_with_its_line(tmp_path, table, message):
+    (tmp_path / "rows.csv").write_text(table)
+    with pytest.raises(InputError, match=message):
+        amdgpu.run(SNIPPET, inputs=tmp_path / "rows.csv", mcpu="gfx900")

@@ -33,8 +33,8 @@ def lift_for_check(source: Function, listing: Listing, mode: Mode) -> list[Funct
                             source.attributes.get("amdgpu-dx10-clamp", "true") == "true")
     function, caveats = _lift_like(source, listing, cpu, hardware)
     if Caveat.DOT2 in caveats:
-        raise UnknownHardware("AMD does not say how dot2 rounds, and a gfx1151 was measured to give bits that no "
-                              "order of two additions gives")
+        raise UnknownHardware("AMD does not say how dot2 rounds, and a gfx1151 was measured to give bits that two "
+                              "rounded additions do not")
     if Caveat.MAD_MIX_FLUSH not in caveats:
         return [function]
     return [function, _lift_like(source, listing, cpu, replace(hardware, mix_flushes=False))[0]]
