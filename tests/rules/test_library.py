@@ -18,7 +18,7 @@ from proofs.smt.solvers import Budget
 from semantics.formats import BFLOAT, FLOAT, HALF
 
 APPLIED = [rule for rule in builtin_rules() if not rule.expect_refuted]
-COVERAGE = Coverage(formats=(FLOAT, HALF, BFLOAT))
+COVERAGE = Coverage(formats=(FLOAT, HALF, BFLOAT), langrefs=(22, 23))
 EFFORT = Effort(brute_force=False, shrink=False)
 
 
