@@ -42,7 +42,8 @@ class _Reader:
         self.loaded: dict[int, Section] = {}
         self.debug: dict[str, bytes] = {}
         self._tables: list[tuple[Section, bytes]] = []
-        file = self._parse()
+        files = self._parse()  # It owns the memory of all that is read from it.
+        file = files.at(0)
         for number, header in enumerate(file.sections, 1):
             self._add_section(number, header)
         if table := file.symbol_command:
@@ -57,10 +58,10 @@ class _Reader:
 
         self._bytes(_HEADER.size, _HEADER.unpack_from(self.data)[5])
         with lief.logging.level_scope(lief.logging.LEVEL.OFF):
-            self._files = lief.MachO.parse(self.data, lief.MachO.ParserConfig.quick)  # It owns the memory.
-        if self._files is None or not self._files.size:
+            files = lief.MachO.parse(self.data, lief.MachO.ParserConfig.quick)
+        if files is None or not files.size:
             raise InputError("this Mach-O file is cut short or damaged", self.name)
-        return self._files.at(0)
+        return files
 
     def _bytes(self, offset: int, size: int) -> bytes:
         if offset + size > len(self.data):
