@@ -153,14 +153,17 @@ class _Reader:
                 continue
             base = 0 if self.is_linked else section.address
             for offset, kind, symbol, addend in self._entries(table):
-                if use := uses.get(kind, (Use.OTHER, 8)):
+                if kind == elf_relocations.COPY.get(self.arch):
+                    words = range(offset, offset + min(symbol.size, len(self.data)), 8)
+                    found.update(dict.fromkeys(words, Relocation(Use.OTHER, symbol, 0, 8)))
+                elif use := uses.get(kind, (Use.OTHER, 8)):
                     found[base + offset] = Relocation(use[0], symbol, addend, use[1])
         return found
 
     def _settled_slots(self) -> Iterator[tuple[int, Relocation]]:
-        """At a fixed address, the linker has filled the global offset table, and leaves no relocation."""
+        """Slots of the global offset table that the linker has filled may have no relocation, or a packed one."""
         for section in self.loaded.values():
-            if self.is_fixed and section.name == ".got":
+            if self.is_linked and section.name == ".got":
                 for at in range(0, len(section.data), 8):
                     address = int.from_bytes(section.data[at:at + 8], "little")
                     yield section.address + at, Relocation(Use.ABSOLUTE, _NO_SYMBOL, address, 8)

@@ -20,6 +20,8 @@ USES: dict[str, dict[int, tuple[Use, int] | None]] = {
               28: (Use.LOW, 4), 35: (Use.OTHER, 4), 39: (Use.OTHER, 4)},
     "amdgcn": {0: None, 3: _POINTER, 13: _POINTER, 6: _WORD, 10: (Use.RELATIVE_LOW, 4), 11: (Use.RELATIVE_HIGH, 4)},
 }
+# The loader copies a library's variable over the zeros that the program has in its place.
+COPY = {"x86": 5, "aarch64": 1024, "riscv": 4}
 
 _VARIABLE_LENGTH = 0
 # In debug information: the bits of the field, and the factors of what it held and of the symbol's address. RISC-V's

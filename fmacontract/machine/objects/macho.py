@@ -56,6 +56,7 @@ class _Reader:
             raise InputError("reading Mach-O needs LIEF, which is not installed: pip install lief", self.name)
         import lief
 
+        lief.disable_leak_warning()  # Or it lists its own types when a process exits without collecting them.
         self._bytes(_HEADER.size, _HEADER.unpack_from(self.data)[5])
         with lief.logging.level_scope(lief.logging.LEVEL.OFF):
             files = lief.MachO.parse(self.data, lief.MachO.ParserConfig.quick)

@@ -10,7 +10,7 @@ from fmacontract.machine.objects.fused import fused_instructions
 from fmacontract.machine.objects.operands import shown_base
 from fmacontract.machine.objects.reading import read_machine_code
 from fmacontract.support import files
-from tests.harness import run
+from tests.harness import needs, run
 from tests.machine.objects.samples import FUSING, LIBRARY, TARGETS, by_gcc, code_of, compiled, has_llvm
 
 pytestmark = has_llvm
@@ -116,3 +116,12 @@ def test_fused_instructions_on_scalable_vectors_are_not_passed_over_in_silence(t
     assert len(list(code.fusing())) == len(FUSING)
     (note,) = code.notes
     assert "scalable vectors" in note
+
+
+@needs("x86_64-linux-gnu-gcc")
+def test_a_constant_that_the_loader_copies_in_is_not_read_as_zeros(tmp_path):
+    library = compiled(tmp_path, "gcc", "-shared", source="const double table[4] = {1, 2, 3, 4};", name="libtable.so")
+    code = code_of(compiled(tmp_path, "gcc", "-nostdlib", "-Wl,--no-as-needed", library, "-Wl,-e,f",
+                            source="extern const double table[4]; double f(void) { return table[2]; }"))
+    assert code["f"].lines[0].text == "vmovsd table+16(%rip), %xmm0"
+    assert code["f"].data.read("table", 16, 8) is None
