@@ -13,6 +13,7 @@ from semantics.expansion import RECIPROCAL, expand
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import FLOAT, Format, Type
 from semantics.interpreter import Site
+from semantics.nans import heeds_signalling
 from semantics.terms import Term, flatten, ordered, transform
 
 
@@ -101,8 +102,13 @@ class Case:
 
     def as_written(self, source_keeps: Flags = NO_FLAGS) -> "Case":
         """The question whether both sides give the same bits, whatever their flags say."""
-        return replace(self, source=without_flags(self.source, source_keeps), target=without_flags(self.target),
+        case = replace(self, source=without_flags(self.source, source_keeps), target=without_flags(self.target),
                        licensed=False)
+        if not (self.environment.nan_bits and self.target_environment.is_machine
+                and any(map(heeds_signalling, self.target_order))):
+            return case
+        # To follow a machine's `minnum` the source must choose, although that takes no licence.
+        return replace(case, licensed=True, environment=replace(self.environment, optional_flush=False))
 
     def independent_outputs(self) -> list[list[int]]:
         """Groups of outputs that share no instruction, and so no choice."""

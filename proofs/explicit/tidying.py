@@ -40,6 +40,8 @@ def _tidied(term: Term, args: tuple[Term, ...]) -> Term:
             args = (apply("bitcast", args[0], to=Integer(term.type.width)),)
         if (value := _float_behind(args[0])) is not None and value.type == term.type:
             return _uncontracted(value)
+    if term.op == "copysign" and args[0] is args[1] and not term.flags:
+        return _uncontracted(args[0])
     if term.op in ("xor", "and", "or") and not term.flags:
         for bits, mask in (args, args[::-1]):
             if (value := _float_behind(bits)) is not None and mask.op == "constant" and (

@@ -122,8 +122,10 @@ def _repeat_values(samples: Samples, inputs: Mapping[str, Type], rows: Any, rng:
     for name, type_ in inputs.items():
         for other in earlier.setdefault(type_, [])[-3:]:
             some = rows[rng.random(len(rows)) < 0.3]
-            sign = rng.choice([1.0, 1.0, -1.0], len(some)) if isinstance(type_, Format) else np.uint64(1)
-            samples[name][some] = samples[other][some] * sign
+            values = samples[other][some]
+            if isinstance(type_, Format):
+                values = np.where(rng.random(len(some)) < 1 / 3, -values, values)
+            samples[name][some] = values
         earlier[type_].append(name)
 
 
