@@ -16,6 +16,8 @@ from semantics.interpreter import Site
 from semantics.nans import heeds_signalling
 from semantics.terms import Term, flatten, ordered, transform
 
+_AFN = frozenset({"afn"})
+
 
 @dataclass(frozen=True, eq=False)
 class Case:
@@ -149,13 +151,19 @@ def without_flags(roots: Sequence[Term], kept: Flags = NO_FLAGS) -> tuple[Term, 
     return transform(roots, strip)
 
 
+def without(roots: Sequence[Term], flags: Flags) -> tuple[Term, ...]:
+    return transform(roots, lambda term, args: term.rebuilt(args, term.flags - flags) if args else term)
+
+
 def cases_of(claim: Claim) -> list[Case]:
     claim = with_switches(claim)
     source, target = expand(claim.source), expand(claim.target)
+    if claim.environment.is_version_1:
+        source, target = without(source, _AFN), without(target, _AFN)
     assumptions = without_flags(expand(claim.assumptions))
     theirs = replace(claim.target_environment or claim.environment, optional_flush=not claim.target_is_machine,
                      is_machine=claim.target_is_machine, nan_bits=claim.environment.nan_bits,
-                     langref=claim.environment.langref)
+                     langref=claim.environment.langref, is_version_1=claim.environment.is_version_1)
     first = Case(source, target, assumptions, claim.environment, theirs, claim.tininess)
     sides = first.environment, first.target_environment
     if not any(_is_dynamic(mode) for side in sides for mode in (side.denormal, side.mode(FLOAT))):

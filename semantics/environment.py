@@ -73,7 +73,7 @@ DYNAMIC = DenormalMode(Denormal.DYNAMIC, Denormal.DYNAMIC)
 class Environment:
     """`denormal` covers every format; `denormal_f32`, where given, overrides it for float.
 
-    The last two fields say how the language reference is read. A claim reads both of its sides as its source.
+    The last three fields say how the language reference is read. A claim reads both of its sides as its source.
     """
 
     denormal: DenormalMode = IEEE
@@ -83,6 +83,9 @@ class Environment:
     optional_flush: bool = True  # LLVM permits skipping some flushes. A processor has no such choice.
     is_machine: bool = False  # Its computed NaNs are quiet, and its `minnum` of a signalling NaN is NaN.
     nan_bits: bool = True  # False makes all NaNs equal, and none signalling.
+    # As rule files of version 1 are read: `afn` permits nothing, `fcmp` contracts, and under positive-zero a flushed
+    # value may have either sign.
+    is_version_1: bool = False
     langref: int = 22  # From 23 on, `nsz` frees the sign of a zero operand, but not of a zero result.
 
     def first_case(self) -> "Environment":

@@ -132,18 +132,26 @@ class Interpreter:
             self._known_zeros[id(fmt)] = fmt, _ZEROS[mode.input], _ZEROS[mode.output]
         return self._known_zeros[id(fmt)][1:]
 
+    def _other_zeros(self, zero: Zero) -> tuple[Zero, ...]:
+        """SAME_SIGN adds no result, but provers match it by shape."""
+        either_sign = zero is Zero.POSITIVE and self.chooser and self.environment.is_version_1
+        return (Zero.NEGATIVE, Zero.SAME_SIGN) if either_sign else ()
+
     def _read(self, term: Term, operation: Operation, index: int, operand: State) -> Any:
         producer, value = term.args[index], operand.value
         if not isinstance(producer.type, Format):
             return value
+        options: list[Option] = [(None, value)]
         if operation.kind in (Kind.ARITHMETIC, Kind.READER):
             zero, _ = self._zeros(producer.type, operation)
             if zero is not None:
-                value = self.kernel.flush(value, producer.type, zero)
-        options: list[Option] = [(None, value)]
-        if operand.exact is not None and operation.kind is Kind.ARITHMETIC:
+                options = [(None, self.kernel.flush(value, producer.type, zero))]
+                for other in self._other_zeros(zero):
+                    options.append((Licence.FLUSH, self.kernel.flush(value, producer.type, other)))
+        contracts = operation.kind is Kind.ARITHMETIC or (term.op == "fcmp" and self.environment.is_version_1)
+        if operand.exact is not None and contracts:
             if RECIPROCAL in producer.flags:
-                options = [(None, operand.exact), (Licence.ARCP, value)]
+                options = [(None, operand.exact), *((Licence.ARCP, value) for _, value in options)]
             elif FUSABLE in producer.flags:
                 options.append((Licence.FMULADD, operand.exact))
             elif "contract" in term.flags:
@@ -164,7 +172,9 @@ class Interpreter:
         if self.chooser is None or operation.always_flushes or not self.environment.optional_flush:
             return options
         if zero is not None:
-            options.append((Licence.FLUSH, k.round_unflushed(exact, fmt, zero)))
+            zeros = zero, *self._other_zeros(zero)
+            options += [(Licence.FLUSH, k.round(exact, fmt, other)) for other in zeros[1:]]
+            options.append((Licence.FLUSH, k.round_unflushed(exact, fmt, zeros[-1])))
         if input_zero is not None:
             for index, negated in passed_through(term):
                 kept = operands[index].value

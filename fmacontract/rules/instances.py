@@ -74,7 +74,8 @@ def claim_of(rule: Rule, setting: Setting, tininess: tuple[Tininess, ...] = EVER
     source, target = terms_of([rule.source], setting), terms_of([rule.target], setting)
     assumptions = tuple(term for term in conditions if isinstance(term, Term))
     if rule.version == 1:
-        return Claim(source, target, replace(setting.environment, nan_bits=False), tininess, assumptions, rule.ulps)
+        environment = replace(setting.environment, nan_bits=False, is_version_1=True)
+        return Claim(source, target, environment, tininess, assumptions, rule.ulps)
     source, target = _with_undefined_behaviour(source, target)
     values = {node.name for node in rule.nodes if node.op == VALUE}
     return Claim(source, target, setting.environment, tininess, assumptions, rule.ulps,

@@ -1,50 +1,38 @@
 """A kernel that interns values, so that equal references are equal bits for every input and tininess model.
 
-A reference is a node's index, negative for its negation. `proofs.smt.lemmas` has Z3 prove each identity used here
-but those of `proofs.normal.double_rounding`.
+Every line here is reached by one of `proofs.normal.lemmas`, which Z3 proves.
 """
 
-import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
 
 from proofs import functions, widths
 from proofs.directed import OPPOSITE, directed
 from proofs.normal.double_rounding import is_harmless
-from proofs.widths import ANY, Width
+from proofs.normal.nodes import NodeTable
+from proofs.widths import ANY
 from semantics import integers
 from semantics.environment import Environment, Rounding, Tininess
-from semantics.exact import ONE, ExactKernel, Number, decode, power_of_two, rounded
+from semantics.exact import NAN, ONE, ExactKernel, Number, decode, power_of_two, rounded
 from semantics.formats import BOOL, Format, Integer, Type
 from semantics.kernel import Function, Kernel, Symmetry, Zero
 from semantics.terms import Term
-
-Node = tuple[str, tuple[int, ...], Any]  # Kind, operands, detail.
 
 ROUNDINGS = ("round", "unflushed")
 
 _ARITHMETIC = ExactKernel(Environment())
 _MIRRORED = str.maketrans("<>", "><")
 _COMMUTATIVE = ("add", "mul", "and", "or", "xor", "eq", "ne")
-_MAX_FOLDED_BITS = 1 << 14
 
 
-class NormalForm(Kernel[int]):
+class NormalForm(NodeTable, Kernel[int]):
     """`round` is to nearest even: signs move through a directed rounding only by turning it."""
 
     approximates = True
 
     def __init__(self) -> None:
-        self.nodes: list[Node] = [("", (), None)]
-        self._widths: list[Width] = [ANY]
-        self._index: dict[Node, int] = {}
+        super().__init__()
         self._loose: dict[int, int] = {}
         self._origins: tuple[dict[int, int], dict[int, int]] = {}, {}
-        self.zero = self._number(Number(False, 0))
-        self.one = self._number(ONE)
-
-    def node(self, ref: int) -> Node:
-        return self.nodes[abs(ref)]
 
     def input(self, name: str, type_: Type) -> int:
         return self._make("input", (), (name, type_), widths.of_format(type_) if isinstance(type_, Format) else ANY)
@@ -59,13 +47,13 @@ class NormalForm(Kernel[int]):
             return a if b == -self.zero else b
         if a == b:
             return self.mul(a, self._number(Number(False, 2)))
-        if (x := self._value(a)) and (y := self._value(b)):
-            return self._number(_ARITHMETIC.add(x, y))
+        if (folded := self._folded(_ARITHMETIC.add, a, b)) is not None:
+            return folded
         return self._make("sum", (a, b) if a < b else (b, a), None, self._width(a).plus(self._width(b)))
 
     def mul(self, a: int, b: int) -> int:
-        if (x := self._value(a)) and (y := self._value(b)):
-            return self._number(_ARITHMETIC.mul(x, y))
+        if (folded := self._folded(_ARITHMETIC.mul, a, b)) is not None:
+            return folded
         sign = -1 if (a < 0) != (b < 0) else 1
         a, b = sorted((abs(a), abs(b)))
         if self.one in (a, b):
@@ -132,6 +120,8 @@ class NormalForm(Kernel[int]):
     def minimum(self, a: int, b: int, skip_nan: bool) -> int:
         if a == b:
             return a
+        if (x := self._value(a)) and (y := self._value(b)):
+            return self._number(_ARITHMETIC.minimum(x, y, skip_nan))
         return self._make("minimum", (min(a, b), max(a, b)), skip_nan, self._width(a).either(self._width(b)))
 
     def integral(self, a: int, direction: Rounding) -> int:
@@ -179,7 +169,7 @@ class NormalForm(Kernel[int]):
         if number := self._value(a):
             return self._number(_ARITHMETIC.flush(number, fmt, zero))
         kind, options, detail = self.node(a)
-        if kind == "unflushed" and detail == (fmt, zero if a > 0 else -zero):
+        if kind == "unflushed" and detail == (fmt, Zero.SAME_SIGN) and zero is Zero.SAME_SIGN:
             return self.round(options[0] if a > 0 else -options[0], fmt, zero)
         if kind == "abs" and zero is Zero.SAME_SIGN:
             return self._outside_abs(a, lambda x: self.flush(x, fmt, zero))
@@ -210,12 +200,19 @@ class NormalForm(Kernel[int]):
         return sign * self._make("choice", tuple([sign * option for option in options]), key, width)
 
     def compare(self, outcomes: str, a: int, b: int) -> int:
+        numbers = [number for number in (self._value(a), self._value(b)) if number]
+        if any(number.is_nan for number in numbers):
+            return self.constant(BOOL, int("?" in outcomes))
+        if len(numbers) == 2:
+            return self.constant(BOOL, _ARITHMETIC.compare(outcomes, *numbers))
+        if a == b:
+            outcomes = ("<=>" if "=" in outcomes else "") + ("?" if "?" in outcomes else "")
         if not outcomes:
             return self.constant(BOOL, 0)
-        if outcomes == "?" and a == b:
-            return self.is_nan(a)
-        if "?" in outcomes:
-            opposite = "".join(outcome for outcome in "<=>" if outcome not in outcomes)
+        if outcomes == "?" and (a == b or numbers):
+            return self.is_nan(b if self._value(a) else a)
+        if "?" in outcomes or (outcomes == "<=>" and (a == b or numbers)):
+            opposite = "".join(outcome for outcome in "<=>?" if outcome not in outcomes)
             return self.integer("xor", BOOL, BOOL, self.compare(opposite, a, b), self.constant(BOOL, 1))
         a, b = self.loose(a), self.loose(b)
         if abs(a) < abs(b):
@@ -237,6 +234,7 @@ class NormalForm(Kernel[int]):
         true = self.constant(BOOL, 1)
         if kind == "xor" and true in operands:
             condition, a, b = sum(operands) - true, b, a
+        a, b = self._arm(condition, a, 1), self._arm(condition, b, 2)
         sign = -1 if a < 0 else 1
         return sign * self._make("select", (condition, sign * a, sign * b), None,
                                  self._width(a).either(self._width(b)))
@@ -247,10 +245,14 @@ class NormalForm(Kernel[int]):
             return self.constant(result, integers.compute(op, result.width, operand.width, *known))
         if op in _COMMUTATIVE:
             args = tuple(sorted(args))
+        if op in ("and", "or") and args[0] == args[1]:
+            return args[0]
         if known and op in ("xor", "and", "or"):
-            other = next(arg for arg in args if self.node(arg)[0] != "integer")
-            if known[0] == 0 and op != "and":
+            other, ones = next(arg for arg in args if self.node(arg)[0] != "integer"), (1 << result.width) - 1
+            if known[0] == (ones if op == "and" else 0):
                 return other
+            if op != "xor" and known[0] in (0, ones):
+                return self.constant(result, known[0])
             if (sign_logic := self._sign_logic(op, other, known[0])) is not None:
                 return sign_logic
         return self._make(op, args, (result, operand))
@@ -362,6 +364,21 @@ class NormalForm(Kernel[int]):
             found.add(abs(self.round(operands[0], detail[0], None) if kind in ROUNDINGS else ref))
         return found.pop() if len(found) == 1 else None
 
+    def _folded(self, operation: Callable[[Number, Number], Number], a: int, b: int) -> int | None:
+        """For a sum or a product: of two constants, or with a NaN."""
+        x, y = self._value(a), self._value(b)
+        if x and y:
+            return self._number(operation(x, y))
+        known = x or y
+        return self._number(NAN) if known and known.is_nan else None
+
+    def _arm(self, condition: int, ref: int, taken: int) -> int:
+        """An arm of a select, without a select on the same condition around it."""
+        kind, operands, _ = self.node(ref)
+        if kind != "select" or operands[0] != condition:
+            return ref
+        return operands[taken] if ref > 0 else -operands[taken]
+
     def _outside_abs(self, ref: int, odd_function: Callable[[int], int]) -> int:
         size = self.abs(odd_function(self.node(ref)[1][0]))
         return size if ref > 0 else -size
@@ -379,43 +396,7 @@ class NormalForm(Kernel[int]):
 
     def _sign_logic(self, op: str, other: int, mask: int) -> int | None:
         kind, operands, fmt = self.node(other)
-        if kind != "to_bits" or mask != fmt.sign_bit - (op == "and"):
+        if kind != "to_bits" or mask != (fmt.sign_bit - 1 if op == "and" else fmt.sign_bit):
             return None
         x = operands[0]
         return self.to_bits(-x if op == "xor" else self.abs(x) if op == "and" else -self.abs(x), fmt)
-
-    def _make(self, kind: str, operands: tuple[int, ...], detail: Any, width: Width = ANY) -> int:
-        node = kind, operands, detail
-        index = self._index.setdefault(node, len(self.nodes))
-        if index == len(self.nodes):
-            self.nodes.append(node)
-            self._widths.append(width)
-        return index
-
-    def _odd(self, kind: str, a: int, detail: Any = None, width: Width = ANY) -> int:
-        return self._make(kind, (a,), detail, width) if a > 0 else -self._make(kind, (-a,), detail, width)
-
-    def _width(self, ref: int) -> Width:
-        return self._widths[abs(ref)]
-
-    def _value(self, ref: int) -> Number | None:
-        kind, _, detail = self.nodes[abs(ref)]
-        if kind != "number":
-            return None
-        number: Number = detail if ref > 0 else detail.with_sign(True)
-        return number
-
-    def _number(self, number: Number) -> int:
-        negative, top, exponent, bottom, _ = number
-        if top and bottom:
-            common = math.gcd(top, bottom)
-            top, bottom = top // common, bottom // common
-            top_zeros, bottom_zeros = (top & -top).bit_length() - 1, (bottom & -bottom).bit_length() - 1
-            top, bottom, exponent = top >> top_zeros, bottom >> bottom_zeros, exponent + top_zeros - bottom_zeros
-        elif top or bottom:
-            top, bottom, exponent = min(top, 1), min(bottom, 1), 0
-        size = Number(False, top, exponent, bottom)
-        # A very long constant stays opaque, or a chain of unrounded constants would grow without end.
-        kind = "number" if top.bit_length() + bottom.bit_length() + abs(exponent) < _MAX_FOLDED_BITS else "long"
-        index = self._make(kind, (), size, widths.of_number(size))
-        return -index if negative else index

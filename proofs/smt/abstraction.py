@@ -254,11 +254,10 @@ class AbstractKernel(SolverKernel):
     def approximate(self, a: Value, fmt: Format, ulps: float) -> Value:
         number = self._approximations.setdefault((fmt, ulps), len(self._approximations))
         arguments = f"{a.nan} {self.is_infinite(a)} {ite(any_of(a.nan, a.infinite), ZERO, a.size)}"
-        nan, infinite, flips, size = (
+        nan, infinite, size = (
             f"({self.script.declare(f'approximate_{part}{number}', sort, 'Bool', 'Bool', 'Real')} {arguments})"
-            for part, sort in (("nan", "Bool"), ("infinite", "Bool"), ("flips", "Bool"), ("size", "Real")))
-        return self._stored(fmt, nan, infinite, differ(all_of(negation(a.nan), a.negative), flips),
-                            self.script.define("Real", size))
+            for part, sort in (("nan", "Bool"), ("infinite", "Bool"), ("size", "Real")))
+        return self._stored(fmt, any_of(a.nan, nan), infinite, a.negative, self.script.define("Real", size))
 
     def compare(self, outcomes: str, a: Value, b: Value) -> str:
         def less(x: Value, y: Value) -> str:

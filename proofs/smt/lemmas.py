@@ -1,119 +1,24 @@
-"""The identities that the normal form uses, and the bound stated for a contraction, each proved by Z3.
-
-The variables x and y are any real number, signed zero, infinity or NaN; v is a value of the format. The format and
-the tininess model are symbolic.
-"""
+"""Has Z3 prove the normal form's lemmas, the widths that it reckons with, and the bound for a contraction."""
 
 import time
-from collections.abc import Callable, Iterator
-from itertools import product
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from proofs.claims import DEFAULT_EFFORT, Effort
+from proofs.normal.form import NormalForm
+from proofs.normal.lemmas import IDENTITIES, INSTANCES, F, Implication, Lemma, Loosely, Symbols
+from proofs.normal.poison import Implications
 from proofs.smt.abstraction import AbstractKernel, Value
+from proofs.smt.bit_blasting import BitKernel
 from proofs.smt.solvers import Budget, ask_z3
-from proofs.smt.text import all_of, any_of, equal, negation
+from proofs.smt.text import TRUE, all_of, any_of, equal, negation
 from proofs.verdicts import Exact, Method, Unknown, Verdict
 from proofs.widths import ANY
-from semantics.environment import STATIC_ROUNDINGS, Rounding
-from semantics.formats import BOOL, DOUBLE
+from semantics.environment import Rounding
+from semantics.exact import Number, encode
+from semantics.formats import BOOL, Format, Integer, Type
 from semantics.kernel import Zero
-
-_F = DOUBLE  # Only its name: no lemma pins the format.
-
-
-class Symbols:
-    def __init__(self, k: AbstractKernel) -> None:
-        self.k = k
-        self.x, self.y = map(k.arbitrary, "xy")
-        self.v, self.p = k.input("v", _F), k.input("p", BOOL)
-        self.zero, self.one, self.two = (k.constant(_F, bits) for bits in (0, _F.one_bits, 1 << _F.width - 2))
-
-    def loosely(self, a: Any, b: Any) -> str:
-        return self.k.same(a, b, either_zero=True)
-
-
-Lemma = Callable[[AbstractKernel, Symbols], str]
-_SAME = Zero.SAME_SIGN
-_OPPOSITE = {Rounding.DOWN: Rounding.UP, Rounding.UP: Rounding.DOWN}
-
-
-def _unmeasured(a: Value) -> Value:
-    """The kernel would skip the very rounding that a lemma is about, if it knew the operand's width."""
-    return a._replace(width=ANY)
-
-
-def _implies(p: str, q: str) -> str:
-    return any_of(negation(p), q)
-
-
-def _keeps_zero_sign_local(k: AbstractKernel, s: Symbols) -> str:
-    functions: list[Callable[[Any], Any]] = [
-        lambda a: k.add(a, s.y), lambda a: k.mul(a, s.y), k.sqrt, lambda a: k.minimum(a, s.y, True),
-        lambda a: k.minimum(a, s.y, False), lambda a: k.integral(a, Rounding.DOWN), lambda a: k.round(a, _F, None)]
-    return all_of(*(s.loosely(f(s.x), f(k.flip_zero(s.x))) for f in functions))
-
-
-IDENTITIES: dict[str, Lemma] = {
-    "sum-commutes": lambda k, s: k.same(k.add(s.x, s.y), k.add(s.y, s.x)),
-    "product-commutes": lambda k, s: k.same(k.mul(s.x, s.y), k.mul(s.y, s.x)),
-    "minimum-commutes": lambda k, s: all_of(*(
-        all_of(k.same(k.minimum(s.x, s.y, skip), k.minimum(s.y, s.x, skip)), k.same(k.minimum(s.x, s.x, skip), s.x))
-        for skip in (True, False))),
-    "negative-zero-is-neutral": lambda k, s: k.same(k.add(s.x, k.neg(s.zero)), s.x),
-    "one-is-neutral": lambda k, s: k.same(k.mul(s.x, s.one), s.x),
-    "doubling": lambda k, s: k.same(k.add(s.x, s.x), k.mul(s.x, s.two)),
-    "division-is-by-reciprocal": lambda k, s: k.same(k.div(s.x, s.y), k.mul(s.x, k.div(s.one, s.y))),
-    "sign-leaves-product": lambda k, s: all_of(k.same(k.mul(k.neg(s.x), s.y), k.neg(k.mul(s.x, s.y))),
-                                               k.same(k.div(s.one, k.neg(s.x)), k.neg(k.div(s.one, s.x)))),
-    "sign-leaves-rounding": lambda k, s: all_of(*(
-        k.same(k.round(k.neg(s.x), _F, zero), k.neg(k.round(s.x, _F, zero and Zero(-zero))))
-        for zero in (None, *Zero))),
-    "sign-leaves-flush": lambda k, s: all_of(*(
-        k.same(k.flush(k.neg(s.v), _F, zero), k.neg(k.flush(s.v, _F, Zero(-zero)))) for zero in Zero)),
-    "sign-leaves-integral": lambda k, s: all_of(*(
-        k.same(k.integral(k.neg(s.x), way), k.neg(k.integral(s.x, _OPPOSITE.get(way, way))))
-        for way in STATIC_ROUNDINGS)),
-    "sign-leaves-copysign-and-select": lambda k, s: all_of(
-        k.same(k.copysign(s.x, k.neg(s.y)), k.neg(k.copysign(k.abs(s.x), s.y))),
-        k.same(k.copysign(s.x, k.abs(s.y)), k.abs(k.abs(k.neg(s.x)))),
-        k.same(k.select(s.p, k.neg(s.x), k.neg(s.y)), k.neg(k.select(negation(s.p), s.y, s.x)))),
-    "rounding-keeps-a-value": lambda k, s: all_of(k.same(k.round(_unmeasured(s.v), _F, None), s.v), *(
-        k.same(k.round(_unmeasured(s.v), _F, zero), k.flush(s.v, _F, zero)) for zero in Zero)),
-    "flushing-twice": lambda k, s: all_of(*(
-        k.same(k.flush(_unmeasured(once), _F, second), once) for first, second in product(Zero, Zero)
-        for once in (k.flush(s.v, _F, first), k.round(s.x, _F, first)))),
-    "a-skipped-flush-is-caught-up": lambda k, s: all_of(
-        k.same(k.flush(k.round_unflushed(s.x, _F, _SAME), _F, _SAME), k.round(s.x, _F, _SAME)),
-        k.same(k.round_unflushed(_unmeasured(s.v), _F, _SAME), s.v),
-        k.same(k.round_unflushed(k.neg(s.x), _F, _SAME), k.neg(k.round_unflushed(s.x, _F, _SAME)))),
-    "abs-leaves-product-and-rounding": lambda k, s: all_of(
-        k.same(k.mul(k.abs(s.x), k.abs(s.y)), k.abs(k.mul(s.x, s.y))),
-        k.same(k.flush(k.abs(s.v), _F, _SAME), k.abs(k.flush(s.v, _F, _SAME))),
-        k.same(k.round_unflushed(k.abs(s.x), _F, _SAME), k.abs(k.round_unflushed(s.x, _F, _SAME))),
-        *(k.same(k.round(k.abs(s.x), _F, zero), k.abs(k.round(s.x, _F, zero))) for zero in (None, _SAME))),
-    "flushed-sign-is-either": lambda k, s: all_of(*(
-        any_of(*(k.same(flush(a, _F, _SAME), flush(a, _F, zero)) for zero in (Zero.POSITIVE, Zero.NEGATIVE)))
-        for flush, a in ((k.flush, s.v), (k.round, s.x)))),
-    "comparisons-mirror": lambda k, s: all_of(
-        equal(k.compare("<", s.x, s.y), k.compare(">", s.y, s.x)),
-        equal(k.compare("=", s.x, s.y), k.compare("=", s.y, s.x)),
-        equal(k.compare("<=", s.x, s.y), k.compare("=>", k.neg(s.x), k.neg(s.y))),
-        equal(k.compare("<?", s.x, s.y), negation(k.compare("=>", s.x, s.y))),
-        *(equal(k.compare(outcome, s.x, s.y), k.compare(outcome, k.flip_zero(s.x), s.y)) for outcome in "<=>")),
-    "sign-leaves-sum-but-for-zero": lambda k, s: s.loosely(k.add(k.neg(s.x), k.neg(s.y)), k.neg(k.add(s.x, s.y))),
-    "either-zero-is-neutral-but-for-zero": lambda k, s: s.loosely(k.add(s.x, s.zero), s.x),
-    "flushes-agree-but-for-zero": lambda k, s: all_of(*(
-        all_of(s.loosely(k.round(k.flip_zero(s.x), _F, zero), k.round(s.x, _F, _SAME)),
-               s.loosely(k.flush(k.flip_zero(s.v), _F, zero), k.flush(s.v, _F, _SAME))) for zero in Zero)),
-    "zero-sign-stays-local": _keeps_zero_sign_local,
-    "nan-propagates": lambda k, s: _implies(s.x.nan, all_of(*(
-        y.nan for y in (k.add(s.x, s.y), k.mul(s.x, s.y), k.div(s.one, s.x), k.sqrt(s.x))))),
-    "rounding-makes-no-nan-and-keeps-infinity": lambda k, s: all_of(*(
-        all_of(equal(y.nan, s.x.nan), _implies(k.is_infinite(s.x), k.is_infinite(y)),
-               equal(k.is_infinite(y), k.is_infinite(k.round(s.x, _F, None))))
-        for y in (k.round(s.x, _F, zero) for zero in Zero))),
-}
 
 _REALS = "".join(f"(declare-const {name} Real)" for name in ("a", "b", "A", "B", "lowA", "lowB"))
 _ROUNDING = """(declare-fun round (Real) Real)(declare-fun ulp (Real) Real)
@@ -134,15 +39,120 @@ INEQUALITIES = {
 }
 
 
-def identity_query(lemma: Lemma) -> str:
-    kernel = AbstractKernel()
-    claim = lemma(kernel, Symbols(kernel))
-    return kernel.script.text(*kernel.relations(), negation(claim))
+class _UnmeasuredKernel(AbstractKernel):
+    """Knowing an operand's width, it would skip the very rounding that a lemma is about."""
+
+    def round(self, a: Value, fmt: Format, zero: Zero | None) -> Value:
+        return super().round(a._replace(width=ANY), fmt, zero)
+
+    def round_unflushed(self, a: Value, fmt: Format, zero: Zero) -> Value:
+        return super().round_unflushed(a._replace(width=ANY), fmt, zero)
+
+    def round_toward(self, direction: Rounding, a: Value, fmt: Format, zero: Zero | None) -> Value:
+        return super().round_toward(direction, a._replace(width=ANY), fmt, zero)
+
+    def flush(self, a: Value, fmt: Format, zero: Zero) -> Value:
+        return super().flush(a._replace(width=ANY), fmt, zero)
+
+
+class _Reader:
+    """Turns a normal form's references back into a solver's values."""
+
+    def __init__(self, form: NormalForm, k: AbstractKernel | BitKernel) -> None:
+        self.form = form
+        self.k: Any = k
+        self.symbols = Symbols(k, lambda name: self.k.arbitrary(f"real_{name}"), self._choice)
+
+    def claim(self, written: Any, normal: Any) -> str:
+        k = self.k
+        if isinstance(written, Implication):
+            accepted = Implications(self.form).holds(*normal)
+            return any_of(negation(written.premise), written.conclusion) if accepted else TRUE
+        if isinstance(written, Loosely):
+            return str(k.same(written.value, self.read(self.form.loose(normal.value), F), either_zero=True))
+        if isinstance(written, str):
+            return equal(written, self.read(normal, k.script.type_of(written)))
+        return str(k.same(written, self.read(normal, getattr(written, "format", F))))
+
+    def read(self, ref: int, type_: Type) -> Any:
+        """`type_` is that of any constant that the reference is or selects."""
+        kind, operands, detail = self.form.node(ref)
+        k, read = self.k, self.read
+        if kind in _ON_FLOATS:
+            value = _ON_FLOATS[kind](k, detail, *(read(x, F) for x in operands))
+        elif kind in ("input", "number", "integer"):
+            value = self._leaf(kind, detail, type_)
+        elif kind == "select":
+            value = k.select(read(operands[0], BOOL), *(read(x, type_) for x in operands[1:]))
+        elif kind == "choice":
+            value = self._choice(detail, [read(x, type_) for x in operands])
+        elif kind == "function":
+            value = self.symbols.call(detail.partition("_")[0], *(read(x, F) for x in operands))
+        elif kind == "power_of_two":
+            value = self.symbols.scaled(self.symbols.one, None)
+        elif kind == "from_bits":
+            value = k.from_bits(read(operands[0], Integer(detail.width)), detail)
+        elif kind == "from_integer":
+            value = k.from_integer(read(operands[0], detail[0]), *detail)
+        else:
+            value = k.integer(kind, *detail, *(read(x, detail[1]) for x in operands))
+        return value if ref > 0 else k.neg(value)
+
+    def _leaf(self, kind: str, detail: Any, type_: Type) -> Any:
+        if kind == "input":
+            return self.symbols.real(detail[0]) if detail[1] is _REAL else self.k.input(*detail)
+        if isinstance(detail, Number):
+            assert isinstance(type_, Format)
+            return self.k.constant(type_, encode(type_, detail))
+        return self.k.constant(type_, detail)
+
+    def _choice(self, key: Hashable, options: Sequence[Any]) -> Any:
+        first, second = options
+        return self.k.select(self.k.script.unknown("Bool", f"choice {key}"), second, first)
+
+
+_REAL = Integer(0)  # To the normal form, an input of no format has any width.
+_ON_FLOATS: dict[str, Callable[..., Any]] = {
+    "sum": lambda k, _, a, b: k.add(a, b),
+    "product": lambda k, _, a, b: k.mul(a, b),
+    "reciprocal": lambda k, _, a: k.reciprocal(k.constant(F, F.one_bits), a),
+    "sqrt": lambda k, _, a: k.sqrt(a),
+    "abs": lambda k, _, a: k.abs(a),
+    "copysign": lambda k, _, a, b: k.copysign(a, b),
+    "flip": lambda k, _, a: k.flip_zero(a),
+    "minimum": lambda k, skip_nan, a, b: k.minimum(a, b, skip_nan),
+    "integral": lambda k, direction, a: k.integral(a, direction),
+    "round": lambda k, how, a: k.round(a, *how),
+    "directed": lambda k, how, a: k.toward(how[2]).round(a, *how[:2]),
+    "unflushed": lambda k, how, a: k.round_unflushed(a, *how),
+    "flush": lambda k, how, a: k.flush(a, *how),
+    "approximate": lambda k, how, a: k.approximate(a, *how),
+    "compare": lambda k, outcomes, a, b: k.compare("".join(sorted(outcomes)), a, b),
+    "is_nan": lambda k, _, a: k.is_nan(a),
+    "is_infinite": lambda k, _, a: k.is_infinite(a),
+    "to_integer": lambda k, how, a: k.to_integer(a, *how),
+    "unconvertible": lambda k, how, a: k.unconvertible(a, *how),
+    "to_bits": lambda k, fmt, a: k.to_bits(a, fmt),
+}
+
+
+def query_for(lemma: Lemma, bit_by_bit: bool = False) -> str:
+    """That the normal form changes one of the lemma's values."""
+    form, k = NormalForm(), BitKernel() if bit_by_bit else _UnmeasuredKernel()
+    reader = _Reader(form, k)
+    normal = lemma(form, Symbols(form, partial(form.input, type_=_REAL), form.choice))
+    claims = [reader.claim(*pair) for pair in zip(lemma(k, reader.symbols), normal, strict=True)]
+    axioms = list(k.relations()) if isinstance(k, AbstractKernel) else []
+    return k.script.text(*axioms, negation(all_of(*claims)))
+
+
+def lemma_queries() -> Iterator[tuple[str, str, Method]]:
+    yield from ((name, query_for(lemma), Method.ABSTRACTION) for name, lemma in IDENTITIES.items())
+    yield from ((name, query_for(lemma, bit_by_bit=True), Method.Z3) for name, lemma in INSTANCES.items())
+    yield from ((name, f"{text}\n(check-sat)\n", Method.REALS) for name, text in INEQUALITIES.items())
 
 
 def prove_lemmas(effort: Effort = DEFAULT_EFFORT) -> Iterator[tuple[str, Verdict]]:
-    queries = [(name, identity_query(lemma), Method.ABSTRACTION) for name, lemma in IDENTITIES.items()]
-    queries += [(name, f"{text}\n(check-sat)\n", Method.REALS) for name, text in INEQUALITIES.items()]
-    for name, query, method in queries:
+    for name, query, method in lemma_queries():
         answer = ask_z3(query, Budget(time.monotonic() + effort.timeout, effort.emit_smt2), "lemma")
         yield name, Exact(method) if answer == "unsat" else Unknown(method, reason=f"Z3 answered {answer}")

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from proofs.cases import Case, without_flags
+from proofs.cases import Case, without, without_flags
 from proofs.smt.solvers import Budget
 from proofs.smt.solving import fits_abstraction, proved_abstractly
 from semantics.approximation import close_reciprocal
 from semantics.expansion import FUSABLE, RECIPROCAL
-from semantics.flags import POISONING, Flags, Licence
-from semantics.terms import Term, transform
+from semantics.flags import POISONING, Licence
 
 _MARKS = {FUSABLE: Licence.FMULADD, RECIPROCAL: Licence.ARCP}
 _FLAGS = (Licence.CONTRACT, Licence.NSZ, Licence.NNAN, Licence.NINF)
@@ -36,11 +35,7 @@ def needed(case: Case, budget: Budget, granted: frozenset[Licence] = frozenset()
     withheld: frozenset[Licence] = frozenset()
     for licence in [x for x in licences if x not in granted] if len(licences) > 1 else ():
         trial = withheld | {licence}
-        weaker = replace(written, source=_without(case.source, POISONING & trial))
+        weaker = replace(written, source=without(case.source, POISONING & trial))
         if proved_abstractly(weaker, budget.share(3.0), trial, naming=True):
             withheld = trial
     return frozenset(licences) - withheld
-
-
-def _without(roots: tuple[Term, ...], flags: Flags) -> tuple[Term, ...]:
-    return transform(roots, lambda term, args: term.rebuilt(args, term.flags - flags) if args else term)

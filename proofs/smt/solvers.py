@@ -60,22 +60,21 @@ def ask_z3(query: str, budget: Budget, kind: str) -> str:
 
 
 def run_z3(query: str, seconds: float) -> str:
+    """In a context of our own, and with no global parameter: the caller may use Z3 too."""
     import z3
 
-    if not hasattr(_local, "context"):
-        _local.context = z3.Context()
-        # Z3 would otherwise swallow Ctrl-C and answer `unknown`.
-        z3.set_param("ctrl_c", False)
-    context: Any = _local.context
-    milliseconds = min(max(int(seconds * 1000), 1), 1 << 30)
+    context = _local.__dict__.get("context") or _local.__dict__.setdefault("context", z3.Context())
+    solver: Any = z3.SolverFor("QF_FP", ctx=context) if "FloatingPoint" in query else z3.SimpleSolver(ctx=context)
+    # Without `ctrl_c`, Z3 would swallow Ctrl-C and answer `unknown`.
+    solver.set("timeout", min(max(int(seconds * 1000), 1), 1 << 30), "ctrl_c", False)
     try:
-        output = z3.Z3_eval_smtlib2_string(context.ref(), f"(set-option :timeout {milliseconds})(push){query}(pop)")
+        solver.from_string(query)
+        return str(solver.check())
     except z3.Z3Exception as error:
         del _local.context
         if "canceled" not in str(error) and "memory" not in str(error):
             raise
         return "unknown"
-    return output.strip() if output.strip() in ("sat", "unsat") else "unknown"
 
 
 def ask_in_child(solver: str, query: str, symbols: list[str], budget: Budget) -> tuple[str, dict[str, int]]:

@@ -121,6 +121,10 @@ class Script:
             return TRUE if bits else FALSE
         return self.define(sort_of(type_), f"(_ bv{bits} {type_.width})")
 
+    def type_of(self, integer: str) -> Integer:
+        width = re.search(r"BitVec (\d+)", self._sorts.get(integer, "Bool"))
+        return Integer(int(width[1]) if width else 1)
+
     def select(self, condition: str, a: str, b: str) -> str:
         """Between two integers. Every one but a truth value has a name."""
         return self.define(self._sorts.get(a, "Bool"), ite(condition, a, b))

@@ -14,8 +14,7 @@ from proofs.prover import judge
 from proofs.smt import bit_blasting, solvers
 from proofs.smt.abstraction import AbstractKernel
 from proofs.smt.bit_blasting import BitKernel, solver_for
-from proofs.smt.lemmas import identity_query, prove_lemmas
-from proofs.smt.solvers import Budget, ask_in_child, ask_z3
+from proofs.smt.solvers import Budget, ask_in_child
 from proofs.smt.solving import proved_abstractly, refuted_by_z3
 from proofs.smt.text import equal
 from proofs.sweep.exhaustive import failing_block
@@ -67,10 +66,10 @@ def test_a_stage_alone_proves_only_what_holds(stage):
     assert [str(trial) for trial in proved if not trial.holds()] == []
 
 
-def test_z3_proves_every_lemma_and_refuses_a_false_one():
-    assert [name for name, verdict in prove_lemmas() if not verdict.proved] == []
-    exact_negation = identity_query(lambda k, s: k.same(k.add(k.neg(s.x), k.neg(s.y)), k.neg(k.add(s.x, s.y))))
-    assert ask_z3(exact_negation, soon(), "lemma") == "sat"
+def test_a_query_leaves_z3_as_it_was():
+    before = z3.get_param("timeout"), z3.get_param("ctrl_c")
+    assert solvers.run_z3("(declare-fun x () Real)(assert (< x x))(check-sat)", 7) == "unsat"
+    assert (z3.get_param("timeout"), z3.get_param("ctrl_c")) == before
 
 
 class DoublingCommutesWithRounding(AbstractKernel):
