@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from proofs.cases import Case
 from proofs.claims import Effort
+from proofs.identities import rewritten_sources
 from proofs.normal.matching import Attempt, BridgeBuilder, Matcher
 from proofs.normal.quotients import algebraic_bridge, reciprocal_bridge
 from proofs.normal.reassociation import regroupable, regroups_no_further
@@ -17,7 +18,7 @@ from proofs.search.replay import Fault, Replay
 from proofs.smt.solvers import Budget, OutOfTime
 from proofs.verdicts import Method
 from semantics.approximation import tolerance
-from semantics.flags import Licence
+from semantics.flags import POISONING, Licence
 from semantics.fused import NoInstruction
 
 if TYPE_CHECKING:
@@ -96,7 +97,8 @@ class Decision:
         return None
 
     def quickly(self) -> Outcome | None:
-        return self.run([self.normal_form, lambda: self.sample(QUICK_SAMPLES, directed=False), self.revised_forms])
+        return self.run([self.normal_form, lambda: self.sample(QUICK_SAMPLES, directed=False), self.revised_forms,
+                         self.identities])
 
     def thoroughly(self) -> Outcome | None:
         return self.run([lambda: self.sample(DIRECTED_SAMPLES), self.abstraction, self.local_lemmas,
@@ -128,6 +130,15 @@ class Decision:
             attempt = self._matcher.attempt(self._builders)
             if proof := self._accepted(attempt, Method.NORMAL_FORM):
                 return proof
+        return None
+
+    def identities(self) -> Proof | None:
+        for source in rewritten_sources(self.case.source) if self.case.licensed and not self.case.settled else ():
+            further = Decision(replace(self.case, source=source), self.effort, self.budget)
+            proof = further.run([further.normal_form, further.revised_forms])
+            if isinstance(proof, Proof):
+                keeps_flags = any(term.flags & POISONING for term in self.case.target_order)
+                return Proof(proof.method, frozenset({Licence.REASSOC, *(proof.licences or ())}), False, keeps_flags)
         return None
 
     def sample(self, count: int, directed: bool = True) -> Refutation | None:
