@@ -9,13 +9,13 @@ from proofs.cases import Case
 from proofs.fingerprints import PRIME, fingerprints, unsigned
 from semantics.formats import Format
 from semantics.interpreter import EXACT, ON_NAN, RESULT, Site
+from semantics.multiply_adds import MULTIPLY_ADDS
 from semantics.nans import heeds_signalling
 from semantics.terms import Term
 
 PRODUCT = -3  # With an fma or mad: its product, which is no site of the interpreter's.
 MAX_GUESSES = 6
 
-_FUSED = ("fma", "mad")
 
 
 class Correspondence:
@@ -129,10 +129,10 @@ class Correspondence:
 
     def _key(self, site: Site) -> tuple[int, int]:
         term, index = site
-        reader = self._value((term, PRODUCT if term.op in _FUSED and index in (0, 1) else RESULT))
+        reader = self._value((term, PRODUCT if term.op in MULTIPLY_ADDS and index in (0, 1) else RESULT))
         return unsigned(reader), unsigned(self._value(site))
 
 
 def _reads(term: Term, with_product: bool) -> list[Site]:
     sites = [(term, index) for index, arg in enumerate(term.args) if isinstance(arg.type, Format)]
-    return [(term, PRODUCT), *sites] if with_product and term.op in _FUSED else sites
+    return [(term, PRODUCT), *sites] if with_product and term.op in MULTIPLY_ADDS else sites

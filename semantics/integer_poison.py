@@ -18,10 +18,11 @@ def poison_condition(term: Term) -> Term | None:
 
 def undefined_condition(term: Term) -> Term | None:
     """Where a division is undefined behaviour."""
-    if term.op not in ("udiv", "urem", "sdiv", "srem"):
+    divides = OPERATIONS[term.op].divides if term.args else ""
+    if not divides:
         return None
     a, b = term.args
-    if term.op in ("udiv", "urem"):
+    if divides == "unsigned":
         return _is("eq", b, 0)
     return apply("or", _is("eq", b, 0), apply("and", _is("eq", a, _sign_bit(a)), _is("eq", b, -1)))
 
@@ -39,7 +40,7 @@ def _conditions(term: Term) -> Iterator[Term]:
     if not term.args:
         return
     operation, first = OPERATIONS[term.op], term.args[0]
-    if term.op in ("shl", "lshr", "ashr"):
+    if operation.shifts:
         amount = term.args[1]
         if amount.op != "constant" or amount.detail >= first.type.width:
             yield _is("ugt", amount, first.type.width - 1)
@@ -68,7 +69,7 @@ def _wraps(term: Term, signed: bool) -> Term:
 
 
 def _loses_bits(term: Term) -> Term:
-    if term.op in ("udiv", "sdiv"):
+    if OPERATIONS[term.op].divides:
         return _is("ne", apply(term.op.replace("div", "rem"), *term.args), 0)
     return comparison("icmp", "ne", apply("shl", apply(term.op, *term.args), term.args[1]), term.args[0])
 

@@ -54,6 +54,9 @@ class Operation:
     commutative: bool = False  # In its first two operands.
     always_flushes: bool = False
     continuous: bool = False  # Over the reals, wherever it is finite.
+    polynomial: bool = False  # Over the reals, a sum or a product of its operands, or both.
+    shifts: bool = False  # By its second operand.
+    divides: str = ""  # `signed` or `unsigned`, for a quotient or remainder of integers.
     selects: str = ""  # `<` for a minimum and `>` for a maximum.
     to_whole: Rounding | None = None  # The direction in which it rounds to a whole number.
     domain: tuple[float, float] = libm.ANYWHERE  # Outside this, the first operand can give NaN.
@@ -70,6 +73,10 @@ class Operation:
     @property
     def arity(self) -> int:
         return len(self.signature.operands)
+
+    @property
+    def is_multiply_add(self) -> bool:
+        return self.polynomial and self.arity == 3
 
     @property
     def changes_format(self) -> bool:
@@ -145,9 +152,8 @@ def _library(name: str, arity: int = 1, intrinsic: bool = True, **traits: Any) -
                        library=function, sets_errno=True, approximable=True, domain=function.domain, **traits)
 
 
-def _instruction(name: str, *flags: str, meaning: Callable[..., Any] = integers.primitive,
-                 commutative: bool = False) -> Operation:
-    return Operation(Kind.BITS, on_integers(2), meaning, name, integer_flags=flags, commutative=commutative)
+def _instruction(name: str, *flags: str, meaning: Callable[..., Any] = integers.primitive, **traits: Any) -> Operation:
+    return Operation(Kind.BITS, on_integers(2), meaning, name, integer_flags=flags, **traits)
 
 
 def _integer_cast(name: str, resizing: Resizing, *flags: str) -> Operation:
@@ -159,12 +165,13 @@ def _intrinsic(name: str, arity: int, meaning: Callable[..., Any], **traits: Any
     return Operation(Kind.BITS, on_integers(arity), meaning, intrinsics=(f"llvm.{name}",), **traits)
 
 
-_FMA = _arithmetic(3, lambda k, t, a, b, c: k.add(k.mul(a, b), c), commutative=True, continuous=True)
+_POLYNOMIAL = {"polynomial": True, "continuous": True}
+_FMA = _arithmetic(3, lambda k, t, a, b, c: k.add(k.mul(a, b), c), commutative=True, **_POLYNOMIAL)
 
 _FLOATING_POINT = {
-    "fadd": _arithmetic(2, lambda k, t, a, b: k.add(a, b), instruction="fadd", commutative=True, continuous=True),
-    "fsub": _arithmetic(2, lambda k, t, a, b: k.add(a, k.neg(b)), instruction="fsub", continuous=True),
-    "fmul": _arithmetic(2, lambda k, t, a, b: k.mul(a, b), instruction="fmul", commutative=True, continuous=True),
+    "fadd": _arithmetic(2, lambda k, t, a, b: k.add(a, b), instruction="fadd", commutative=True, **_POLYNOMIAL),
+    "fsub": _arithmetic(2, lambda k, t, a, b: k.add(a, k.neg(b)), instruction="fsub", **_POLYNOMIAL),
+    "fmul": _arithmetic(2, lambda k, t, a, b: k.mul(a, b), instruction="fmul", commutative=True, **_POLYNOMIAL),
     "fdiv": _arithmetic(2, lambda k, t, a, b: k.div(a, b), instruction="fdiv", sign_operand=1, continuous=True,
                         approximable=True),
     "frem": _arithmetic(2, _applied(floats.TRUNCATED_REMAINDER), instruction="frem", c=("fmod",), sets_errno=True),
@@ -251,16 +258,16 @@ _INTEGER = {
     "add": _instruction("add", *_WRAPS, commutative=True),
     "sub": _instruction("sub", *_WRAPS),
     "mul": _instruction("mul", *_WRAPS, commutative=True),
-    "udiv": _instruction("udiv", "exact"),
-    "sdiv": _instruction("sdiv", "exact", meaning=integers.signed_quotient),
-    "urem": _instruction("urem"),
-    "srem": _instruction("srem", meaning=integers.signed_remainder),
+    "udiv": _instruction("udiv", "exact", divides="unsigned"),
+    "sdiv": _instruction("sdiv", "exact", meaning=integers.signed_quotient, divides="signed"),
+    "urem": _instruction("urem", divides="unsigned"),
+    "srem": _instruction("srem", meaning=integers.signed_remainder, divides="signed"),
     "and": _instruction("and", commutative=True),
     "or": _instruction("or", "disjoint", commutative=True),
     "xor": _instruction("xor", commutative=True),
-    "shl": _instruction("shl", *_WRAPS),
-    "lshr": _instruction("lshr", "exact"),
-    "ashr": _instruction("ashr", "exact"),
+    "shl": _instruction("shl", *_WRAPS, shifts=True),
+    "lshr": _instruction("lshr", "exact", shifts=True),
+    "ashr": _instruction("ashr", "exact", shifts=True),
     "trunc": _integer_cast("trunc", Resizing.NARROWS, *_WRAPS),
     "zext": _integer_cast("zext", Resizing.WIDENS, "nneg"),
     "sext": _integer_cast("sext", Resizing.WIDENS),
@@ -295,6 +302,10 @@ STRUCTURES = {
     **{f"llvm.{sign}{op}.with.overflow": (op, f"{sign}{op}_overflows")
        for sign in "su" for op in ("add", "sub", "mul")},
 }
+
+
+def operations_where(has_trait: Callable[[Operation], object]) -> tuple[str, ...]:
+    return tuple(op for op, row in OPERATIONS.items() if has_trait(row))
 
 
 def operand_with_nan_bits(term: Term) -> int | None:

@@ -8,11 +8,11 @@ from semantics.approximation import tolerance
 from semantics.expansion import FUSABLE, RECIPROCAL, is_unit, literal_bits
 from semantics.flags import FAST, Flags
 from semantics.formats import Format
-from semantics.operations import OPERATIONS
+from semantics.operations import OPERATIONS, operations_where
 from semantics.terms import Term
 
-RING = ("fadd", "fsub", "fmul", "fma", "mad")
-_ALGEBRAIC = frozenset({*RING, "fdiv", "sqrt", "ldexp", *(op for op, row in OPERATIONS.items() if row.library)})
+RING = operations_where(lambda row: row.polynomial)
+_ALGEBRAIC = frozenset({*RING, "fdiv", "sqrt", "ldexp", *operations_where(lambda row: row.library)})
 _MARKS = frozenset({FUSABLE, RECIPROCAL})
 _TRANSPARENT = ("fneg", "fabs", "fpext", "poison_if")
 

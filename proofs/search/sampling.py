@@ -14,6 +14,7 @@ from semantics.error_free import Floats
 from semantics.expansion import expand
 from semantics.formats import Format, Integer, Type
 from semantics.interpreter import Interpreter, State
+from semantics.operations import OPERATIONS, Detail
 from semantics.terms import Term, inputs_of, ordered
 
 Samples = dict[str, Any]
@@ -156,7 +157,7 @@ class _Solver:
         return None
 
     def _aim(self, goal: Term, constants: Sequence[Term]) -> tuple[Term, Any]:
-        if goal.op in ("fcmp", "compare", "minnum", "maxnum", "minimum", "maximum"):
+        if OPERATIONS[goal.op].selects or OPERATIONS[goal.op].detail is Detail.FLOAT_PREDICATE:
             side = int(self.rng.integers(2)) if goal.args[1].op != "constant" else 0
             return goal.args[side], self.value(goal.args[1 - side])
         goal = goal if isinstance(goal.type, Format) else goal.args[-1]

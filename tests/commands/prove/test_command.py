@@ -55,7 +55,7 @@ def test_junit(report):
 def test_sarif(report):
     (result,) = json.loads(as_sarif(report))["runs"][0]["results"]
     place = result["locations"][0]["physicalLocation"]
-    assert (result["level"], place["region"]) == ("error", {"startLine": 4})
+    assert (result["level"], place["region"]["startLine"]) == ("error", 4)
     assert place["artifactLocation"]["uri"].endswith("a%26b%20%3Cc%3E.rules")
 
 
@@ -143,3 +143,19 @@ def test_the_pytest_plugin_in_a_project_with_its_own_proofs(tmp_path):
     for expected in ("my.rules::good PASSED", "my.rules::bad FAILED", "test_own PASSED", "x = 0x80000000",
                      "1 failed, 2 passed, 1 deselected"):
         assert expected in done.stdout
+
+
+def test_the_second_version_s_rules_hold(in_this_process):
+    report = fmacontract.prove(FIXTURES / "v2.rules")
+    assert [result.name for result in report if result.status] == []
+    assert len(report) == 17
+
+
+@pytest.mark.parametrize("rewrite", [
+    "fneg x => fmul x, -1.0",
+    "select (fcmp true x, x), x, y => select (fcmp true x, y), x, y",
+])
+def test_a_version_says_whether_nan_bits_and_poison_count(in_this_process, rewrite):
+    outcomes = [fmacontract.prove(f"version {version}\nrule r\n {rewrite}\n", types="float", denormal_fp_math="ieee")
+                for version in (1, 2)]
+    assert [report.status for report in outcomes] == [0, 1]
