@@ -241,6 +241,7 @@ class Function:
     blocks: list[Block] = field(default_factory=list)
     attributes: dict[str, str] = field(default_factory=dict)
     is_machine_code: bool = False  # Lifted: it has no poison, licences or undefined behaviour, and flushes as written.
+    library_code: frozenset[Instruction] = frozenset()  # Inlined from a maths library: its fmas were written as such.
     caveats: tuple[str, ...] = ()  # Unverified facts about the hardware that a lifted function leans on.
     names: dict[str, Value | Block] = field(default_factory=dict)  # By spelling, in order of definition.
     records: list[Span] = field(default_factory=list)  # Debug records and `uselistorder`: not uses.

@@ -1,13 +1,13 @@
 """Changes a lifted kernel in place: puts one operation for a sequence, and removes what is then unused."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from fmacontract.ir.attributes import NO_EFFECTS
 from fmacontract.ir.instructions import Call, Opaque
 from fmacontract.ir.model import Constant, Function, Instruction, Value
 from fmacontract.ir.types import VOID, ValueType
-from fmacontract.machine.gpu.patterns import Bindings, Pattern, Signed, match
+from fmacontract.machine.gpu.patterns import Bindings, Pattern, Signed, matches
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import Format
 from semantics.literals import parse_number
@@ -23,6 +23,7 @@ class Idiom(NamedTuple):
     meaning: Pattern
     flags: Flags = NO_FLAGS
     approximate: tuple[str, ...] = ()
+    holds: Callable[[Bindings], bool] | None = None
 
 
 def collapse(function: Function, idioms: Iterable[Idiom]) -> list[Idiom]:
@@ -43,9 +44,9 @@ def collapse(function: Function, idioms: Iterable[Idiom]) -> list[Idiom]:
 
 def _first_match(idioms: Iterable[Idiom], instruction: Instruction) -> tuple[Idiom, Bindings] | None:
     for idiom in idioms:
-        bindings = match(idiom.sequence, instruction)
-        if bindings is not None:
-            return idiom, bindings
+        for bindings in matches(idiom.sequence, instruction):
+            if idiom.holds is None or idiom.holds(bindings):
+                return idiom, bindings
     return None
 
 

@@ -74,8 +74,8 @@ def _is_not(instruction: Instruction) -> bool:
     return isinstance(mask, Constant) and mask.splat == 1
 
 
-def match(pattern: Pattern, value: Value) -> Bindings | None:
-    return next(_matches(pattern, Signed(value), {}), None)
+def matches(pattern: Pattern, value: Value) -> Iterator[Bindings]:
+    return _matches(pattern, Signed(value), {})
 
 
 def _matches(pattern: Pattern | float, seen: Signed, bound: Bindings) -> Iterator[Bindings]:

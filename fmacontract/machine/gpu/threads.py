@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import islice
 
 from fmacontract.ir.attributes import NO_EFFECTS, Access
 from fmacontract.ir.bits import Bits
@@ -12,27 +11,19 @@ from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.pointers import pointer_to
 from fmacontract.machine.frame.state import Machine, floats_in
 from fmacontract.machine.gpu.editing import add_before, replace_uses
-from semantics.formats import DOUBLE, FLOAT
+from semantics.formats import FLOAT
 from semantics.terms import Term
 
 SHARED_SPACE, CONSTANT_SPACE, LOCAL_SPACE = 3, 4, 5
 SHUFFLE = "gpu.shuffle."  # Starts the name of a call that gives its first argument as another thread has it.
 BARRIER = "gpu.barrier"
-_RECENT_TERMS = 32  # Searched for the shuffle of a double's other half.
 _BETWEEN_THREADS = replace(NO_EFFECTS, inaccessible_memory=Access.READWRITE, is_convergent=True)
 
 
 def shuffled(machine: Machine, kind: str, value: Bits, *selectors: Bits) -> Bits:
-    """A word travels as a float, which keeps its bits. For an audit, half of a double travels with the other half."""
-    first = value.runs[0]
-    if machine.strict or first.term is None or first.term.type != DOUBLE or len(value.runs) > 1 or first.inverted:
-        terms = [value.read(FLOAT), *map(integers.term_of, selectors)]
-        return Bits.of(machine.intrinsic(SHUFFLE + kind, FLOAT, *terms, is_pure=not machine.strict))
-    here = machine.timeline[-1][0]
-    recent = islice(reversed(machine.moments), _RECENT_TERMS)
-    whole = next((term for term in recent if term.op == "intrinsic" and term.args == (first.term,)
-                  and machine.timeline[machine.moments[term]][0] == here), None)
-    return Bits.of(whole or machine.intrinsic(SHUFFLE + kind, DOUBLE, first.term)).cut(first.start, value.width)
+    """A word travels as a float, which keeps its bits."""
+    terms = [value.read(FLOAT), *map(integers.term_of, selectors)]
+    return Bits.of(machine.intrinsic(SHUFFLE + kind, FLOAT, *terms, is_pure=not machine.strict))
 
 
 def barrier(machine: Machine) -> None:

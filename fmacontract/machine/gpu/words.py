@@ -3,20 +3,24 @@
 Both halves come back as the whole value wherever they were selected, added or shifted together.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import permutations
 from typing import NamedTuple
 
 from fmacontract.ir.bits import Bits, Run, choose
+from fmacontract.ir.model import Function
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.state import Machine
-from semantics.formats import BOOL
+from fmacontract.machine.gpu import threads
+from semantics.formats import BOOL, DOUBLE, FLOAT
 from semantics.terms import Term, apply
 
 PAIR_WIDTH = 64
 ZERO = Bits.number(0, 32)
 _MAX_NESTED_CHOICES = 4
+_REGISTER_PARAMETER = re.compile(r"([A-Za-z]+)(\d+)(.*)")
 
 _Key = tuple[Run, ...]
 
@@ -41,19 +45,33 @@ class Words:
         self._wholes: dict[tuple[_Key, _Key], Bits] = {}
         self._choices: dict[_Key, _Choice] = {}
         self._carries: dict[_Key, _LowSum] = {}
+        self._shuffles: dict[_Key, Bits] = {}  # What each was made from.
         self._extremes: dict[Term, tuple[str, Term, Term]] = {}
 
     def get(self, file: str, index: int, count: int = 1) -> Bits:
-        words = [self.machine.get(f"{file}{at & ~1}").cut(at % 2 * 32, 32) for at in range(index, index + count)]
+        """Under a predicate, what was written under the same one is read as it was written."""
+        words = self._words(file, index, count)
+        if self.machine.predicate is not None:
+            test, is_inverted = _without_not(Bits.of(self.machine.predicate))
+            words = [self._assuming(word, test, not is_inverted) for word in words]
         return self.joined(*words) if count == 2 else Bits.join(words)
+
+    def _assuming(self, word: Bits, test: Term, holds: bool) -> Bits:
+        choice = self._choices.get(word.runs)
+        if choice is None or choice.condition is not test:
+            return word
+        return choice.if_true if holds else choice.if_false
+
+    def _words(self, file: str, index: int, count: int) -> list[Bits]:
+        return [self.machine.get(f"{file}{at & ~1}").cut(at % 2 * 32, 32) for at in range(index, index + count)]
 
     def set(self, file: str, index: int, bits: Bits) -> None:
         machine, predicate = self.machine, self.machine.predicate
+        machine.predicate = None
         if predicate is not None:
             step = 2 if bits.width == PAIR_WIDTH else 1
             bits = Bits.join(self.choose(Bits.of(predicate), part, self.get(file, index + step * at, step))
                              for at, part in enumerate(bits.split(32 * step)))
-        machine.predicate = None
         for at, word in enumerate(bits.split(32), index):
             cell = f"{file}{at & ~1}"
             machine.set(cell, machine.get(cell).put(at % 2 * 32, word))
@@ -65,9 +83,26 @@ class Words:
         test, is_inverted = _without_not(condition)
         choice = _Choice(test, if_false, if_true) if is_inverted else _Choice(test, if_true, if_false)
         chosen = choose(*choice)
-        if chosen.runs not in (if_true.runs, if_false.runs):
-            self._choices[chosen.runs] = choice
+        if chosen.width == PAIR_WIDTH:
+            self.remember(chosen.cut(0, 32), chosen.cut(32, 32), chosen)
+        for word, *arms in zip(*(bits.split(32) for bits in (chosen, choice.if_true, choice.if_false)), strict=True):
+            if word.runs not in (arms[0].runs, arms[1].runs):
+                self._choices[word.runs] = _Choice(test, *arms)
         return chosen
+
+    def shuffled(self, kind: str, value: Bits, *selectors: Bits) -> Bits:
+        copy = threads.shuffled(self.machine, kind, value, *selectors)
+        if not self.machine.strict:
+            self._shuffles[copy.runs] = value
+        return copy
+
+    def _shuffled_double(self, low: Bits, high: Bits, depth: int) -> Bits | None:
+        """For audits: the halves of one value, shuffled apart, are that value shuffled."""
+        whole = self._joined(self._shuffles[low.runs], self._shuffles[high.runs], depth - 1)
+        if len(whole.runs) > 1:
+            return None
+        call = high.read(FLOAT).detail._replace(arity=1)
+        return self._standing_for(low, high, Term("intrinsic", DOUBLE, (whole.read(DOUBLE),), detail=call))
 
     def remember(self, low: Bits, high: Bits, whole: Bits) -> None:
         if low.value is None or high.value is None:
@@ -84,19 +119,31 @@ class Words:
                 self.machine.stamp(run.term)
         return bits
 
-    def joined(self, low: Bits, high: Bits, depth: int = _MAX_NESTED_CHOICES) -> Bits:
+    def joined(self, low: Bits, high: Bits) -> Bits:
+        return self._joined(low, high, _MAX_NESTED_CHOICES)
+
+    def _joined(self, low: Bits, high: Bits, depth: int) -> Bits:
         if whole := self._wholes.get((low.runs, high.runs)):
             return whole
+        if depth and low.runs in self._shuffles and high.runs in self._shuffles:
+            return self._shuffled_double(low, high, depth) or Bits.join([low, high])
         lows, highs = self._choices.get(low.runs), self._choices.get(high.runs)
         if not (depth and lows and highs and lows.condition is highs.condition):
             return Bits.join([low, high])
-        arms = [self.joined(lows.if_true, highs.if_true, depth - 1),
-                self.joined(lows.if_false, highs.if_false, depth - 1)]
+        arms = [self._joined(lows.if_true, highs.if_true, depth - 1),
+                self._joined(lows.if_false, highs.if_false, depth - 1)]
         if highs.condition in self._extremes:
             op, *operands = self._extremes[highs.condition]
             if [arm.runs for arm in arms] == [Bits.of(operand).runs for operand in operands]:
-                return Bits.of(apply(op, *operands))
+                return self._standing_for(low, high, apply(op, *operands))
         return choose(highs.condition, *arms)
+
+    def _standing_for(self, low: Bits, high: Bits, whole: Term) -> Bits:
+        """It is dated to its later half, so that every reader of both can share it."""
+        halves = [run.term for half in (low, high) for run in half.runs if run.term is not None]
+        self.machine.stamp(whole, max(self.machine.moments[self.machine.stamp(half)] for half in halves))
+        self._wholes[low.runs, high.runs] = Bits.of(whole)
+        return Bits.of(whole)
 
     def low_sum(self, addends: Sequence[Bits], increment: int = 0) -> tuple[Bits, Bits]:
         """The total and its carry. Of three addends the carry has two bits, and only `high_sum` can use it."""
@@ -136,6 +183,15 @@ class Words:
         whole = self.joined(low, high).shifted(count)
         self.remember(low.shifted(count), whole.cut(32, 32), whole)
         return whole.cut(32, 32)
+
+
+def name_registers(function: Function, files: Mapping[str, str]) -> None:
+    """The frame calls an odd register the second word of the even one's cell. `files` has each file's full name."""
+    for parameter in function.parameters:
+        found = _REGISTER_PARAMETER.fullmatch(parameter.name)
+        if found and found[1] in files:
+            is_odd = found[3] == ".1" and parameter.type.is_number and parameter.type.element.width == 32
+            parameter.spelling = f"%{files[found[1]]}{int(found[2]) + is_odd}{'' if is_odd else found[3]}"
 
 
 def _without_not(condition: Bits) -> tuple[Term, bool]:

@@ -8,7 +8,6 @@ from fmacontract.machine.amdgpu.lifting.wave import LiftedLane, register_named
 from fmacontract.machine.amdgpu.registers import CONDITION_CODE, Register
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.integers import add, multiply
-from fmacontract.machine.gpu import threads
 from fmacontract.machine.lifting import Unliftable
 
 Handler = Callable[[LiftedLane, list[str]], None]
@@ -104,7 +103,7 @@ def _save_exec(name: str, width: int) -> Handler:
 def from_other_lane(lane: LiftedLane, kind: str, source: Register) -> Bits:
     if lane.machine.strict:
         raise Unliftable("no model for reading another lane")
-    return Bits.join(threads.shuffled(lane.machine, kind, word) for word in lane.read(source).split(32))
+    return Bits.join(lane.registers.shuffled(kind, lane.read(source.word(offset))) for offset in range(source.words))
 
 
 def _shuffle(kind: str, source: int) -> Handler:

@@ -17,6 +17,7 @@ from fmacontract.machine.frame import functions
 from fmacontract.machine.frame.conventions import Prototype
 from fmacontract.machine.gpu import threads
 from fmacontract.machine.gpu.editing import collapse, remove_unused, share_duplicates
+from fmacontract.machine.gpu.words import name_registers
 from fmacontract.machine.lifting import UnknownHardware
 from fmacontract.machine.listings import Listing
 from semantics.environment import Denormal, DenormalMode, Environment
@@ -60,6 +61,7 @@ def lift_for_audit(listing: Listing, triple: str) -> Function:
     function = functions.lift(listing, architecture, Prototype(()) if is_kernel else None)
     function.attributes |= {DENORMAL: str(environment.denormal),
                             DENORMAL_F32: str(environment.denormal_f32 or environment.denormal)}
+    name_registers(function, {"v": "vgpr", "s": "sgpr"})
     share_duplicates(function)
     collapse(function, SEQUENCES)
     threads.follow_shared_memory(function)

@@ -48,7 +48,7 @@ class MemoryInstruction:
         destination, *place = self.operands
         places = self._places(place)
         if self.segment != "s":
-            self.lane.guard_memory()
+            self.lane.guard()
         bits = Bits.join(self.machine.load(address, self.width, space) for space, address in places)
         self.machine.predicate = None
         register = register_named(destination)
@@ -62,7 +62,7 @@ class MemoryInstruction:
         count = 2 if self.pairing else 1
         sources = [register_named(operands.pop(first)) for _ in range(count)]
         places = self._places(operands)
-        self.lane.guard_memory()
+        self.lane.guard()
         for source, (space, address) in zip(sources, places, strict=True):
             start = 16 if "hi" in self.variant else source.lowest_bit
             self.machine.store(address, self.lane.path.typed(self.lane.read(source).cut(start, self.width)), space)

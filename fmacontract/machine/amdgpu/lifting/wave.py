@@ -1,5 +1,8 @@
 """One lane of a wave, with its registers in the machine that all lifters share. The other lanes are off."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.datapath import HardwareMode, is_set
@@ -30,7 +33,19 @@ class LiftedLane(Lane):
             return (~self.any_lane(register.file[4:-1])).resized(32)
         if register.words > _MAX_WORDS:
             raise Unliftable("no model for these operands")
-        return self.registers.get(register.file, register.first, register.words)
+        with self._masked(register):
+            return self.registers.get(register.file, register.first, register.words)
+
+    @contextmanager
+    def _masked(self, register: Register) -> Iterator[None]:
+        outer = self.machine.predicate
+        self.machine.predicate = None
+        if register.is_vector:
+            self.guard()
+        try:
+            yield
+        finally:
+            self.machine.predicate = outer
 
     def any_lane(self, mask: str) -> Bits:
         """For a proof, from the whole mask. An audit takes the other lanes' bits to be clear."""
@@ -42,16 +57,10 @@ class LiftedLane(Lane):
             return
         if bits.width < 32:
             bits = self.read(register).put(start, bits)
-        if register.is_vector:
-            active = self.activity()
-            if active.value is None:
-                bits = Bits.join(self.path.select(active, word, self.read(register.word(offset)))
-                                 for offset, word in enumerate(bits.split(32)))
-            elif not active.value:
-                return
-        elif register.file == "exec":
+        if register.file == "exec":
             bits = self._own_lane(register, bits)
-        self.registers.set(register.file, register.first, bits)
+        with self._masked(register):
+            self.registers.set(register.file, register.first, bits)
 
     def _own_lane(self, register: Register, bits: Bits) -> Bits:
         """Whatever other lanes do is not followed."""
@@ -66,8 +75,8 @@ class LiftedLane(Lane):
     def spoil(self, word: Register) -> None:
         self.write(word, 0, self.machine.opaque(1).resized(32))
 
-    def guard_memory(self) -> None:
-        """Until the next instruction, or until `machine.predicate` is cleared."""
+    def guard(self) -> None:
+        """Has the machine act only while the lane is on, until its predicate is cleared."""
         active = self.activity()
         self.machine.predicate = None if active.value else active.read(BOOL)
 

@@ -8,6 +8,7 @@ from fmacontract.machine.frame.architecture import Architecture, Flow
 from fmacontract.machine.frame.conventions import Convention, Prototype, Slot, collect, provide
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.gpu import threads
+from fmacontract.machine.gpu.words import Words
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line
 from fmacontract.machine.nvidia.launch import GRID_REGISTERS
@@ -28,6 +29,7 @@ class Ptx(Architecture):
 
     def __init__(self, scope: PtxScope, convention: Convention) -> None:
         self.scope, self.convention = scope, convention
+        self._words: Words | None = None
 
     def register_width(self, register: str) -> int:
         variable = self.scope.variable(register)
@@ -44,7 +46,9 @@ class Ptx(Architecture):
 
     def execute(self, machine: Machine, line: Line) -> None:
         statement = parse_statement(line.text)
-        ptx = PtxOperands(machine, self.scope, statement)
+        if self._words is None or self._words.machine is not machine:
+            self._words = Words(machine)
+        ptx = PtxOperands(self._words, self.scope, statement)
         if statement.guard:
             condition = ptx.condition(statement.guard).read(BOOL)
             if self.flow(line)[0] is Flow.BRANCH:

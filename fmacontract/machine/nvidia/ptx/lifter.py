@@ -14,7 +14,7 @@ from fmacontract.machine.gpu import threads
 from fmacontract.machine.gpu.editing import add_before, remove_unused, set_operands
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line, Listing
-from fmacontract.machine.nvidia import flushing
+from fmacontract.machine.nvidia import flushing, library
 from fmacontract.machine.nvidia.launch import KernelConvention, Launch
 from fmacontract.machine.nvidia.ptx.architecture import DeviceConvention, Ptx
 from fmacontract.machine.nvidia.ptx.operands import PtxScope
@@ -69,6 +69,7 @@ def lift_for_audit(listing: Listing, triple: str) -> Function:
     convention = KernelConvention((), None) if own.is_kernel else DeviceConvention(own)
     function = functions.lift(listing, Ptx(scope, convention), Prototype(()) if own.is_kernel else None)
     threads.follow_shared_memory(function)
+    library.set_apart(function)
     flushing.settle(function, strict=False)
     return function
 

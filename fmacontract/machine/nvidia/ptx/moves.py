@@ -154,7 +154,7 @@ def _shuffle(ptx: PtxOperands) -> None:
     (kind,) = ptx.modifiers - {"sync"}
     destination, *in_range = members(ptx.operands[0])
     value = ptx.read(ptx.operands[1], ptx.type)
-    ptx.write(destination, threads.shuffled(ptx.machine, kind, value, ptx.word(2), ptx.word(3)))
+    ptx.write(destination, ptx.words.shuffled(kind, value, ptx.word(2), ptx.word(3)))
     for name in in_range:
         ptx.write(name, ptx.machine.opaque(1))
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.frame import integers
-from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.gpu.threads import CONSTANT_SPACE, LOCAL_SPACE, SHARED_SPACE
+from fmacontract.machine.gpu.words import Words
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line
 from fmacontract.machine.nvidia.arithmetic import extended
@@ -123,8 +123,8 @@ class PtxScope(NamedTuple):
 
 
 class PtxOperands:
-    def __init__(self, machine: Machine, scope: PtxScope, statement: PtxStatement) -> None:
-        self.machine, self.scope = machine, scope
+    def __init__(self, words: Words, scope: PtxScope, statement: PtxStatement) -> None:
+        self.words, self.machine, self.scope = words, words.machine, scope
         self.opcode, self.modifiers, self.operands = statement.opcode, set(statement.modifiers), statement.operands
         self.types = statement.types
 
@@ -160,7 +160,8 @@ class PtxOperands:
         if operand.startswith("{"):
             names = members(operand)
             part = type_ if len(names) == 1 else PtxType(Integer(type_.width // len(names)))
-            return Bits.join(self.read(name, part) for name in names if not name.startswith("{"))
+            parts = [self.read(name, part) for name in names if not name.startswith("{")]
+            return self.words.joined(*parts) if len(parts) == 2 and part.width == 32 else Bits.join(parts)
         literal = _literal(operand, type_.element if type_.count == 1 else Integer(type_.width))
         return literal or self.named(operand, type_.width).cut(0, type_.width)
 

@@ -61,10 +61,10 @@ def read_cubin(name: str, data: bytes) -> Cubin:
     if program is None:
         raise InputError("reading a cubin needs NVIDIA's nvdisasm: pip install 'fmacontract[cuda]'", name)
     text = disassembly([program, "--print-code", "--print-line-info-inline"], name, data)
-    return parse_sass(text, _sections(name, data), name)
+    return parse_sass(text, own_sections(name, data), name)
 
 
-def _sections(name: str, data: bytes) -> dict[str, bytes]:
+def own_sections(name: str, data: bytes) -> dict[str, bytes]:
     from io import BytesIO
 
     from elftools.common.exceptions import ELFError
@@ -72,7 +72,7 @@ def _sections(name: str, data: bytes) -> dict[str, bytes]:
 
     try:
         return {section.name: data[section["sh_offset"]:section["sh_offset"] + section["sh_size"]]
-                for section in ELFFile(BytesIO(data)).iter_sections()
+                for section in ELFFile(BytesIO(data)).iterown_sections()
                 if section.name.startswith((".nv.info.", ".nv.constant2."))}
     except ELFError as error:
         raise InputError(f"this cubin is damaged: {error}", name) from None

@@ -14,6 +14,7 @@ from semantics.literals import parse_number
 from semantics.terms import Term, apply, comparison, constant
 
 SEEDS = {"RCP64H": "gpu.rcp.seed", "RSQ64H": "gpu.rsqrt.seed"}  # The upper half of a rough result for a double.
+RANGE_CHECK = "gpu.division.check"
 _FORMATS = {"F16": HALF, "BF16": BFLOAT, "F32": FLOAT, "F64": DOUBLE}
 _OPERATIONS = {"ADD": "fadd", "MUL": "fmul", "FMA": "fma"}
 _ROUNDINGS = ("RN", "RZ", "RM", "RP")
@@ -203,7 +204,11 @@ def _to_float(sass: SassOperands) -> None:
 
 def _check_range(sass: SassOperands) -> None:
     """Whether a division needs its slow path."""
-    sass.set_condition(sass.operands[0], sass.machine.opaque(1))
+    (destination, *sources), predicate = sass.operands, sass.machine.predicate
+    sass.machine.predicate = None
+    answer = sass.machine.intrinsic(RANGE_CHECK, BOOL, *(sass.float(each, FLOAT) for each in sources), is_pure=False)
+    sass.machine.predicate = predicate
+    sass.set_condition(destination, Bits.of(answer))
 
 
 FLOAT_INSTRUCTIONS: dict[str, Callable[[SassOperands], None]] = {

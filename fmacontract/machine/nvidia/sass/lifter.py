@@ -9,14 +9,20 @@ from fmacontract.machine.frame import functions
 from fmacontract.machine.frame.conventions import Prototype
 from fmacontract.machine.gpu import threads
 from fmacontract.machine.gpu.editing import collapse, remove_unused, share_duplicates
+from fmacontract.machine.gpu.words import name_registers
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Listing
-from fmacontract.machine.nvidia import flushing
+from fmacontract.machine.nvidia import flushing, library
 from fmacontract.machine.nvidia.launch import Launch
 from fmacontract.machine.nvidia.ptx.lifter import TRIPLE
 from fmacontract.machine.nvidia.sass.architecture import Sass
 from fmacontract.machine.nvidia.sass.cubin import Cubin, SassFunction
-from fmacontract.machine.nvidia.sass.sequences import ROUTINE, SCALED_APPROXIMATIONS, without_slow_paths
+from fmacontract.machine.nvidia.sass.sequences import (
+    ROUTINE,
+    SCALED_APPROXIMATIONS,
+    collapse_fast_paths,
+    without_slow_paths,
+)
 from fmacontract.machine.objects.code import MachineCode
 from fmacontract.support.errors import InputError
 
@@ -88,8 +94,7 @@ def _lift(listing: SassListing, launch: Launch | None) -> Function:
     function = functions.lift(replace(listing, lines=tuple(lines)), architecture, prototype, strict=strict)
     function.caveats += (MEANINGS,)
     share_duplicates(function)
-    for idiom in rounded:
-        collapse(function, [idiom])
+    collapse_fast_paths(function, rounded)
     if lines != list(listing.lines):
         function.caveats += (ROUNDED_SEQUENCES,)
     remove_unused(function)
@@ -98,6 +103,8 @@ def _lift(listing: SassListing, launch: Launch | None) -> Function:
     if strict:
         threads.free_shuffles_from_memory(function)
     else:
+        name_registers(function, {"R": "R"})
         threads.follow_shared_memory(function)
+        library.set_apart(function)
     flushing.settle(function, strict)
     return function

@@ -257,7 +257,7 @@ def _atomic_add(sass: SassOperands) -> None:
 def _shuffle(sass: SassOperands) -> None:
     (kind,), (in_range, destination, *sources) = sass.modifiers, sass.operands
     value, lane, limits = map(sass.plain, sources)
-    sass.write(destination, threads.shuffled(sass.machine, kind.lower(), value, lane, limits))
+    sass.write(destination, sass.words.shuffled(kind.lower(), value, lane, limits))
     sass.set_condition(in_range, sass.machine.opaque(1))
 
 

@@ -6,15 +6,17 @@ operation, so the branch to the call is removed and the fast path is read as the
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from fmacontract.ir.model import Constant, Instruction, Value
-from fmacontract.machine.gpu.editing import Idiom
-from fmacontract.machine.gpu.patterns import Pattern, fadd, fdiv, fma, fmul, node, select, sqrt
+from fmacontract.ir.attributes import NO_EFFECTS
+from fmacontract.ir.instructions import Call
+from fmacontract.ir.model import Constant, Function, Instruction, Value
+from fmacontract.machine.gpu.editing import Idiom, collapse
+from fmacontract.machine.gpu.patterns import Pattern, fadd, fdiv, fma, fmul, node, select, signed, sqrt
 from fmacontract.machine.listings import Line
 from fmacontract.machine.nvidia.arithmetic import flush_flags
 from fmacontract.machine.nvidia.sass.architecture import is_conditional, target_of
-from fmacontract.machine.nvidia.sass.floats import SEEDS
+from fmacontract.machine.nvidia.sass.floats import RANGE_CHECK, SEEDS
 from fmacontract.machine.nvidia.sass.operands import parse_sass_line
 from semantics.flags import NO_FLAGS, Flags
 
@@ -25,11 +27,12 @@ _KINDS = {"div": r"div_rn_(no)?ftz_f32_slowpath", "rcp": r"rcp_rn_(ftz_)?f32_slo
           "rsqrt64": r"drsqrt_f64_slowpath\w*"}
 _LONGEST_PREPARATION = 16  # Lines between the branch and the call, or the call and the label.
 _EFFECTS = ("ST", "RED", "ATOM", "EXIT", "CALL", "BAR", "SHFL")
+_Checked = set[tuple[Value | float, ...]]  # The dividend and the divisor, without their signs.
 _PACKING = ("bitcast", "or", "shl", "zext")
 
 
-def without_slow_paths(lines: Sequence[Line]) -> tuple[list[Line], list[Idiom]]:
-    """The lines, and the idioms of the fast paths that are left, in the order in which to look for them."""
+def without_slow_paths(lines: Sequence[Line]) -> tuple[list[Line], dict[str, Flags]]:
+    """The lines that are left, and the operations that lost a slow path, with how they flush."""
     removed: set[int] = set()
     flushing: dict[str, set[bool]] = {}
     jumps = Counter(target_of(parse_sass_line(line.text)) for line in lines if "BRA" in line.text)
@@ -41,7 +44,19 @@ def without_slow_paths(lines: Sequence[Line]) -> tuple[list[Line], list[Idiom]]:
             removed.update(path)
             flushing.setdefault(kind, set()).add("_ftz_" in line.text)
     result = [line for index, line in enumerate(lines) if index not in removed]
-    return result, [idiom(flush_flags(*flushing[kind])) for kind, idiom in _ROUNDED if len(flushing.get(kind, ())) == 1]
+    return result, {kind: flush_flags(*modes) for kind, modes in flushing.items() if len(modes) == 1}
+
+
+def collapse_fast_paths(function: Function, kinds: Mapping[str, Flags]) -> None:
+    checks = [call for call in function.instructions() if isinstance(call, Call) and call.callee == RANGE_CHECK]
+    for call in checks:
+        call.effects = NO_EFFECTS
+    if "div" in kinds:
+        checked = {tuple(signed(operand).base for operand in call.operands) for call in checks}
+        collapse(function, [_division(kinds["div"], checked)])
+    for kind, idiom in _ROUNDED.items():
+        if kind in kinds:
+            collapse(function, [idiom(kinds[kind])])
 
 
 def _slow_path(lines: Sequence[Line], call: int) -> range:
@@ -71,10 +86,6 @@ def _is_approximate(value: Value | float) -> bool:
     return isinstance(value, Instruction) and "afn" in value.flags
 
 
-def _is_constant(value: Value | float) -> bool:
-    return isinstance(value, float)
-
-
 def _is_choice_of_scale(value: Value | float) -> bool:
     return isinstance(value, Instruction) and value.op == "select" and any(
         isinstance(arm, Constant) for arm in value.operands[1:])
@@ -88,21 +99,12 @@ def _rsqrt(x: Pattern) -> Pattern:
     return _approximate("fdiv", 1, _approximate("sqrt", x))
 
 
-def _division(flags: Flags) -> Idiom:
-    b = Pattern()
-    return _division_from(_approximate("fdiv", 1, b), b, flags)
-
-
-def _division_by_constant(flags: Flags) -> Idiom:
-    """ptxas works out the first reciprocal itself."""
-    return _division_from(Pattern(test=_is_constant), Pattern(test=_is_constant), flags)
-
-
-def _division_from(rough: Pattern, b: Pattern, flags: Flags) -> Idiom:
-    a = Pattern()
-    reciprocal = fma(rough, fma(-b, rough, 1), rough)
+def _division(flags: Flags, checked: _Checked) -> Idiom:
+    """The reciprocal may come from afar, so the check of the operands' range is what marks a division."""
+    a, b, reciprocal = Pattern(), Pattern(), Pattern()
     quotient = fma(a, reciprocal, 0)
-    return Idiom(fma(reciprocal, fma(-b, quotient, a), quotient), fdiv(a, b), flags)
+    return Idiom(fma(reciprocal, fma(-b, quotient, a), quotient), fdiv(a, b), flags,
+                 holds=lambda bound: (bound[a].base, bound[b].base) in checked)
 
 
 def _reciprocal(flags: Flags) -> Idiom:
@@ -182,7 +184,7 @@ def _scaled_approximations() -> Iterator[Idiom]:
 
 
 # A division comes before the reciprocal that it contains, and a root before its inverse.
-_ROUNDED: list[tuple[str, Callable[[Flags], Idiom]]] = [
-    ("div", _division), ("div", _division_by_constant), ("rcp", _reciprocal), ("sqrt", _root),
-    ("div64", _double_division), ("rcp64", _double_reciprocal), ("sqrt64", _double_root), ("rsqrt64", _double_rsqrt)]
+_ROUNDED: dict[str, Callable[[Flags], Idiom]] = {
+    "rcp": _reciprocal, "sqrt": _root, "div64": _double_division, "rcp64": _double_reciprocal, "sqrt64": _double_root,
+    "rsqrt64": _double_rsqrt}
 SCALED_APPROXIMATIONS = list(_scaled_approximations())
