@@ -21,7 +21,7 @@ def function(name, body, type_="float", parameters=PARAMETERS, attributes="", re
     return re.sub(r"\bT\b", type_, text)
 
 
-def judged(source, target, *, rest="", options=None, target_header=None, **header):
+def judged(source, target, *, rest="", options=None, target_header=None, timeout=60, **header):
     text = function("src", source, **header) + function("tgt", target, **header | (target_header or {})) + rest
-    (result,) = check(text, timeout=60, **options or {})
+    (result,) = check(text, timeout=timeout, **options or {})
     return result

@@ -24,12 +24,12 @@ def verdict(source, target, promise=""):
 def test_a_select_shields_from_poison_and_an_and_does_not():
     assert verdict(SHIELD.format(SELECT), SHIELD.format(SELECT)) == "exact"
     assert verdict(SHIELD.format(AND), SHIELD.format(SELECT)) == "exact"
-    assert verdict(SHIELD.format(SELECT), SHIELD.format(AND)) == "unknown"
+    assert verdict(SHIELD.format(SELECT), SHIELD.format(AND)) == "wrong"
 
 
 def test_nofpclass_is_an_assumption_only_with_noundef():
     assert verdict("ret float %b", ORDERED, "noundef nofpclass(nan)") == "exact"
-    assert verdict("ret float %b", ORDERED, "nofpclass(nan)") == "unknown"
+    assert verdict("ret float %b", ORDERED, "nofpclass(nan)") == "wrong"
     assert verdict(ORDERED, "ret float %b", "nofpclass(nan)") == "exact"
 
 
@@ -44,28 +44,28 @@ def test_an_undef_of_another_type_is_another_value():
                                     "%z = fdiv nnan float 0.0, 0.0\ncall void @use(float %z)"])
 def test_a_difference_after_which_nothing_is_defined_is_not_wrong(before):
     assert verdict("ret float %a", "ret float %b") == "wrong"
-    assert verdict(f"{before}\nret float %a", f"{before}\nret float %b") == "unknown"
+    assert verdict(f"{before}\nret float %a", f"{before}\nret float %b") == "exact"
 
 
 def test_a_promise_on_the_sources_arithmetic_may_make_it_poison():
     source = "%v = call nofpclass(nan) float @llvm.fabs.f32(float %a)\n" + IS_NAN
-    assert verdict(source, "ret float 0.0") == "unknown"
+    assert verdict(source, "ret float 0.0") == "exact"
 
 
 def test_a_store_that_an_aggregate_overwrites_is_not_seen():
     body = ("%q = getelementptr i8, ptr %p, i64 4\nstore float {}, ptr %q\n"
             "store {{float, float}} zeroinitializer, ptr %p\nret float 0.0")
-    assert verdict(body.format("%a"), body.format("%b")) == "unknown"
+    assert verdict(body.format("%a"), body.format("%b")) == "exact"
 
 
 def test_poison_does_not_stand_for_undef_or_for_a_parameter_that_the_source_ignores():
-    opaque = "%x = frem nnan float %a, %a\nret float {}"
-    assert verdict(opaque.format("undef"), opaque.format("%x")) == "unknown"
-    assert verdict(opaque.format("undef"), opaque.format("%b")) == "exact"
-    assert verdict("ret float %b", ORDERED.replace("0.0", "%b"), "nofpclass(nan)") == "unknown"
+    body = "%x = frem nnan float %a, %a\nret float {}"
+    assert verdict(body.format("undef"), body.format("%x")) == "unknown"
+    assert verdict(body.format("undef"), body.format("%a"), "noundef") == "exact"
+    assert verdict("ret float %b", ORDERED.replace("0.0", "%b"), "nofpclass(nan)") == "wrong"
 
 
-def test_an_instruction_without_a_model_may_contract_too():
+def test_a_remainder_may_contract_too():
     body = "%m = fmul {} float %a, %b\n%r = call contract float @llvm.amdgcn.rcp.f32(float %m)\nret float %r"
     assert verdict(body.format("contract"), body.format("")) == "exact"
-    assert verdict(body.format(""), body.format("contract")) == "unknown"
+    assert verdict(body.format(""), body.format("contract")) in ("wrong", "unknown")

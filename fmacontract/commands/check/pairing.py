@@ -9,7 +9,7 @@ from fmacontract.ir.model import Function, Module
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
 
-Pair = tuple[Function, Function | None]
+Partners = tuple[Function, Function | None]
 
 
 def module_pairs(source: files.Source | Iterable[files.Source],
@@ -17,19 +17,19 @@ def module_pairs(source: files.Source | Iterable[files.Source],
     """Without a target, each module with itself. Two folders pair their files by path."""
     sources = files.expand(source, *IR_SUFFIXES)
     if target is None:
-        yield from ((module, module) for module in map(read_module, sources))
+        yield from ((module, module) for module in map(_read, sources))
     elif isinstance(source, str | os.PathLike) and os.path.isdir(source) and os.path.isdir(target):
         for path in sources:
-            yield read_module(path), read_module(Path(target, Path(path).relative_to(source)))
+            yield _read(path), _read(Path(target, Path(path).relative_to(source)))
     elif len(sources) > 1 or os.path.isdir(target):
         raise InputError("give two files or two folders to compare")
     elif sources[0] == target == files.STANDARD_STREAM:
         raise InputError("the source and the target cannot both come from standard input")
     else:
-        yield read_module(sources[0]), read_module(target)
+        yield _read(sources[0]), _read(target)
 
 
-def function_pairs(source: Module, target: Module, notes: list[str]) -> list[Pair]:
+def function_pairs(source: Module, target: Module, notes: list[str]) -> list[Partners]:
     """The target is None where a second file lacks the function."""
     targets = {function.name: function for function in target.functions}
     if source is target:
@@ -46,8 +46,8 @@ def function_pairs(source: Module, target: Module, notes: list[str]) -> list[Pai
     return [(function, targets.get(function.name)) for function in source.functions]
 
 
-def _within(module: Module, functions: dict[str, Function]) -> list[Pair]:
-    pairs: list[Pair] = []
+def _within(module: Module, functions: dict[str, Function]) -> list[Partners]:
+    pairs: list[Partners] = []
     for name, function in functions.items():
         side, suffix = name[:3], name[3:]
         other = {"src": "tgt", "tgt": "src"}.get(side, "") + suffix
@@ -59,3 +59,7 @@ def _within(module: Module, functions: dict[str, Function]) -> list[Pair]:
         raise InputError("nothing to check: define @src and @tgt (or @src_x and @tgt_x), give a second file, "
                          "or add --llc", module.name)
     return pairs
+
+
+def _read(source: files.Source) -> Module:
+    return read_module(source, whole=True)

@@ -39,7 +39,7 @@ class Need:
     """Undefined behaviour unless the outside allows it: to touch `size` bytes, or to call a pure function."""
 
     condition: Term
-    position: int  # Of the last event before it.
+    calls_before: int  # On the path with the most.
     instruction: Instruction
     promises: frozenset[Hashable]
     location: Location | None = None

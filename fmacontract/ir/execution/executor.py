@@ -26,6 +26,7 @@ _WITHOUT_WRITES = Effects(Access.READ, Access.READ, Access.READ, Access.READ)
 class Arrival(NamedTuple):
     path: Path
     position: int
+    calls: int
     values: Lanes  # For the phis of the block, or to be returned.
 
 
@@ -57,6 +58,7 @@ class Execution(State):
     def __init__(self, function: Function, world: World, options: Options) -> None:
         super().__init__(function, world, options)
         self.reached: dict[Block, Term] = {}
+        self.arguments_given: dict[Parameter, Lanes] = {}  # Before the parameters' attributes act on them.
         self.result: Lanes | None = None  # None if the function never returns.
         self.unfinished = self.fold.false  # Where a loop runs more often than it was unrolled.
         self.skips_positions = self.fold.false  # Where an event's position may be more than its count.
@@ -69,10 +71,13 @@ class Execution(State):
                                                                  for item in self._schedule(function))
         for index, parameter in enumerate(function.parameters):
             lanes = self.options.arguments.get(parameter) or self._parameter(index, parameter)
+            self.arguments_given[parameter] = lanes
             self.lanes[parameter] = self.restricted(lanes, parameter.attributes, None)
         returns = self._body(function)
-        if function.module.is_snippet and not returns and function.result:
-            self.result = self.of(function.result)
+        if function.module.is_snippet and not returns:
+            self.result = self.of(function.result) if function.result else ()
+            self.events += [Event(EventKind.RETURN, 0, None, self.memory.now(self.path), (), last, sees_memory=True)
+                            for last in function.instructions()[-1:]]
         elif returns:
             self.result = self._arrive([arrival for arrival, _ in returns])
             self.events.append(Event(EventKind.RETURN, 0, None, self.memory.now(self.path), self.result,
@@ -110,7 +115,7 @@ class Execution(State):
         return self._schedules[function]
 
     def _body(self, function: Function) -> list[tuple[Arrival, Instruction]]:
-        self._frames.append(_Frame({function.blocks[0]: [Arrival(self.path, self.position, ())]}))
+        self._frames.append(_Frame({function.blocks[0]: [Arrival(self.path, self.position, self.calls, ())]}))
         self._items(self._schedule(function))
         return self._frames.pop().returns
 
@@ -128,6 +133,7 @@ class Execution(State):
 
     def _arrive(self, arrivals: Sequence[Arrival], labels: Sequence[str] = ()) -> Lanes:
         self.position = max(arrival.position for arrival in arrivals)
+        self.calls = max(arrival.calls for arrival in arrivals)
         for arrival in arrivals:
             if arrival.position < self.position:
                 self.skips_positions = self.fold.either(self.skips_positions, arrival.path.condition)
@@ -168,7 +174,7 @@ class Execution(State):
             self.undefined_if(self.fold.true, last)
         elif isinstance(last, Return):
             result = self.restricted(self.of(last.value), last.function.result_attributes, last) if last.value else ()
-            frame.returns.append((Arrival(self.path, self.position, result), last))
+            frame.returns.append((Arrival(self.path, self.position, self.calls, result), last))
         else:
             for target, literal in self.exits(last):
                 if literal is not self.fold.false:
@@ -177,7 +183,7 @@ class Execution(State):
     def _branch(self, block: Block, target: Block, path: Path) -> None:
         frame = self._frames[-1]
         values = tuple(lane for phi in _phis(target) for lane in self.of(phi.operands[phi.predecessors.index(block)]))
-        frame.arrivals.setdefault(target, []).append(Arrival(path, self.position, values))
+        frame.arrivals.setdefault(target, []).append(Arrival(path, self.position, self.calls, values))
         for loop, (used_later, ways_out) in frame.exits.items():
             if target not in loop.blocks:
                 ways_out.append((path, tuple(lane for value in used_later for lane in self._so_far(value))))
@@ -206,15 +212,18 @@ class Execution(State):
         phis = _phis(header)
         entering = self._enter(header)
         signature, first = tuple(lane.type for lane in entering), header.instructions[0]
-        writes = any(_may_write(instruction) for block in loop.blocks for instruction in block.instructions)
+        instructions = [instruction for block in loop.blocks for instruction in block.instructions]
+        writes = any(map(_may_write, instructions))
         self.event(EventKind.LOOP_ENTRY, signature, entering, first, ANY_EFFECTS if writes else _WITHOUT_WRITES)
+        if any(isinstance(instruction, Call) and _may_write(instruction) for instruction in instructions):
+            self.calls += 1
         position, outer = self.position, self.loops
         self.loops = (*outer, position)
         state = [self.inputs(("loop", position, index), phi) for index, phi in enumerate(phis)]
         for phi, lanes in zip(phis, state, strict=True) if self.world.has_poison else ():
             self.impossible += [self.fold.both(self.path.condition, broken)
                                 for broken in broken_invariants(self.fold, phi, loop, lanes[0])]
-        frame.arrivals[header] = [Arrival(self.path, position, sum(state, ()))]
+        frame.arrivals[header] = [Arrival(self.path, position, self.calls, sum(state, ()))]
         self._items(loop.body)
         if header in frame.arrivals:
             repeating = self._enter(header)

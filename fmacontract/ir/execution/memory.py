@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fmacontract.ir.execution.addresses import Allocation, Location, Storage, may_overlap
 from fmacontract.ir.execution.paths import Path, also_taken
-from fmacontract.ir.execution.world import World, overlaps
+from fmacontract.ir.execution.world import World, describe, overlaps
 from semantics.formats import Integer, Type
 from semantics.terms import Term
 
@@ -144,7 +144,7 @@ class Memory:
 
     def _unwritten(self, location: Location, type_: Type) -> Term:
         if location.allocation and location.allocation.is_on_stack and self.world.is_realistic:
-            return self.fold.poison(type_)
+            return self.world.unknowable(f"what {location.allocation.name} holds at first", type_)
         return self.world.contents(location, type_, 0, self.big_endian)
 
     def _after(self, write: Write, location: Location, before: Term) -> Term:
@@ -190,7 +190,7 @@ class Memory:
             start for start in [location.offset] if 0 <= start <= last]
         if data is None or not 0 < len(starts) <= MAX_TABLE_ENTRIES:
             if self.world.is_realistic:
-                return fold.poison(type_)
+                return self.world.unknowable(describe(location), type_)
             return self.world.contents(location, type_, 0, self.big_endian)
         entries = [
             fold.constant(type_, int.from_bytes(data[start : start + size], "big" if self.big_endian else "little"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from fmacontract.ir.attributes import UNQUALIFIED, Access, ValueAttributes
+from fmacontract.ir.attributes import UNQUALIFIED, Access, Effects, ValueAttributes
 from fmacontract.ir.instructions import Call, Constrained, MemoryAccess
 from fmacontract.ir.model import Instruction
 
@@ -16,8 +16,7 @@ def signature_of(instruction: Instruction) -> Hashable:
     if isinstance(instruction, MemoryAccess):
         return common, instruction.is_volatile, instruction.ordering
     if isinstance(instruction, Constrained):
-        return (common, instruction.exceptions, instruction.rounding, instruction.has_dynamic_rounding,
-                instruction.is_signalling)
+        return common, instruction.exceptions, instruction.rounding, instruction.is_signalling
     return common
 
 
@@ -26,19 +25,19 @@ def promises_of(instruction: Instruction) -> frozenset[Hashable]:
     qualifiers = instruction.qualifiers
     promises: set[Hashable] = set()
     if isinstance(instruction, Call) and not instruction.function.is_machine_code:
-        effects = instruction.effects
-        promises.update(instruction.flags)
-        promises.update(_denied("memory", effects.argument_memory, effects.inaccessible_memory, effects.errno,
-                                effects.other_memory))
-        truths = {"nounwind": not effects.may_unwind, "willreturn": effects.will_return,
-                  "noreturn": effects.never_returns, "speculatable": effects.is_speculatable,
-                  "not convergent": not effects.is_convergent}
-        promises.update(name for name, holds in truths.items() if holds)
+        promises.update(instruction.flags, effect_promises(instruction.effects))
     if qualifiers is not UNQUALIFIED:
         promises.update((f"!{kind}", digest) for kind, digest in qualifiers.annotations.items())
         for index, attributes in enumerate((qualifiers.result, *qualifiers.operands)):
             promises.update((promise, index) for promise in unmodelled_promises(attributes))
     return frozenset(promises)
+
+
+def effect_promises(effects: Effects) -> set[str]:
+    truths = {"nounwind": not effects.may_unwind, "willreturn": effects.will_return, "noreturn": effects.never_returns,
+              "speculatable": effects.is_speculatable, "not convergent": not effects.is_convergent}
+    accesses = effects.argument_memory, effects.inaccessible_memory, effects.errno, effects.other_memory
+    return {*_denied("memory", *accesses), *(name for name, holds in truths.items() if holds)}
 
 
 def unmodelled_promises(attributes: ValueAttributes) -> set[str]:

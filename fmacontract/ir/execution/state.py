@@ -18,9 +18,9 @@ from fmacontract.ir.execution.undefs import Undefs
 from fmacontract.ir.execution.world import World
 from fmacontract.ir.instructions import Alloca, Call, Constrained, Exceptions, Load, MemoryAccess, Opaque, Store
 from fmacontract.ir.model import Constant, Function, Global, Instruction, Value
-from semantics.environment import Rounding
-from semantics.expansion import ROUNDING_MODE, in_rounding_mode
-from semantics.flags import NO_FLAGS, Flags
+from semantics.environment import SETTABLE_ROUNDINGS, Rounding
+from semantics.expansion import ROUNDING_MODE
+from semantics.flags import NO_FLAGS, POISONING, Flags
 from semantics.formats import BOOL, Integer, Type
 from semantics.operations import OPERATIONS
 from semantics.terms import Term
@@ -57,6 +57,7 @@ class State(Steps):
         self.one_lane, self.wraps = options.one_lane, self.wraps or options.wraps
         self.path = Path(None, self.fold.true, self.fold.true)
         self.position = 0  # Of the last event on any path that leads here.
+        self.calls = 0  # The most on any such path, of those that may free memory or set the rounding mode.
         self.loops: tuple[int, ...] = ()  # The positions of the loops that are open, where each runs once.
         self.has_cut_loops = False
         self.memory = Memory(world, self.layout.is_big_endian, options.memory_allowance)
@@ -68,6 +69,7 @@ class State(Steps):
         self.needs: list[Need] = []
         self.homes: dict[Term, tuple[int, ...]] = {}  # The `loops` in which each operation with a choice was made.
         self.unmodelled: dict[Term, Instruction] = {}  # Results of machine instructions without a model.
+        self.unmodelled_events: list[Instruction] = []  # Those of them that have an effect.
         self._stack_slots = 0
         self._callees = {i.callee: i for i in options.reference.instructions()
                          if isinstance(i, Call)} if options.reference and function.is_machine_code else {}
@@ -79,11 +81,16 @@ class State(Steps):
             raise TooLong("out of time")
 
     def operation(self, term: Term) -> Term:
-        self.homes[term] = self.loops
+        if term.args:
+            self.homes[term] = self.loops
+            can_make_poison = term.flags & POISONING or OPERATIONS[term.op].undefined
+            if not can_make_poison and self.fold.never_poison.issuperset(term.args):
+                self.fold.never_poison.add(term)
         return term
 
     def freeze(self, value: Term, label: str) -> Term:
-        return self.operation(self.undefs.frozen(value, label))
+        frozen = self.undefs.frozen(value, label)
+        return value if frozen is value else self.operation(frozen)
 
     def undef(self, type_: Type) -> Term:
         return self.operation(self.undefs.new(type_))
@@ -135,6 +142,8 @@ class State(Steps):
     def event(self, kind: EventKind, signature: Hashable, arguments: Sequence[Term], instruction: Instruction,
               effects: Effects = NO_EFFECTS) -> None:
         self.position += 1
+        if kind is EventKind.CALL and Access.WRITE in effects.memory:
+            self.calls += 1
         may_stop = effects.may_unwind or not effects.will_return
         reachable = effects.argument_memory | effects.other_memory | effects.errno
         self.events.append(Event(kind, self.position, signature, self.memory.now(self.path), tuple(arguments),
@@ -156,6 +165,7 @@ class State(Steps):
         key: Hashable = object()
         is_private = not self.options.stores_are_events and stays_private(instruction, self.has_cut_loops)
         if not is_private:
+            self.cannot_be_shown()  # The two sides' slots are paired by a guess.
             self._stack_slots += 1
             key = "stack", self._stack_slots, size
         base = self.world.input(key, instruction.spelling, width)
@@ -184,7 +194,7 @@ class State(Steps):
             elif self.world.is_realistic:
                 fault = fold.either(self.world.is_out_of_bounds(addresses.address_of(location)), fault)
             self.undefined_if(fold.both(condition, fault), instruction)
-            self.needs.append(Need(fold.both(self.path.condition, condition), self.position, instruction,
+            self.needs.append(Need(fold.both(self.path.condition, condition), self.calls, instruction,
                                    promises_of(instruction), location, size, writes))
         return places
 
@@ -260,14 +270,19 @@ class State(Steps):
         if instruction.exceptions is not Exceptions.IGNORE:
             self._side_effect(instruction, operands)
         result = super().constrained(instruction, operands)
-        if not instruction.has_dynamic_rounding:
+        if instruction.rounding is not Rounding.DYNAMIC:
             return result
-        calls = max((event.position for event in self.events if event.kind is not EventKind.EXCEPTION), default=0)
-        version = 0 if self.world.is_realistic else min(calls, self.position)
+        version = 0 if self.world.is_realistic else self.calls
         mode = self.world.input(("rounding", version), "rounding mode", ROUNDING_MODE)
-        for lane in result:
-            lane.rounding = Rounding.DYNAMIC
-        return tuple(in_rounding_mode(lane, mode) for lane in result)
+        return tuple(self._in_rounding_mode(lane, mode) for lane in result)
+
+    def _in_rounding_mode(self, term: Term, mode: Term) -> Term:
+        arms = [self.operation(Term(term.op, term.type, term.args, term.flags, term.detail, term.label, rounding))
+                for rounding in SETTABLE_ROUNDINGS]
+        result = arms.pop()
+        for index, arm in enumerate(arms):
+            result = self.fold.select(self.fold.test("eq", mode, index), arm, result, term.label)
+        return result
 
     def library_call(self, op: str, instruction: Call, arguments: Sequence[Lanes]) -> Lanes:
         sets_errno = OPERATIONS[op].sets_errno and Access.WRITE in self._as_declared(instruction, NO_EFFECTS).errno
@@ -296,7 +311,9 @@ class State(Steps):
             self.cannot_be_shown()  # Its result is not the caller's to choose.
         if not effects.memory and effects.will_return and not effects.may_unwind and not effects.is_convergent:
             return self._pure_call(instruction, arguments, effects)
-        self.event(EventKind.CALL, signature_of(instruction), arguments, instruction, effects)
+        can_be_dropped = Access.WRITE not in effects.memory and effects.will_return and not effects.may_unwind
+        if not (can_be_dropped and self.world.is_realistic):
+            self.event(EventKind.CALL, signature_of(instruction), arguments, instruction, effects)
         for index, lanes in enumerate(operands):
             if instruction.qualifiers.operand(index).is_returned:
                 return lanes
@@ -310,7 +327,7 @@ class State(Steps):
             return self.inputs(signature, call, may_be_poison=False)
         seen = [part for argument in arguments for part in (fold.is_poison(argument), argument)]
         if not effects.is_speculatable:
-            self.needs.append(Need(self.path.condition, self.position, call, promises_of(call),
+            self.needs.append(Need(self.path.condition, 0, call, promises_of(call),
                                    call=self.world.application(signature, seen, f"@{call.callee}", Integer(64))))
         names = self.lane_names(call.name, call.type)
         return tuple(self.world.application((signature, call.flags, lane), seen, names[lane], scalar, True)
@@ -318,11 +335,14 @@ class State(Steps):
 
     def _unmodelled(self, instruction: Instruction, operands: Sequence[Lanes]) -> Lanes:
         assert isinstance(instruction, Opaque)
-        self.cannot_be_shown()
+        if instruction.effects != NO_EFFECTS or not self.function.is_machine_code:
+            self.cannot_be_shown()
         if self.function.is_machine_code or instruction.detail is None:
             result = self.inputs(object(), instruction)
+            self.world.doubtful.update(result)
             self.unmodelled.update(dict.fromkeys(result, instruction))
             if instruction.effects != NO_EFFECTS:
+                self.unmodelled_events.append(instruction)
                 self.event(EventKind.CALL, object(), sum(operands, ()), instruction, instruction.effects)
             return result
         self.event(EventKind.CALL, signature_of(instruction), sum(operands, ()), instruction, instruction.effects)

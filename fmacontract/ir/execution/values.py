@@ -114,13 +114,17 @@ class Values(ABC):
         for lane in mask:
             yield lanes[lane] if isinstance(lane, int) else self.fold.poison(scalar)
 
+    def label(self, instruction: Instruction) -> str:
+        """What a trace calls its result."""
+        return " ".join(instruction.text.split()) if self.function.is_machine_code else instruction.name
+
     def lanewise(self, op: str, instruction: Instruction, operands: Sequence[Lanes],
                  type_: ValueType | None = None) -> Lanes:
         type_ = type_ or instruction.type
+        name = self.label(instruction)
         if not type_.is_vector:
-            return (self.scalar(op, type_.element, tuple([lanes[0] for lanes in operands]), instruction,
-                                instruction.name),)
-        names = self.lane_names(instruction.name, type_)
+            return (self.scalar(op, type_.element, tuple([lanes[0] for lanes in operands]), instruction, name),)
+        names = self.lane_names(name, type_)
         spread = [lanes * len(names) if len(lanes) == 1 else lanes for lanes in operands]
         return tuple(self.scalar(op, type_.element, args, instruction, name)
                      for name, args in zip(names, zip(*spread, strict=True), strict=True))

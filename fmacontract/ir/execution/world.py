@@ -47,6 +47,7 @@ class World:
         self.applications: dict[Term, Application] = {}
         self.cells: list[Cell] = []
         self.unrealistic: list[Term] = []
+        self.doubtful: set[Term] = set()  # Inputs that no caller chooses, and on which no witness may depend.
         self._inputs: dict[Hashable, Term] = {}
         self._names: set[str] = set()
         self._bytes: dict[tuple[int, Allocation | None, Term], dict[int, Cell]] = {}
@@ -69,6 +70,14 @@ class World:
                     may_be_poison: bool = False) -> Term:
         term = self.input((function, *arguments), name, type_, may_be_poison)
         self.applications[term] = Application(function, tuple(arguments))
+        return term
+
+    def operands(self, term: Term) -> tuple[Term, ...]:
+        return term.args or (self.applications[term].arguments if term in self.applications else ())
+
+    def unknowable(self, name: str, type_: Type) -> Term:
+        term = self.input(object(), name, type_)
+        self.doubtful.add(term)
         return term
 
     def allocate(self, allocation: Allocation) -> Term:

@@ -1,0 +1,57 @@
+"""Judges many pairs of functions of LLVM IR, in several processes if that is asked for."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from fmacontract.equivalence.checker import judge_pair
+from fmacontract.equivalence.questions import Pair
+from fmacontract.frontends.llvm.reader import parse_module
+from fmacontract.ir.model import Function, Module
+from fmacontract.ir.modes import Mode
+from fmacontract.report.judgement import Judgement
+from fmacontract.support.parallel.tasks import Sharing, run_all
+from fmacontract.support.parallel.worker import Lost
+from proofs.claims import Effort
+
+# After its own time a judgement may still seek remedies, and a new worker has to start and read the functions.
+_TIMEOUTS_PER_WORKER = 3
+_START_UP_SECONDS = 30
+
+
+class _Side(NamedTuple):
+    """A function as a worker can be sent it."""
+
+    file: str
+    text: str
+    name: str
+    mode: Mode
+
+
+def judge_all(pairs: Sequence[Pair], effort: Effort, sharing: Sharing) -> list[Judgement]:
+    """Each function's module must have been read from its `text`."""
+    if sharing.jobs == 1 or len(pairs) <= 1:
+        return [judge_pair(pair, effort) for pair in pairs]
+    tasks = [(_side(pair.source, pair.source_mode), _side(pair.target, pair.target_mode), effort) for pair in pairs]
+    found = run_all(_judge_one, tasks, sharing, effort.timeout * _TIMEOUTS_PER_WORKER + _START_UP_SECONDS, "checking")
+    return [_lost(pair.source, result) if isinstance(result, Lost) else result
+            for pair, result in zip(pairs, found, strict=True)]
+
+
+def _side(function: Function, mode: Mode) -> _Side:
+    return _Side(function.module.name, function.module.text, function.name, mode)
+
+
+def _lost(source: Function, lost: Lost) -> Judgement:
+    return Judgement(source.name, "unknown", reason=lost.reason, file=source.module.name, line=source.line)
+
+
+def _judge_one(task: tuple[_Side, _Side, Effort]) -> Judgement:
+    old, new, effort = task
+    source, target = (_read(side.file, side.text).function(side.name) for side in (old, new))
+    return judge_pair(Pair(source, target, old.mode, new.mode), effort)
+
+
+@lru_cache(maxsize=2)
+def _read(file: str, text: str) -> Module:
+    return parse_module(text, file, whole=True)

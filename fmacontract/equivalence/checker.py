@@ -1,0 +1,196 @@
+"""May one function replace another? Either may be IR; the target may be lifted machine code."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from fmacontract.equivalence.evidence import quoted, told
+from fmacontract.equivalence.headers import Mismatch, compare_promises, compare_types
+from fmacontract.equivalence.observations import escaping_flag
+from fmacontract.equivalence.questions import Pair, Question
+from fmacontract.equivalence.skeleton.proving import STRUCTURAL, copied, prove
+from fmacontract.equivalence.undef_choices import with_undef_chosen
+from fmacontract.equivalence.witnesses import UNROLLINGS, Trial, arrangements
+from fmacontract.ir.execution.events import EventKind
+from fmacontract.ir.execution.loops import Unexecutable
+from fmacontract.ir.execution.memory import TooEntangled
+from fmacontract.ir.execution.state import Options, TooLong
+from fmacontract.ir.execution.world import World
+from fmacontract.ir.model import Function
+from fmacontract.ir.modes import Mode
+from fmacontract.report.judgement import Judgement
+from proofs.cases import without_flags
+from proofs.claims import Claim, Effort
+from proofs.prover import judge
+from proofs.smt.solvers import Budget
+from proofs.verdicts import Allowed, Exact, Unknown, Verdict, Wrong
+from semantics.expansion import expand
+from semantics.formats import Format
+from semantics.terms import ordered, paused_gc
+
+_ALIASING_ALLOWANCE = 8  # For each instruction, the stores that loads may look through, on average.
+_MAX_TERMS_FOR_AN_EXAMPLE = 2000
+_SECONDS_FOR_AN_EXAMPLE = 0.5
+
+
+def judge_functions(source: Function, target: Function, source_mode: Mode, target_mode: Mode,
+                    effort: Effort, diagnose: bool = True) -> Judgement:
+    """Within `effort.timeout` in all. Without `diagnose`, a witness comes with no trace and no remedy."""
+    return judge_pair(Pair(source, target, source_mode, target_mode, diagnose), effort)
+
+
+def judge_pair(pair: Pair, effort: Effort) -> Judgement:
+    name, file = pair.source.name, pair.source.module.name
+    try:
+        with paused_gc():
+            compare_types(pair.source, pair.target)
+            return _Checker(pair, effort).judgement()
+    except (Mismatch, Unexecutable) as error:
+        return Judgement(name, "unsupported", reason=str(error), file=file, line=error.line or pair.source.line)
+    except (TooLong, TooEntangled) as error:
+        return Judgement(
+            name, "unknown", reason=f"could not run both functions: {error}", file=file, line=pair.source.line
+        )
+
+
+class _Checker:
+    def __init__(self, pair: Pair, effort: Effort) -> None:
+        self.pair, self.effort = pair, effort
+        self.budget = Budget(time.monotonic() + effort.timeout, effort.emit_smt2)
+        self.question = self._posed()
+
+    def _posed(self) -> Question:
+        size = len(self.pair.source.instructions()) + len(self.pair.target.instructions())
+        options = Options(deadline=self.budget.deadline, memory_allowance=_ALIASING_ALLOWANCE * size + 2000)
+        has_poison = not self.pair.target.is_machine_code  # Bits are one of the things that poison may become.
+        try:
+            return Question(self.pair, World(has_poison=has_poison), options)
+        except TooEntangled:
+            return Question(self.pair, World(has_poison=has_poison),
+                            replace(options, stores_are_events=True, memory_allowance=None))
+
+    def judgement(self) -> Judgement:
+        question = self.question
+        is_pure = not question.target.needs and all(event.kind is EventKind.RETURN for event in question.target.events)
+        compare_promises(self.pair.source, self.pair.target, is_pure)
+        claim = question.claim(question.excuse)
+        verdict: Verdict = Unknown()
+        if not question.is_realistic or _has_skeleton(claim):
+            share = 0.4 if question.is_realistic else 0.7
+            verdict = prove(question.problem(), self.effort, self.budget.share(share * self.budget.left))
+        if verdict.proved:
+            return self._proved(verdict)
+        if question.is_realistic:
+            verdict = self._with_undef_chosen(claim) or self._judged(
+                replace(claim, target=copied(claim.target)), self.effort
+            )
+            return self._proved(verdict) if verdict.proved else told(question, verdict)
+        return (
+            self._refuted(thorough=False) or self._whole(claim) or self._refuted(thorough=True) or self._open(verdict)
+        )
+
+    def _judged(self, claim: Claim, effort: Effort, share: float = 1.0) -> Verdict:
+        if not claim.source:
+            return Exact(STRUCTURAL)
+        return judge(claim, replace(effort, timeout=max(share * self.budget.left, 0.0)))
+
+    def _with_undef_chosen(self, claim: Claim) -> Verdict | None:
+        quick = replace(self.effort, witnesses=False, brute_force=False)
+        for chosen in with_undef_chosen(claim, self.question.source.undefs.uses):
+            if (verdict := self._judged(replace(chosen, target=copied(claim.target)), quick, 0.15)).proved:
+                return verdict
+        return None
+
+    def _whole(self, claim: Claim) -> Judgement | None:
+        """The prover on all of the claim, for where the skeleton leans on what arithmetic can give."""
+        question = self.question
+        if question.has_loops or self.budget.left <= 0:
+            return None
+        if question.unvouched and not prove(question.problem(only_accesses=True), self.effort, self.budget).proved:
+            return None
+        verdict = self._with_undef_chosen(claim) or self._judged(replace(claim, target=copied(claim.target)),
+                                                                 replace(self.effort, shrink=False), 0.6)
+        return self._proved(replace(verdict, witness=None)) if verdict.proved else None
+
+    def _proved(self, verdict: Verdict) -> Judgement:
+        question = self.question
+        if caveat := self._caveat():
+            return told(question, Unknown(verdict.method, reason=f"the two sides agree, but {caveat}"))
+        scope = "each loop is proved by induction" if question.has_loops else ""
+        if isinstance(verdict, Allowed) and verdict.witness is None and self.effort.witnesses:
+            with suppress(TooLong, TooEntangled, Unexecutable):
+                return self._with_example(verdict, scope) or told(question, verdict, scope=scope)
+        return told(question, verdict, scope=scope)
+
+    def _caveat(self) -> str:
+        question = self.question
+        if instruction := question.observer.added_promise:
+            raise Mismatch(f"only the target has an attribute, flag or metadata on {quoted(instruction)}")
+        if escaping := escaping_flag(question.observations):
+            flag, seen = escaping
+            return f"only the target has {flag} on a value that escapes at {quoted(seen.instruction)}"
+        ours, theirs = (
+            [seen.source for seen in question.observations],
+            [seen.target for seen in question.observations],
+        )
+        if question.target.undefs.reuses(theirs) > question.source.undefs.reuses(ours):
+            return "the target uses a value made from undef more often than the source, and each use may differ"
+        makes_calls = any(event.kind is EventKind.CALL for event in question.source.events) or any(
+            need.call for need in question.source.needs)
+        if makes_calls and self.pair.source_mode.environment != self.pair.target_mode.environment:
+            raise Mismatch("the denormal modes differ, which may change what a call does")
+        return ""
+
+    def _with_example(self, verdict: Verdict, scope: str) -> Judgement | None:
+        """An input on which the written results differ."""
+        if len(self.question.source.homes) > _MAX_TERMS_FOR_AN_EXAMPLE:
+            return None
+        budget = self.budget.share(_SECONDS_FOR_AN_EXAMPLE)
+        trial = Trial(self.pair, {}, UNROLLINGS[0], budget.deadline)
+        source, target = (
+            without_flags(expand(side, reciprocals=False)) for side in (trial.claim.source, trial.claim.target)
+        )
+        sampling = replace(self.effort, timeout=budget.left, abstraction=False, brute_force=False, solver=False)
+        found = judge(replace(trial.claim, source=source, target=target), sampling) if source else Unknown()
+        if not isinstance(found, Wrong) or not found.witness or not trial.can_show(found.witness.output):
+            return None
+        return told(trial.question, replace(verdict, witness=found.witness), trial, scope)
+
+    def _trials(self, thorough: bool) -> Iterator[Trial]:
+        for aliases in arrangements(self.pair.source)[:1 if thorough else None]:
+            for unroll in UNROLLINGS[:1 if thorough or aliases else None]:
+                try:
+                    trial = Trial(self.pair, aliases, unroll, self.budget.deadline)
+                except (TooLong, TooEntangled):
+                    return
+                yield trial
+                if not trial.is_cut_short:
+                    break
+
+    def _refuted(self, thorough: bool) -> Judgement | None:
+        effort = replace(self.effort, abstraction=False, brute_force=thorough and self.effort.brute_force)
+        for trial in self._trials(thorough) if self.effort.witnesses else ():
+            verdict = self._judged(trial.claim, effort, 1.0 if thorough else 0.5)
+            if isinstance(verdict, Wrong) and verdict.witness and trial.can_show(verdict.witness.output):
+                return told(trial.question, verdict, trial)
+        return None
+
+    def _open(self, verdict: Verdict) -> Judgement:
+        question = self.question
+        claim = question.claim(question.excuse)
+        for side, roots in ((question.target, claim.target), (question.source, claim.source)):
+            unmodelled = [side.unmodelled[term] for term in ordered(roots) if term in side.unmodelled]
+            unmodelled += side.unmodelled_events
+            if unmodelled:
+                raise Mismatch(
+                    f"the result may depend on {unmodelled[0].op}, which has no model: {quoted(unmodelled[0])}"
+                )
+        reasons = [verdict.reason, "no input was found that shows a difference"]
+        if question.has_loops:
+            reasons.append(f"loops were tried by induction, and unrolled up to {UNROLLINGS[-1]} times")
+        return told(question, Unknown(reason="; ".join(filter(None, reasons))))
+
+
+def _has_skeleton(claim: Claim) -> bool:
+    return any(not isinstance(term.type, Format) for term in ordered(claim.source + claim.target))

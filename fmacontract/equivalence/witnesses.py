@@ -1,0 +1,92 @@
+"""Looks for an input that shows a difference, among callers that can exist, with each loop unrolled."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import combinations
+
+from fmacontract.equivalence.observations import Aspect, Observation
+from fmacontract.equivalence.questions import Pair, Question
+from fmacontract.equivalence.skeleton.proving import copied
+from fmacontract.ir.execution.events import EventKind
+from fmacontract.ir.execution.state import Options
+from fmacontract.ir.execution.world import World, realistic_size
+from fmacontract.ir.instructions import MemoryAccess, Store
+from fmacontract.ir.model import Function
+from proofs.claims import Claim
+from semantics.terms import Term, constant, ordered, transform
+
+UNROLLINGS = (2, 5, 17)
+_MAX_ALIASINGS = 12
+
+Aliases = dict[int, tuple[int, int]]
+
+
+class Trial:
+    """One arrangement of memory, as a claim whose every counterexample is a real one."""
+
+    def __init__(self, pair: Pair, aliases: Aliases, unroll: int, deadline: float) -> None:
+        world = World(has_poison=not pair.target.is_machine_code, is_realistic=True, aliases=aliases)
+        self.question = question = Question(pair, world, Options(unroll=unroll, deadline=deadline))
+        self.is_cut_short = any(side.unfinished is not world.fold.false for side in (question.source, question.target))
+        self.addresses = {base: (2 * number + 2) * realistic_size(base.type.width)
+                          for number, base in enumerate(world.addresses.allocations)}
+        excluded = [question.excuse, question.source.unfinished, question.target.unfinished, *world.unrealistic,
+                    *self._unexplained_events()]
+        self.claim = self.placed(question.claim(world.fold.any_of(excluded)))
+
+    def _unexplained_events(self) -> Iterator[Term]:
+        """A call that only one side makes may be one that a compiler knows, or be paired with the wrong one."""
+        question, fold = self.question, self.question.fold
+        skips = fold.either(question.source.skips_positions, question.target.skips_positions)
+        for seen in question.observations:
+            if seen.aspect is Aspect.HAPPENING and seen.kind is not EventKind.RETURN:
+                differs = fold.test("ne", seen.source, seen.target)
+                yield fold.both(differs, skips) if _is_surely_kept(seen) else differs
+
+    def placed(self, claim: Claim) -> Claim:
+        return replace(
+            claim, source=self.with_addresses(claim.source), target=copied(self.with_addresses(claim.target))
+        )
+
+    def with_addresses(self, roots: tuple[Term, ...]) -> tuple[Term, ...]:
+        def place(term: Term, args: tuple[Term, ...]) -> Term:
+            if term in self.addresses:
+                return constant(term.type, self.addresses[term] % (1 << term.type.width))
+            return term.rebuilt(args) if args else term
+
+        return transform(roots, place)
+
+    def can_show(self, output: int) -> bool:
+        """Not where the difference may rest on an input that no caller chooses, or on two choices of one address."""
+        world = self.question.world
+        doubtful = {term.detail for term in world.doubtful}
+        cone = ordered([self.claim.source[output], self.claim.target[output]])
+        if any(term.op == "input" and term.detail in doubtful for term in cone):
+            return False
+        places = [cell.location for cell in world.cells]
+        places += [seen.location for seen in self.question.observations if seen.location]
+        return not any(term.flags or term.op in ("fmuladd", "freeze")
+                       for term in ordered(location.varying for location in places))
+
+
+def _is_surely_kept(seen: Observation) -> bool:
+    """No function of the C library that takes only numbers and gives nothing can be left out."""
+    instruction = seen.instruction
+    return seen.kind is EventKind.ACCESS or (instruction.type.text == "void" and all(
+        operand.type.is_number for operand in instruction.operands))
+
+
+def arrangements(source: Function) -> list[Aliases]:
+    """All pointers apart; then two at a time at one address, or one element apart."""
+    accesses = [instruction for instruction in source.instructions() if isinstance(instruction, MemoryAccess)]
+    stores = [access for access in accesses if isinstance(access, Store)]
+    # Metadata may promise that two accesses never meet.
+    annotations = {tuple(access.qualifiers.annotations.items()) for access in accesses}
+    if not stores or len(annotations) > 1 or any(kind != "tbaa" for kind, _ in annotations.pop()):
+        return [{}]
+    pointers = [index for index, parameter in enumerate(source.parameters) if parameter.type.is_pointer
+                and not parameter.attributes.noalias and not parameter.attributes.by_value]
+    size = source.module.layout.stored_size(stores[0].value.type)
+    shared = [{later: (earlier, offset)} for offset in (0, size, -size) for earlier, later in combinations(pointers, 2)
+              if source.parameters[earlier].type is source.parameters[later].type]
+    return [{}, *shared[:_MAX_ALIASINGS]]
