@@ -142,7 +142,8 @@ def judgement_of(name: str, claim: Claim, verdict: Verdict, *, parameters: Param
                  line: int | None = None) -> Judgement:
     """`vector` says that the claim's outputs are the lanes of one value; otherwise the first to differ is shown."""
     judgement = Judgement(name, verdict.kind, tuple(map(str, verdict.licences)), str(verdict.method),
-                          bound=verdict.bound, reason=verdict.reason, scope=scope, file=file, line=line)
+                          bound=verdict.bound, reason=verdict.reason or verdict.proviso, scope=scope, file=file,
+                          line=line)
     if verdict.witness is None:
         return judgement
     judgement = replace(judgement, witness=_example(claim, verdict.witness, parameters or {}, vector))
@@ -152,14 +153,15 @@ def judgement_of(name: str, claim: Claim, verdict: Verdict, *, parameters: Param
 def _example(claim: Claim, witness: Witness, parameters: Parameters, vector: bool) -> Example:
     inputs: dict[str, Value] = {}
     others = claim.inputs()
+    given = {name: None if name in witness.poisoned else bits for name, bits in witness.inputs.items()}
     for name, terms in parameters.items():
         lanes = [terms] if isinstance(terms, Term) else terms
-        bits = tuple(witness.inputs.get(lane.detail, 0) for lane in lanes)
+        bits = tuple(given.get(lane.detail, 0) for lane in lanes)
         inputs[name] = Value(lanes[0].type, bits, not isinstance(terms, Term))
         for lane in lanes:
             others.pop(lane.detail, None)
     for name, type_ in others.items():
-        inputs.setdefault(name, Value(type_, (witness.inputs.get(name, 0),)))
+        inputs.setdefault(name, Value(type_, (given.get(name, 0),)))
     shown = slice(None) if vector else slice(witness.output, witness.output + 1)
     source, target = (Value(claim.source[witness.output].type, side[shown], vector)
                       for side in (witness.source, witness.target))
@@ -176,4 +178,4 @@ def _diagnosed(judgement: Judgement, claim: Claim, witness: Witness, wrong: bool
     source, target = (tuple(Step(step.label, step.op, Value(step.type, (step.bits,)))
                             for step in side[-MAX_TRACED_STEPS:]) for side in (found.source, found.target))
     trace = Trace(source, target, found.true_value, found.source_ulps, found.target_ulps)
-    return replace(judgement, trace=trace, remedies=tuple(diagnosis.remedies(claim)) if wrong else ())
+    return replace(judgement, trace=trace, remedies=tuple(diagnosis.remedies(claim, witness)) if wrong else ())

@@ -1,0 +1,1 @@
+"""Random pairs of LLVM functions, judged by `check` and then compiled and run."""
