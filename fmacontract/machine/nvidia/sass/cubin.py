@@ -72,7 +72,7 @@ def own_sections(name: str, data: bytes) -> dict[str, bytes]:
 
     try:
         return {section.name: data[section["sh_offset"]:section["sh_offset"] + section["sh_size"]]
-                for section in ELFFile(BytesIO(data)).iterown_sections()
+                for section in ELFFile(BytesIO(data)).iter_sections()
                 if section.name.startswith((".nv.info.", ".nv.constant2."))}
     except ELFError as error:
         raise InputError(f"this cubin is damaged: {error}", name) from None
