@@ -116,7 +116,8 @@ sh<1|2|3>add<|.uw> a1, a2, a3
 <addi|addiw|andi|ori|xori|slti|sltiu> a1, <a1|a2>, -7
 <slli|srli|srai|rori><|w> a1, <a1|a2>, 9
 <add|sll|slli.uw> a1, a2, 3
-<mv|not|neg|negw|clz|clzw|ctz|ctzw|cpop|cpopw|seqz|snez|sltz|sgtz> a1, a2
+<mv|not|neg|negw|clz|clzw|ctz|cpop|cpopw|seqz|snez|sltz|sgtz> a1, a2
+sext.w a2, a2; ctzw a1, a2  # qemu 7 counts on into the upper word, against the specification.
 <sext.b|sext.h|sext.w|zext.b|zext.h|zext.w> a1, a2
 li a1, <-3|1000|0x12345678|0x7ff8000000000001>
 lui a1, <3|0x80000|1048575>
