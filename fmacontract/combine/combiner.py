@@ -1,6 +1,6 @@
 """Runs the combiner over the functions of a module."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache
 
 from fmacontract.combine.guards import Shortlists
@@ -28,21 +28,26 @@ def library_index() -> RuleIndex:
 
 
 class Combiner:
-    """Changes the module's graph in place; `editor.text()` then gives the new IR."""
+    """Changes the module's graph in place; `editor.text()` then gives the new IR.
+
+    The functions named in `withheld` get only the built-in rules.
+    """
 
     def __init__(self, module: Module, strategy: Strategy, own_rules: Sequence[Rule] = (),
-                 solver: bool = False) -> None:
+                 withheld: Container[str] = (), solver: bool = False) -> None:
         self.editor = Editor(module)
         self._strategy, self._solver = strategy, solver
         self._index = rule_index(own_rules) if own_rules else library_index()
-        self._rulebooks: dict[Mode, Rulebook] = {}
+        self._withheld = withheld
+        self._rulebooks: dict[tuple[Mode, RuleIndex], Rulebook] = {}
 
     def combine(self, function: Function, mode: Mode) -> Rewriter:
         """Makes every decision. The caller may look at them, and must then `settle()`."""
-        rulebook = self._rulebooks.get(mode)
+        index = library_index() if function.name in self._withheld else self._index
+        rulebook = self._rulebooks.get((mode, index))
         if rulebook is None:
-            shortlists = Shortlists(self._index, mode, self._strategy)
-            rulebook = self._rulebooks[mode] = Rulebook(self._index, shortlists, Referee(mode, self._solver))
+            shortlists = Shortlists(index, mode, self._strategy)
+            rulebook = self._rulebooks[mode, index] = Rulebook(index, shortlists, Referee(mode, self._solver))
         rewriter = Rewriter(function, mode, self._strategy, rulebook, self.editor)
         if "strictfp" in function.attributes:
             return rewriter

@@ -96,6 +96,7 @@ class Global:
     # The initial contents, where they are all numbers and no other definition can take this one's place.
     data: bytes | None = None
     is_distinct: bool = True  # False for what may be null or another name of some other global.
+    is_private: bool = False  # No other module can name it.
     digest: str = ""  # Equal for equal definitions, also across modules.
 
 
@@ -238,6 +239,7 @@ class Function:
     effects: Effects = ANY_EFFECTS
     parameters: list[Parameter] = field(default_factory=list)
     variadic: bool = False
+    is_private: bool = False  # No other module can name it.
     blocks: list[Block] = field(default_factory=list)
     attributes: dict[str, str] = field(default_factory=dict)
     is_machine_code: bool = False  # Lifted: it has no poison, licences or undefined behaviour, and flushes as written.

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from fmacontract.report.results import Result, Status
@@ -55,7 +55,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Step:
+class TracedValue:
     name: str
     operation: str
     value: Value
@@ -68,8 +68,8 @@ class Step:
 class Trace:
     """How each side reaches its result on the example."""
 
-    source: tuple[Step, ...] = ()
-    target: tuple[Step, ...] = ()
+    source: tuple[TracedValue, ...] = ()
+    target: tuple[TracedValue, ...] = ()
     true_value: str | None = None  # Of the source, with no rounding anywhere.
     source_ulps: float | None = None  # Each result's distance from the true value.
     target_ulps: float | None = None
@@ -97,16 +97,19 @@ class Judgement(Result):
     scope: str = ""  # What the verdict covers, where that is not simply the function.
     file: str | None = None
     line: int | None = None
+    cause: str = field(default="", kw_only=True)  # Which kind of fault a wrong pair of functions has.
+    in_baseline: bool = field(default=False, kw_only=True)
 
     @property
     def status(self) -> Status:
-        return _STATUS.get(self.verdict, Status.UNDECIDED)
+        return Status.OK if self.in_baseline else _STATUS.get(self.verdict, Status.UNDECIDED)
 
     def to_json(self) -> dict[str, Any]:
         return {"name": self.name, "verdict": self.verdict, "licences": list(self.licences), "method": self.method,
                 "witness": self.witness and self.witness.to_json(), "bound": self.bound or None,
                 "reason": self.reason or None, "trace": self.trace and self.trace.to_json(),
-                "remedies": list(self.remedies), "scope": self.scope or None, "file": self.file, "line": self.line}
+                "remedies": list(self.remedies), "scope": self.scope or None, "file": self.file, "line": self.line,
+                "cause": self.cause or None, "in_baseline": self.in_baseline}
 
     def headline(self) -> str:
         licences = f" under {', '.join(self.licences)}" if self.licences else ""
@@ -175,7 +178,7 @@ def _diagnosed(judgement: Judgement, claim: Claim, witness: Witness, wrong: bool
     from proofs import diagnosis
 
     found = diagnosis.trace(claim, witness)
-    source, target = (tuple(Step(step.label, step.op, Value(step.type, (step.bits,)))
+    source, target = (tuple(TracedValue(step.label, step.op, Value(step.type, (step.bits,)))
                             for step in side[-MAX_TRACED_STEPS:]) for side in (found.source, found.target))
     trace = Trace(source, target, found.true_value, found.source_ulps, found.target_ulps)
     return replace(judgement, trace=trace, remedies=tuple(diagnosis.remedies(claim, witness)) if wrong else ())

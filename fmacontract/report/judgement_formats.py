@@ -14,15 +14,25 @@ _ALERTS = {"fault": "A rewrite is wrong, or is not what its rule claims. The mes
 
 
 def as_text(report: Report[Judgement]) -> str:
-    lines = []
-    for result in report:
-        place = f"{result.file}:{result.line}: " if result.status is not Status.OK and result.line else ""
-        lines.append(f"{place}{result.name}: {coloured(result.headline(), _COLOURS.get(result.status, 'yellow'))}")
-        lines += [f"  {line}" if line else "" for line in result.details()]
+    lines = [line for result in report for line in entry_lines(result)]
     if len(report) > 1:
-        counts = Counter(result.verdict for result in report)
-        lines.append(", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_COLOURS if counts[verdict]))
+        lines.append(tally_line(report))
     return "".join(f"{line}\n" for line in lines)
+
+
+def entry_lines(result: Judgement) -> list[str]:
+    place = ""
+    if result.status is not Status.OK and result.line:
+        place = f"{result.file}:{result.line}: "
+    headline = coloured(result.headline(), _COLOURS.get(result.status, "yellow"))
+    return [f"{place}{result.name}: {headline}", *(f"  {line}" if line else "" for line in result.details())]
+
+
+def tally_line(report: Report[Judgement]) -> str:
+    counts = Counter(result.verdict for result in report)
+    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_COLOURS if counts[verdict])
+    accepted = sum(result.in_baseline for result in report)
+    return f"{tally}; {accepted} in the baseline" if accepted else tally
 
 
 def as_junit(report: Report[Judgement]) -> str:

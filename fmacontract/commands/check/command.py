@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Unpack
 
+from fmacontract.commands.check import baseline as baselines
 from fmacontract.ir.modes import ModeOptions, Modes
 from fmacontract.report.judgement import Judgement
 from fmacontract.report.results import Report
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
+from fmacontract.support.overwriting import expect_replaceable
 from fmacontract.support.parallel.tasks import Sharing
 from fmacontract.toolchain import embedded
 from proofs.claims import Effort
@@ -18,19 +20,42 @@ ASSEMBLY_SUFFIXES = (".s", ".S", ".asm", ".ptx")
 
 
 def check(source: files.Source | Iterable[files.Source], target: files.Source | None = None, *, llc: bool = False,
-          llc_path: str | None = None, timeout: float = Effort.timeout, solver: bool = False,
-          emit_smt2: str | os.PathLike[str] | None = None, jobs: int = 1, progress: bool = False,
-          **options: Unpack[ModeOptions]) -> Report[Judgement]:
+          llc_path: str | None = None, passes: str | None = None, opt_path: str | None = None, bisect: bool = False,
+          baseline: files.Source | None = None, write_baseline: str | os.PathLike[str] | None = None,
+          timeout: float = Effort.timeout, solver: bool = False, emit_smt2: str | os.PathLike[str] | None = None,
+          jobs: int = 1, progress: bool = False, **options: Unpack[ModeOptions]) -> Report[Judgement]:
     """Judge @tgt against @src in each source, or each function of `target` against its namesake in `source`.
 
-    With `llc` or `llc_path`, or where `target` is a file of assembly, judge that compiled code against the IR.
+    With `llc` or `llc_path`, or where `target` is a file of assembly, judge that compiled code against the IR. With
+    `passes`, or where a source is a dump of them, judge what LLVM's optimiser changes; `bisect` names the pass.
     `timeout` is in seconds for each function. `jobs` 0 is one process for each core.
     """
     if not timeout > 0:
         raise InputError(f"--timeout must be above 0 seconds, not {timeout:g}")
+    if passes is not None and (target is not None or llc or llc_path):
+        raise InputError("--passes makes the target itself, so give only the source, and no --llc")
+    if passes is None and opt_path:
+        raise InputError("--opt-path needs --passes")
+    sources = source if isinstance(source, str | os.PathLike) else list(source)
+    inputs = [*files.expand(sources, ".ll", ".bc"), *filter(None, [target])] if write_baseline else []
+    expect_replaceable(write_baseline, baselines.VERDICTS, inputs)
+    accepted = None if baseline is None else baselines.read_baseline(baseline)
     sharing = Sharing(jobs, progress=progress)
     effort = Effort(timeout, solver=solver or emit_smt2 is not None, emit_smt2=_folder(emit_smt2))
     embedded.warm_up()
+    if passes is None:
+        report = _judged(sources, target, llc, llc_path, options, effort, sharing)
+    else:
+        from fmacontract.commands.check.passes import check_passes
+
+        report = check_passes(sources, passes, opt_path, bisect, Modes(needs_cpu=False, **options), effort, sharing)
+    if write_baseline is not None:
+        accepted = baselines.write_baseline(write_baseline, report)
+    return report if accepted is None else baselines.accepting(report, accepted)
+
+
+def _judged(source: files.Source | Iterable[files.Source], target: files.Source | None, llc: bool,
+            llc_path: str | None, options: ModeOptions, effort: Effort, sharing: Sharing) -> Report[Judgement]:
     is_assembly = target is not None and os.fspath(target).endswith(ASSEMBLY_SUFFIXES)
     if llc or llc_path or is_assembly:
         if target is not None and (llc or llc_path):

@@ -13,12 +13,10 @@ Partners = tuple[Function, Function | None]
 
 
 def module_pairs(source: files.Source | Iterable[files.Source],
-                 target: files.Source | None) -> Iterator[tuple[Module, Module]]:
-    """Without a target, each module with itself. Two folders pair their files by path."""
+                 target: files.Source) -> Iterator[tuple[Module, Module]]:
+    """Two folders pair their files by path."""
     sources = files.expand(source, *IR_SUFFIXES)
-    if target is None:
-        yield from ((module, module) for module in map(_read, sources))
-    elif isinstance(source, str | os.PathLike) and os.path.isdir(source) and os.path.isdir(target):
+    if isinstance(source, str | os.PathLike) and os.path.isdir(source) and os.path.isdir(target):
         for path in sources:
             yield _read(path), _read(Path(target, Path(path).relative_to(source)))
     elif len(sources) > 1 or os.path.isdir(target):

@@ -8,7 +8,7 @@ from fmacontract.combine.combiner import Combiner
 from fmacontract.combine.situation import Strategy
 from fmacontract.commands.explain.decisions import Decision, SiteResult, decide_function, place_of
 from fmacontract.commands.explain.matrix import Matrix, explain_matrix
-from fmacontract.commands.opt.own_rules import RuleSources, proved_rules
+from fmacontract.commands.opt.own_rules import RuleSources, proved_rules, withheld_from
 from fmacontract.commands.opt.rewrites import Rewrite, witnessed_rewrite
 from fmacontract.frontends.llvm.reader import IR_SUFFIXES, read_module
 from fmacontract.ir.model import Module
@@ -91,7 +91,7 @@ def explain(sources: Sources, *, matrix: bool = False, policy: str = "llvm", str
     for module in modules:
         notes += module.notes
         observed = _observed(module, modes, llc_path) if llc or llc_path else {}
-        combiner = Combiner(module, strategy, own_rules)
+        combiner = Combiner(module, strategy, own_rules, withheld_from(module, modes.of, strategy, own_rules, notes))
         for function in module.functions:
             mode = modes.of(function)
             explanations += [_explanation(decision, mode, observed.get(decision.site.start))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from fmacontract.combine.combiner import Combiner
 from fmacontract.combine.situation import Strategy
 from fmacontract.commands.explain.decisions import UNFUSED, Decision, SiteResult, decide_function, place_of
+from fmacontract.commands.opt.own_rules import withheld_from
 from fmacontract.frontends.llvm.reader import parse_module
 from fmacontract.ir.model import Function, Module
 from fmacontract.ir.modes import Mode, ModeOptions, Modes
@@ -114,7 +115,7 @@ def _rows(module: Module, columns: Sequence[_Column], strategy: Strategy, rules:
     found: dict[int, dict[str, Decision]] = {}  # By where the site starts in the text.
     for column in columns:
         copy = parse_module(module.text, module.name, strategy.needs_whole_program)
-        combiner = Combiner(copy, strategy, rules)
+        combiner = Combiner(copy, strategy, rules, withheld_from(module, column.mode_of, strategy, rules, notes))
         for function in copy.functions:
             for decision in decide_function(combiner, function, column.mode_of(function), notes):
                 found.setdefault(decision.site.start, {})["/".join(column.headings)] = decision

@@ -10,7 +10,7 @@ from fmacontract.combine.pinning import Pinner
 from fmacontract.combine.referee import UNPROVED
 from fmacontract.combine.rewriter import AppliedRule
 from fmacontract.combine.situation import FUSED_OPERATIONS, Strategy
-from fmacontract.commands.opt.own_rules import RuleSources, proved_rules
+from fmacontract.commands.opt.own_rules import RuleSources, proved_rules, withheld_from
 from fmacontract.commands.opt.rewrites import Rewrite, rewrite_of, witnessed_rewrite
 from fmacontract.frontends.llvm.reader import read_module
 from fmacontract.ir.model import Instruction, Module
@@ -78,7 +78,8 @@ def optimize(source: files.Source, *, policy: str = "llvm", strict: bool = False
     own_rules = proved_rules(rules, notes)
     with paused_gc():
         module = read_module(source, strategy.needs_whole_program)
-        combiner = Combiner(module, strategy, own_rules, solver)
+        withheld = withheld_from(module, modes.of, strategy, own_rules, notes)
+        combiner = Combiner(module, strategy, own_rules, withheld, solver)
         pinner = Pinner(combiner.editor)
         for function in module.functions:
             mode = modes.of(function)

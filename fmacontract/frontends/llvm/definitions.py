@@ -4,7 +4,7 @@ import re
 
 from fmacontract.frontends.llvm.bodies import BodyReader
 from fmacontract.frontends.llvm.context import ModuleContext
-from fmacontract.frontends.llvm.headers import read_returned
+from fmacontract.frontends.llvm.headers import PRIVATE, read_returned
 from fmacontract.frontends.llvm.syntax import NAME, Malformed, split_commas, without_comments
 from fmacontract.ir.model import Function, Parameter, Span
 from fmacontract.ir.types import OTHER, ValueType
@@ -22,6 +22,7 @@ def read_definition(function: Function, parameters: Span, context: ModuleContext
     function.return_type = _wanted(returned.type, context)
     function.convention, function.result_attributes = returned.convention, returned.attributes
     function.attributes, function.effects = context.function_attributes(function.suffix)
+    function.is_private = bool(PRIVATE.match(function.prefix))
     body = BodyReader(function, context)
     _read_parameters(body, parameters)
     end = body.read(function.body)

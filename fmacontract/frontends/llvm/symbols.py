@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fmacontract.frontends.llvm.attributes import read_attributes
 from fmacontract.frontends.llvm.constants import parse_constant
-from fmacontract.frontends.llvm.headers import FUNCTION_NAME, read_returned, read_typed
+from fmacontract.frontends.llvm.headers import FUNCTION_NAME, PRIVATE, read_returned, read_typed
 from fmacontract.frontends.llvm.metadata import digest_of
 from fmacontract.frontends.llvm.syntax import NAME, STRING, group_end, split_commas, without_comments
 from fmacontract.frontends.llvm.type_reader import TypeReader
@@ -111,6 +111,7 @@ class Symbols(Mapping[str, Global]):
         contents = data.hex() if data is not None else f"{type_} {self.with_digests(initializer)}"
         return Global(name, size if is_final and size else None, stated[0] if stated else alignment, is_constant,
                       data=data, is_distinct="extern_weak" not in variable["words"],
+                      is_private=bool(PRIVATE.match(text)),
                       digest=digest_of(f"{is_constant} {is_replaceable} {contents}"))
 
     def _data(self, type_: ValueType, initializer: str, size: int) -> bytes | None:

@@ -1,0 +1,65 @@
+"""Sorts `wrong` verdicts by cause, so that one habit of a compiler does not bury a rare fault."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from fmacontract.commands.check.results import Cause
+from fmacontract.equivalence.checker import judge_pair
+from fmacontract.equivalence.questions import Pair
+from fmacontract.ir.model import Function, Instruction
+from fmacontract.report.judgement import Example, Judgement
+from proofs.claims import Effort
+from semantics.flags import FAST, POISONING
+from semantics.formats import Format
+
+SECONDS = 2.0  # For the second look at one function.
+
+
+def with_cause(judgement: Judgement, pair: Pair, effort: Effort) -> Judgement:
+    if judgement.verdict != "wrong" or judgement.witness is None:
+        return judgement
+    cause = Cause.OUTER_FLAG if _holds_with_outer_flags(pair, effort) else _kind_of_difference(judgement.witness)
+    return replace(judgement, cause=cause.value)
+
+
+def _holds_with_outer_flags(pair: Pair, effort: Effort) -> bool:
+    with _flags_spread(pair.source) as has_changed:
+        brief = Effort(min(effort.timeout, SECONDS), witnesses=False, brute_force=False)
+        return has_changed and judge_pair(pair, brief).verdict in ("exact", "allowed")
+
+
+@contextmanager
+def _flags_spread(function: Function) -> Iterator[bool]:
+    """Each operation also has the flags of those that use it. `nnan` and `ninf` go only with `reassoc`."""
+    written = {instruction: instruction.flags for instruction in function.instructions()}
+    for user in reversed(written):
+        given = user.flags & (FAST if "reassoc" in user.flags else FAST - POISONING)
+        for operand in user.operands:
+            if isinstance(operand, Instruction) and operand.type.is_float and operand.op not in ("phi", "load"):
+                operand.flags |= given
+    try:
+        yield any(instruction.flags != flags for instruction, flags in written.items())
+    finally:
+        for instruction, flags in written.items():
+            instruction.flags = flags
+
+
+def _kind_of_difference(example: Example) -> Cause:
+    fmt = example.source.type
+    for source, target in zip(example.source.lanes, example.target.lanes, strict=False):
+        if source is None or source == target:
+            continue
+        if target is None:
+            return Cause.POISON
+        return _kind_between(fmt, source, target) if isinstance(fmt, Format) else Cause.VALUE
+    return Cause.VALUE
+
+
+def _kind_between(fmt: Format, source: int, target: int) -> Cause:
+    if fmt.is_nan(source) and fmt.is_nan(target):
+        return Cause.NAN_BITS
+    if {source, target} == {0, fmt.sign_bit}:
+        return Cause.ZERO_SIGN
+    is_special = any(bits & fmt.infinity_bits == fmt.infinity_bits for bits in (source, target))
+    return Cause.SPECIAL_VALUE if is_special else Cause.VALUE
