@@ -14,7 +14,7 @@ import pytest
 from tests.harness import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PROGRAMS = re.compile(r"\b(?:clang|llc|opt|llvm-mc)-22\b")
+PROGRAMS = re.compile(r"\b(?:clang|llc|opt|llvm-mc)-22\b|^gcc\b")
 
 
 def blocks(page, language):

@@ -11,8 +11,7 @@ _HIP = ("HIP: put `#pragma clang fp contract(off)` at the top of the block, or c
 _OPENCL = "OpenCL: put `#pragma OPENCL FP_CONTRACT OFF` before the function"
 _TRITON = "Triton: launch or compile the kernel with enable_fp_fusion=False"
 _FORTRAN = ("Fortran: pass each product through a VOLATILE variable (`real(8), volatile :: p`, `p = a*b`, `x = p + c`),"
-            " or compile the file with -ffp-contract=off; gfortran also honours parentheses, as in `(a*b) + c`, but "
-            "not with -Ofast")
+            " or compile the file with -ffp-contract=off; parentheses do not stop gfortran in a vectorised loop")
 _RUST = ("Rust fuses only where asked: replace mul_add, or an algebraic or fast-math operation, by a plain "
          "`a * b + c`")
 _GO = "Go: convert the product, as in `float64(a*b) + c`, which must round it"

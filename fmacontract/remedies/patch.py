@@ -41,7 +41,7 @@ def make_patch(places: Iterable[Place], compilations: Sequence[Compilation] | No
     notes += _verify(patch, compilations, sources)
     rewriting = patch.rewriting
     if added := patch.cares.keys() - wanted - set(rewriting.untouched):
-        notes.append(f"the patch also covers {_listed(added)}, whose sums the compiler had put under other lines")
+        notes.append(f"the patch also covers {_listed(added)}, whose sums would still be fused in those lines' stead")
     if rewriting.shared_macros:
         notes.append(f"most uses of {', '.join(rewriting.shared_macros)} need the patch, so it changes them all")
     root = _root_of(rewriting.files)
@@ -68,14 +68,14 @@ def _verify(patch: GrowingPatch, compilations: Sequence[Compilation] | None, sou
     users = recompiler.users_of(line.path for line in patch.cares)
     if not users:
         return _unverified(patch, ", since no command that compiles these files is known")
-    wanted = set(patch.cares)
+    wanted, is_guessed = set(patch.cares), any(user.assumed for user in users)
     try:
         before, after = patch.settle(recompiler, users)
     except CompilerError as error:
-        return _unverified(patch, f"; give the build's {DATABASE}: {error}" if users[0].assumed else f": {error}")
+        return _unverified(patch, f"; give the build's {DATABASE}: {error}" if is_guessed else f": {error}")
     notes = []
     if mended := (wanted & before) - after:
-        guess = ", with flags that are partly guessed" if users[0].assumed else ""
+        guess = ", with flags that are partly guessed" if is_guessed else ""
         notes.append(f"verified by compiling {counted(len(users), 'file')} again{guess}: no fusion is left on "
                      f"{counted(len(mended), 'line')}")
     if left := patch.cares.keys() & after:

@@ -45,7 +45,7 @@ def patched(text, *lines, name="a.c", flags=None):
 
 
 @needs_fma
-@needs("gcc", "g++", "clang-22", "qemu-aarch64")
+@needs("gcc", "g++", "clang-22", "aarch64-linux-gnu-gcc")
 @pytest.mark.parametrize("names", [("shapes.c", "shapes.h"), ("shapes.cpp",)])
 def test_just_those_lines_stop_fusing_under_each_compiler_and_mode(names):
     for name in names:

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from fmacontract.commands.blame.inquiry import Inquiry
@@ -16,6 +17,7 @@ from fmacontract.commands.blame.results import Blame, BlamedLine, Conclusion
 from fmacontract.commands.blame.runs import Runner, RunSettings
 from fmacontract.commands.blame.suspects import FusedSite, Suspects
 from fmacontract.frontends.c.sources import Sources, path_of, shown_path
+from fmacontract.ir.names import on_one_line
 from fmacontract.ir.places import Location, Place
 from fmacontract.remedies.advice import remedy_for
 from fmacontract.remedies.patch import make_patch
@@ -23,6 +25,7 @@ from fmacontract.remedies.recompiling import include_folders
 from fmacontract.remedies.recorded import recorded_compilations
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
+from fmacontract.support.overwriting import PATCH, expect_replaceable
 from fmacontract.toolchain import builds
 
 
@@ -37,27 +40,33 @@ def blame(command: str | Sequence[files.Source], *, binaries: files.Source | Ite
     if not sys.platform.startswith("linux"):
         raise InputError("`blame` runs on Linux only; `audit` reads binaries on any system")
     settings = _settings(command, ignore, stdin, timeout, budget, jobs)
+    _require_patch_path(patch)
     named = [binaries] if isinstance(binaries, str | os.PathLike) else list(binaries)
     compilations, notes = _compilations(compile_commands, named or settings.command[:1])
     suspects = Suspects(Sources(include_folders(compilations)), include_written)
     suspects.gather(settings.command[0], named)
-    if patch is not None:
-        _require_patch_path(patch, suspects)
     inquiry = Inquiry(suspects, settings.jobs)
-    conclusion, summary, runs = _conclude(inquiry, settings, suspects, progress)
-    kept = sorted(inquiry.narrowing.kept) if inquiry.narrowing else []
-    needed = inquiry.narrowing.needed if inquiry.narrowing else set()
-    lines = [_blamed(suspects.lines[index], index in needed, suspects) for index in kept]
-    notes += [*suspects.notes, *inquiry.notes]
-    diff = None
-    if patch is not None:
-        sites = [site for index in kept for site in suspects.lines[index]]
-        # After Ctrl-C or the budget, nobody wants to wait for a compiler.
-        commands = compilations or _recorded(sites, suspects) if conclusion is Conclusion.CONFIRMED else None
-        with _progress(progress) as show:
-            show("compiling with the patch, to verify it")
-            diff = _write_patch(patch, sites, suspects, commands, notes)
-    else:
+    with _progress(progress) as show:
+        conclusion, summary, runs = _conclude(inquiry, settings, suspects, show)
+        notes += [*suspects.notes, *inquiry.notes]
+        kept = sorted(inquiry.narrowing.kept) if inquiry.narrowing else []
+        needed = inquiry.narrowing.needed if inquiry.narrowing else set()
+        blamed = [suspects.lines[index] for index in kept]
+        lines = [_blamed(suspects.lines[index], index in needed, suspects) for index in kept]
+        diff = None
+        try:
+            # After Ctrl-C or the budget, nobody wants to wait for a compiler or an audit.
+            is_whole = conclusion is Conclusion.CONFIRMED
+            if patch is not None:
+                show("making the patch")
+                diff = _write_patch(patch, blamed, suspects, compilations if is_whole else None, notes)
+            if is_whole:
+                show("asking audit for reasons")
+                lines = _with_reasons(lines, blamed, suspects)
+        except KeyboardInterrupt:
+            inquiry.interrupted = True
+            notes.append("interrupted after the search, so the patch or audit's reasons are missing")
+    if patch is None:
         notes += filter(None, (remedy_for(line.location.file) for line in lines if line.location))
     return Blame(lines, notes, conclusion=conclusion, summary=summary, runs=runs, suspects=len(suspects.lines),
                  interrupted=inquiry.interrupted, patch=diff)
@@ -102,19 +111,15 @@ def _compilations(database: files.Source | None,
         return [], [f"not used: {error}"]
 
 
-def _require_patch_path(patch: files.Source, suspects: Suspects) -> None:
+def _require_patch_path(patch: files.Source | None) -> None:
     """Before the search, which may take hours."""
-    path = Path(patch).resolve()
-    sources = {path_of(site.place.location, site.place.directory).resolve()
-               for sites in suspects.lines for site in sites if site.place}
-    if path in suspects.binaries or path in sources:
-        raise InputError("--patch names the diff to write, and this is one of your own files", os.fspath(patch))
-    if patch != files.STANDARD_STREAM and (path.is_dir() or not path.parent.is_dir()):
+    expect_replaceable(patch, PATCH)
+    if patch is not None and (os.path.isdir(patch) or not Path(patch).absolute().parent.is_dir()):
         raise InputError("cannot write the patch here", os.fspath(patch))
 
 
 def _conclude(inquiry: Inquiry, settings: RunSettings, suspects: Suspects,
-              progress: bool) -> tuple[Conclusion, str, int]:
+              show: Callable[[str], None]) -> tuple[Conclusion, str, int]:
     if not suspects.lines:
         names = ", ".join(binary.name for binary in suspects.binaries.values())
         return Conclusion.NOT_FUSION, (f"Fusion in {names} is not the cause: no contraction is there to split. Name "
@@ -126,7 +131,7 @@ def _conclude(inquiry: Inquiry, settings: RunSettings, suspects: Suspects,
         kept, needed = len(inquiry.narrowing.kept), len(inquiry.narrowing.needed)
         return f"run {runner.count + 1}: {kept} of {len(suspects.lines)} lines left, {needed} of them needed"
 
-    with tempfile.TemporaryDirectory(prefix="fmacontract-") as folder, _progress(progress) as show:
+    with tempfile.TemporaryDirectory(prefix="fmacontract-") as folder:
         runner = Runner(settings, suspects, Path(folder), lambda: show(state()))
         return *inquiry.conclude(runner), runner.count
 
@@ -164,8 +169,14 @@ def _blamed(sites: Sequence[FusedSite], needed: bool, suspects: Suspects) -> Bla
     return BlamedLine(sites[0].function, location, tuple(by_lines.values()), text, tuple(names), len(sites), needed)
 
 
+def _with_reasons(lines: list[BlamedLine], blamed: list[list[FusedSite]], suspects: Suspects) -> list[BlamedLine]:
+    from fmacontract.commands.blame.reasons import audit_reasons
+
+    return [replace(line, reason=reason) for line, reason in zip(lines, audit_reasons(blamed, suspects), strict=True)]
+
+
 def _shown(location: Location, directory: str) -> Location:
-    return location._replace(file=shown_path(path_of(location, directory)))
+    return location._replace(file=on_one_line(shown_path(path_of(location, directory))))
 
 
 def _recorded(sites: Sequence[FusedSite], suspects: Suspects) -> list[builds.Compilation]:
@@ -179,9 +190,14 @@ def _patched_place(site: FusedSite, suspects: Suspects) -> Place | None:
     return site.place or (unit and Place(Location(unit.file, 0, 0), (), unit.directory, site.symbol))
 
 
-def _write_patch(path: files.Source, sites: Sequence[FusedSite], suspects: Suspects,
+def _write_patch(path: files.Source, blamed: list[list[FusedSite]], suspects: Suspects,
                  compilations: Sequence[builds.Compilation] | None, notes: list[str]) -> str:
-    places = {site: _patched_place(site, suspects) for site in sites}
+    """`compilations` is None where the patch is not to be verified."""
+    places = {site: _patched_place(site, suspects) for sites in blamed for site in sites}
+    if compilations is not None:
+        listed = {compilation.source.resolve() for compilation in compilations}
+        recorded = _recorded(list(places), suspects)
+        compilations = [*compilations, *(each for each in recorded if each.source.resolve() not in listed)]
     made = make_patch(filter(None, places.values()), compilations)
     notes += made.notes
     if unplaced := sorted({site.function for site, place in places.items() if place is None}):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fmacontract.frontends.c.sources import Sources, own_part, path_of
 from fmacontract.frontends.c.written import WrittenFmas
+from fmacontract.ir.names import on_one_line
 from fmacontract.ir.places import Place
 from fmacontract.machine.listings import demangled
 from fmacontract.machine.objects.binary import Binary
@@ -24,6 +25,7 @@ from fmacontract.support.errors import InputError
 _SYSTEM_LIBRARY = re.compile(r"lib(?:m|mvec|c)[-.].*")
 _LIBM_FUNCTION = re.compile(r"_*(?:ieee754_|kernel_)?(?:a?(?:sin|cos|tan)h?|atan2|sincos|exp(?:2|10|m1)?|pow|fma|cbrt|"
                             r"log(?:2|10|1p)?|hypot|erfc?|[lt]gamma|[jy][01n])(?:[fl]|f\d+x?)?(?:_.*)?|__\w+_fma4?")
+_DECORATION = re.compile(r"^__\w+_MOD_|\..*")  # A Fortran module's name, and the suffix of a specialised copy.
 _NAMES_SHOWN = 4
 
 
@@ -36,7 +38,8 @@ class FusedSite:
 
     @property
     def function(self) -> str:
-        return (self.place and self.place.function) or demangled(self.symbol)
+        symbol = _DECORATION.sub("", self.symbol) or self.symbol
+        return on_one_line((self.place and self.place.function) or demangled(symbol))
 
 
 @dataclass

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise, takewhile
 from pathlib import Path
 
+from fmacontract.frontends.c.feeding import feeding_lines
+from fmacontract.frontends.c.programs import CProgram
 from fmacontract.frontends.c.sources import FORTRAN_SUFFIXES, Sources, is_system_file, path_of
 from fmacontract.frontends.c.tokens import SourceText, Token
 from fmacontract.ir.places import Location, Place
@@ -23,6 +26,8 @@ _STATEMENT_ENDS = (";", "{", "}", "#")
 class WrittenFmas:
     def __init__(self, sources: Sources | None = None) -> None:
         self._sources = sources or Sources()
+        self._program = cache(lambda source: CProgram(source, self._sources))
+        self._written_behind = cache(self._find_written_behind)
 
     def reason(self, place: Place) -> str | None:
         """What shows that the fused instruction at `place` was asked for, such as "fma". None for a contraction."""
@@ -48,8 +53,26 @@ class WrittenFmas:
             return None
         tokens = _rest_of_statement(source, location.line)
         if path.suffix.lower() in FORTRAN_SUFFIXES:
-            tokens = list(takewhile(lambda token: token.text != "!", tokens))
-        return self._written_in(source, tokens)
+            return self._written_in(source, list(takewhile(lambda token: token.text != "!", tokens)))
+        if name := self._written_in(source, tokens):
+            return name
+        return None if is_system_file(path) else self._written_behind(source, location.line)
+
+    def _find_written_behind(self, source: SourceText, line: int) -> str | None:
+        """GCC gives vector code the line of its store. It was written if fmas feed that line, and no sum does."""
+        name = None
+        lines = [(source, line)]
+        for file, number in lines:
+            tokens = _rest_of_statement(file, number)
+            written = self._written_in(file, tokens)
+            texts = (tokens, *(macro.body for macro in self._sources.macros_used(file, tokens)))
+            if not written and any(_is_sum_operator(text, index) for text in texts for index in range(1, len(text))):
+                return None
+            name = name or written
+            if not written:
+                lines += [each for each in dict.fromkeys(feeding_lines(self._program(file), number))
+                          if each not in lines]
+        return name
 
     def _written_in(self, source: SourceText, tokens: Sequence[Token]) -> str | None:
         for text in (tokens, *(macro.body for macro in self._sources.macros_used(source, tokens))):

@@ -53,7 +53,10 @@ class _AArch64Detour(Detour):
     def jump(self, to: int) -> bytes:
         return _packed([_branch(self.start, to)])
 
-    def stub(self, at: int) -> bytes:
+    def jump_back(self, at: int) -> bytes:
+        return _packed([_branch(at, self.start)])
+
+    def stub(self, at: int, constants_at: int, following: int | None) -> bytes:
         spare = self._spare_register()
         *first, last = self._steps(self._word, spare)
         if self._prefix and self._word >> 15 & 1:  # The destination is a factor, so the multiply is the one prefixed.

@@ -1,7 +1,10 @@
 """A copy of an ELF program or library with one more segment, which holds the stubs. Nothing in it moves."""
 
+import mmap
 import struct
 from collections.abc import Collection, Mapping
+from importlib.util import find_spec
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +17,6 @@ from fmacontract.support.errors import InputError
 _LOAD, _NOTE, _RELRO, _PROPERTY = 1, 4, 0x6474E552, 0x6474E553
 _READ_AND_RUN = 5
 _LARGEST_PAGE = 1 << 16
-_STUB_ALIGNMENT = 32
 _HEADER = struct.Struct("<IIQQQQQQ")
 
 
@@ -30,9 +32,10 @@ class _Segment(NamedTuple):
 
 
 class _Overwrite(NamedTuple):
+    address: int  # Of the instruction whose choice decides what is written.
     offset: int
-    original: bytes
-    jump: bytes
+    whole: bytes
+    split: bytes
 
 
 def detour_of(binary: Binary, fused: FusedInstruction) -> Detour | None:
@@ -49,6 +52,8 @@ def require_splittable(binary: Binary) -> None:
         raise InputError("only Linux code for x86-64 and AArch64 can be split; `audit` reads this file", binary.name)
     if not binary.is_linked:
         raise InputError("this is not a program or a shared library: name what it is linked into", binary.name)
+    if binary.arch == "x86" and find_spec("iced_x86") is None:
+        raise InputError("splitting this needs iced-x86, which is not installed: pip install iced-x86", binary.name)
 
 
 class SplitCopy:
@@ -63,35 +68,37 @@ class SplitCopy:
             raise InputError("it has no segment to load: the file is damaged", self._name)
         address = _aligned(max(segment.address + segment.memory_size for segment in self._loaded), _LARGEST_PAGE)
         offset = _aligned(len(data), _LARGEST_PAGE)
-        stubs, self._overwrites = self._lay_out(data, detours, address)
+        stubs, self._overwrites = self._lay_out(data, detours, address, offset)
         added = _Segment(_LOAD, _READ_AND_RUN, offset, address, address, len(stubs), len(stubs), _LARGEST_PAGE)
         headers = b"".join(_HEADER.pack(*segment) for segment in self._with_segment(segments, added))
         self._data = bytearray(data).ljust(offset, b"\0") + stubs
         self._data[table:table + len(headers)] = headers
 
     def write(self, path: Path) -> None:
-        """The copy, with nothing split."""
+        """The copy, which is not fit to run before `choose`."""
         path.write_bytes(self._data)
 
     def choose(self, path: Path, addresses: Collection[int]) -> None:
         """Split the instructions at `addresses`, and no others, in a copy that `write` made."""
-        with path.open("r+b", buffering=0) as file:
-            for address, overwrite in self._overwrites.items():
-                file.seek(overwrite.offset)
-                file.write(overwrite.jump if address in addresses else overwrite.original)
+        with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as contents:
+            for address, offset, whole, split in self._overwrites:
+                contents[offset:offset + len(whole)] = split if address in addresses else whole
 
-    def _lay_out(self, data: bytes, detours: Mapping[int, Detour], base: int) -> tuple[bytes, dict[int, _Overwrite]]:
-        stubs = bytearray()
-        overwrites = {}
-        for address, detour in detours.items():
-            at = base + len(stubs)
-            if at + _LARGEST_PAGE - address >= detour.reach:
+    def _lay_out(self, data: bytes, detours: Mapping[int, Detour], base: int,
+                 base_offset: int) -> tuple[bytes, list[_Overwrite]]:
+        stubs = bytearray(next(iter(detours.values())).constants)
+        overwrites = []
+        addresses = sorted(detours)
+        for address, following in zip_longest(addresses, addresses[1:]):
+            detour, at = detours[address], base + len(stubs)
+            if at + _LARGEST_PAGE - self._loaded[0].address >= detour.reach:
                 raise InputError(f"its code and static data span more than the {detour.reach >> 20} MiB that a "
                                  "jump can cross; allocate the large arrays at run time", self._name)
-            stub = detour.stub(at)
-            stubs += stub.ljust(_aligned(len(stub), _STUB_ALIGNMENT), b"\0")
-            offset, jump = self._offset_of(detour.start), detour.jump(at)
-            overwrites[address] = _Overwrite(offset, data[offset:offset + len(jump)], jump)
+            stub, jump, back = detour.stub(at, base, following), detour.jump(at), detour.jump_back(at)
+            offset = self._offset_of(detour.start)
+            overwrites += [_Overwrite(address, offset, data[offset:offset + len(jump)], jump),
+                           _Overwrite(address, base_offset + len(stubs), back, stub[:len(back)])]
+            stubs += stub
         return bytes(stubs), overwrites
 
     def _offset_of(self, address: int) -> int:

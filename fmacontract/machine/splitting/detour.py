@@ -11,10 +11,15 @@ class Detour(ABC):
 
     reach: int  # How far the jump can go, in bytes.
     start: int  # Where the jump is written.
+    constants = b""  # What the stubs of this architecture read.
 
     @abstractmethod
-    def stub(self, at: int) -> bytes:
-        """The stub's code, to be loaded at the address `at`."""
+    def stub(self, at: int, constants_at: int, following: int | None) -> bytes:
+        """The code to load at `at`. It may run on into the next stub, which is for the instruction at `following`."""
+
+    @abstractmethod
+    def jump_back(self, at: int) -> bytes:
+        """Written over the stub at `at` while the instruction is not split."""
 
     @abstractmethod
     def jump(self, to: int) -> bytes:

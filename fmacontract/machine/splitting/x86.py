@@ -3,21 +3,28 @@
 import re
 import struct
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from iced_x86 import Code, Decoder, Encoder, Instruction, MemoryOperand, OpKind, Register, RoundingControl
+from iced_x86 import Code, Decoder, Encoder, FlowControl, Instruction, MemoryOperand, OpKind, Register, RoundingControl
 
 from fmacontract.machine.objects.fused import FusedInstruction
+from fmacontract.machine.objects.image import Routine
 from fmacontract.machine.splitting.detour import Detour
 
 _RED_ZONE = 128
 _VECTOR_BYTES = {"XMM": 16, "YMM": 32, "ZMM": 64}
-_FRAME = _RED_ZONE + 2 * _VECTOR_BYTES["ZMM"]
+_WIDEST = _VECTOR_BYTES["ZMM"]
+_FRAME = _RED_ZONE + 2 * _WIDEST
+_MOST_BYTES_MOVED = 64
 _NEAR_JUMP, _TRAP = b"\xe9", b"\xcc"
 _PACKING = {"H": "e", "S": "f", "D": "d"}
 _LANE_MOVES = {"H": "VMOVDQU16", "S": "VMOVUPS", "D": "VMOVUPD"}
 # The signs of the addend in even and odd lanes.
 _ALTERNATING = {"ADDSUB": (-1.0, 1.0), "SUBADD": (1.0, -1.0)}
+# Multiplying by -1 negates exactly, and leaves a NaN's sign alone as the fused instruction does.
+_NEGATING = (-1.0, -1.0)
+_SIGN_VECTORS = [(packing, pair) for packing in _PACKING.values() for pair in (_NEGATING, *_ALTERNATING.values())]
 # For each operand order, the positions of the two factors and of the addend.
 _ROLES = {"132": (0, 2, 1), "213": (0, 1, 2), "231": (1, 2, 0)}
 _CODE_NAME = re.compile(r"(E?VEX)_VF(N?)M(ADD|SUB|ADDSUB|SUBADD)(132|213|231)([PS])([HSD])_(([XYZ]MM).*)")
@@ -44,7 +51,7 @@ class _Own:
 
 
 _Operand = Any  # A register, a MemoryOperand or _Own. iced-x86's type for registers exists only in its stubs.
-_SAVED, _PRODUCT = (MemoryOperand(Register.RSP, displ=offset, displ_size=1) for offset in (0, _VECTOR_BYTES["ZMM"]))
+_SAVED, _PRODUCT = (MemoryOperand(Register.RSP, displ=offset, displ_size=1) for offset in (0, _WIDEST))
 
 
 def detour_of(fused: FusedInstruction) -> Detour | None:
@@ -52,39 +59,79 @@ def detour_of(fused: FusedInstruction) -> Detour | None:
     # A rounding mode in the instruction excludes the memory operands that a stub needs.
     if instruction.code not in _FORMS or instruction.rounding_control != RoundingControl.NONE:
         return None
-    return _X86Detour(instruction)
+    return _X86Detour(instruction, fused.routine)
 
 
 class _X86Detour(Detour):
-    reach = 1 << 31
+    """Jumps cost more than the arithmetic, so a stub goes on with a copy of the instructions that follow."""
 
-    def __init__(self, instruction: Instruction) -> None:
-        self._instruction, self._form = instruction, _FORMS[instruction.code]
+    reach = 1 << 31
+    constants = b"".join(struct.pack(f"<2{packing}", *pair) * (_WIDEST // struct.calcsize(f"2{packing}"))
+                         for packing, pair in _SIGN_VECTORS)
+
+    def __init__(self, instruction: Instruction, routine: Routine) -> None:
+        self._instruction, self._form, self._routine = instruction, _FORMS[instruction.code], routine
         self.start = instruction.ip
 
     def jump(self, to: int) -> bytes:
         return _jump(self.start, to).ljust(self._instruction.len, _TRAP)
 
-    def stub(self, at: int) -> bytes:
-        signs = self._signs()
-        # The constant follows the code, whose length does not depend on where the constant is.
-        length = len(self._code(at, at))
-        return self._code(at, at + length) + signs
+    def jump_back(self, at: int) -> bytes:
+        return _jump(at, self.start)
 
-    def _signs(self) -> bytes:
-        """Multiplying by -1 negates exactly, and leaves a NaN's sign alone as the fused instruction does."""
+    def stub(self, at: int, constants_at: int, following: int | None) -> bytes:
         form = self._form
-        if not form.negated and form.operation not in _ALTERNATING:
-            return b""
-        pair = struct.pack(f"<2{_PACKING[form.element]}", *_ALTERNATING.get(form.operation, (-1.0, -1.0)))
-        return pair * (_VECTOR_BYTES[form.register] // len(pair))
+        signs = _SIGN_VECTORS.index((_PACKING[form.element], _ALTERNATING.get(form.operation, _NEGATING)))
+        operand = MemoryOperand(Register.RIP, displ=constants_at + signs * _WIDEST, displ_size=8)
+        code = b""
+        for step in _Steps(self._instruction, form, operand).all():
+            code += _encoded(step, at + len(code))
+        resume = self._instruction.next_ip
+        for instruction in self._movable(resume, resume + _MOST_BYTES_MOVED):
+            if resume == following:
+                break
+            resume = instruction.next_ip
+            if (head := self._loop_head(instruction)) is not None:
+                # The whole loop stays in the stub: leave if it ends, or else run its head and start again.
+                instruction.negate_condition_code()
+                instruction.near_branch64 = resume
+                for step in (instruction, *head):
+                    code += self._moved(step, at + len(code))
+                return code + _jump(at + len(code), at)
+            code += self._moved(instruction, at + len(code))
+        return code if resume == following else code + _jump(at + len(code), resume)
 
-    def _code(self, at: int, signs_at: int) -> bytes:
-        steps = _Steps(self._instruction, self._form, MemoryOperand(Register.RIP, displ=signs_at, displ_size=8))
-        encoder = Encoder(64)
-        for step in steps.all():
-            at += encoder.encode(step, at)
-        return encoder.take_buffer() + _jump(at, self._instruction.next_ip)
+    def _movable(self, start: int, end: int) -> list[Instruction]:
+        code = self._routine.section.read(start, min(end, self._routine.end) - start)
+        return list(takewhile(_can_move, Decoder(64, code, ip=start)))
+
+    def _loop_head(self, branch: Instruction) -> list[Instruction] | None:
+        """From the target of a backward branch up to the fused instruction, if that is short and can be moved."""
+        target = branch.near_branch_target
+        is_near = max(self.start - _MOST_BYTES_MOVED, self._routine.address) <= target <= self.start
+        if not (branch.is_jcc_short_or_near and is_near):
+            return None
+        head = self._movable(target, self.start)
+        is_whole = sum(step.len for step in head) == self.start - target
+        return head if is_whole and all(step.code not in _FORMS for step in head) else None
+
+    def _moved(self, instruction: Instruction, at: int) -> bytes:
+        if not (instruction.is_jcc_short_or_near or instruction.is_ip_rel_memory_operand):
+            return self._routine.section.read(instruction.ip, instruction.len)
+        instruction.as_near_branch()
+        return _encoded(instruction, at)
+
+
+def _can_move(instruction: Instruction) -> bool:
+    """Not a call, since an exception could not unwind through the stub."""
+    return not instruction.is_invalid and (instruction.flow_control == FlowControl.NEXT
+                                           or instruction.is_jcc_short_or_near)
+
+
+def _encoded(instruction: Instruction, at: int) -> bytes:
+    encoder = Encoder(64)
+    encoder.encode(instruction, at)
+    return encoder.take_buffer()
 
 
 def _jump(source: int, target: int) -> bytes:

@@ -13,7 +13,7 @@ import pytest
 import fmacontract
 from fmacontract.commands.blame import substitution
 from tests.fusing import FUSING, needs_fma
-from tests.harness import COMMAND, invoke, needs, run
+from tests.harness import COMMAND, EXAMPLES, invoke, needs, run
 
 pytestmark = [needs_fma, needs("gcc")]
 
@@ -62,6 +62,12 @@ def test_lines_that_matter_together_are_named_with_their_text_and_callers():
     assert [(caller["file"], caller["line"]) for caller in second["inlined_at"]] == [("library.c", 6)]
     assert "1 fused instruction that the source asks for" in done.stderr
     assert Path("main").read_bytes() == built and sorted(os.listdir()) == ["library.c", "main", "main.c"]
+
+
+def test_a_line_comes_with_the_reason_that_audit_has():
+    run("gcc", *FUSING, EXAMPLES / "blame/triangle.c", "-lm", "-o", "main")
+    (line,) = fmacontract.blame("./main")
+    assert line.function == "other_side" and line.reason.startswith("domain-error: ")
 
 
 @pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang-22", marks=needs("clang-22"))])
@@ -168,7 +174,7 @@ def test_the_budget_ends_a_run():
     ("-- main", "write ./main"), ("-- ./library.c", "cannot be run"), ("-- ./script", "--binary"),
     ("--binary library.c -- ./main", "not an ELF"), ("--binary library.o -- ./main", "linked into"),
     ("--binary main -- true", "without loading main"), ("--ignore ( -- ./main", "not a regular expression"),
-    ("--patch library.c -- ./main", "your own files"), ("--patch no/fix.diff -- ./main", "cannot write"),
+    ("--patch library.c -- ./main", "not a patch"), ("--patch no/fix.diff -- ./main", "cannot write"),
     ("--timeout 0 -- ./main", "above 0"), ("--compile-commands main.c -- ./main", "compile_commands.json")])
 def test_bad_input_is_named(arguments, message):
     run("gcc", *FUSING, "-c", "library.c")

@@ -33,3 +33,17 @@ def test_each_instruction_is_told_apart(compiler, tmp_path):
         line = (place.location, *place.inlined_at)[-1].line
         found[list(LINES)[line - 2]][written.reason(place) is None] += 1
     assert {line: tuple(counts) for line, counts in found.items()} == LINES
+
+
+@needs_fma
+@needs("gcc")
+@pytest.mark.parametrize(("form", "reason"), [("__builtin_fmaf(a.%s, b.%s, 1)", "__builtin_fmaf"),
+                                              ("a.%s * b.%s + 1", None)])
+def test_vector_code_on_the_line_of_its_store_is_told_by_what_feeds_it(form, reason, tmp_path):
+    (tmp_path / "a.c").write_text("typedef struct { float x, y; } pair;\npair f(pair a, pair b) {\n"
+                                  f"  float p = {form % ('x', 'x')};\n  float q = {form % ('y', 'y')};\n"
+                                  "  return (pair){p, q};\n}\n")
+    run("gcc", *FUSING, "-O3", "-c", "a.c", cwd=tmp_path)
+    (place,) = fused_places(tmp_path / "a.o")
+    assert WrittenFmas().reason(place) == reason
+    assert WrittenFmas().reason(place._replace(location=place.location._replace(line=5, column=0))) == reason

@@ -10,7 +10,7 @@ from fmacontract.machine.objects.containers import read_binaries
 from fmacontract.machine.objects.fused import fused_instructions
 from fmacontract.machine.splitting.copies import SplitCopy, detour_of
 from fmacontract.support import files
-from tests.fusing import CPU_FLAGS, needs_fma
+from tests.fusing import CPU_FLAGS, FUSING, needs_fma
 from tests.harness import needs, run
 
 TYPES = {2: np.float16, 4: np.float32, 8: np.float64}
@@ -170,6 +170,45 @@ def assert_split_rightly(folder, forms, entry, compiler, launcher=()):
 @needs("gcc")
 def test_x86(tmp_path):
     assert_split_rightly(tmp_path, list(x86_forms(CPU_FLAGS)), x86_entry(CPU_FLAGS), ["gcc"])
+
+
+@needs_fma
+@needs("gcc")
+def test_any_choice_of_neighbours_in_a_loop_is_split_and_no_other(tmp_path):
+    (tmp_path / "a.c").write_text("""
+        #include <stdio.h>
+        volatile double t;
+        #define STEP(bit, a, b, c) (SPLIT >> bit & 1 ? (t = (a) * (b), t + (c)) : __builtin_fma(a, b, c))
+        int main(int count, char **words) {
+          double x = 0.3 * count;
+          for (int i = 0; i < 999; i++) {
+            x = STEP(0, -x, x, 1.0);
+            x = STEP(1, x, 1.9, -0.9);
+            if (x > 0.9) x /= 1.01;
+            x = STEP(2, x, 0.999, 0.0003);
+          }
+          double sum = 0;
+          for (int i = 0; i < 99 * count; i++) sum = STEP(3, 0.1 * i, 1.7, -sum);
+          printf("%a %a", x, sum);
+        }""")
+
+    def built(mask):
+        run("gcc", *FUSING, f"-DSPLIT={mask}", "a.c", "-o", mask, cwd=tmp_path)
+        return tmp_path / str(mask)
+
+    (binary,) = read_binaries(files.read(built(0)))
+    detours = {each.address: detour_of(binary, each) for each in fused_instructions(binary)}
+    copy, split = SplitCopy(binary, detours), tmp_path / "split"
+    copy.write(split)
+    split.chmod(0o700)
+    bits = {address: binary.place(address).location.line for address in detours}
+    bits = {address: sorted(set(bits.values())).index(line) for address, line in bits.items()}
+    outputs = set()
+    for mask in (15, 5, 10, 8, 0):
+        copy.choose(split, {address for address, bit in bits.items() if mask >> bit & 1})
+        assert run(split) == run(built(mask))
+        outputs.add(run(split))
+    assert len(outputs) == 5
 
 
 @needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
