@@ -6,7 +6,7 @@ from fmacontract.machine.gpu.editing import APPROXIMATE
 from fmacontract.machine.lifting import Unliftable
 from semantics.environment import Rounding
 from semantics.flags import NO_FLAGS, Flags
-from semantics.formats import DOUBLE, Format, Integer
+from semantics.formats import BFLOAT, DOUBLE, FLOAT, Format, Integer, Type
 from semantics.terms import Term, apply, comparison, constant
 
 # Marks an instruction that flushes subnormals. `flushing.settle` turns the marks into the function's mode.
@@ -22,6 +22,15 @@ _APPROXIMATED = {"ex2": "exp2", "lg2": "log2", "sin": "sin", "cos": "cos", "tanh
 
 def one(fmt: Format) -> Term:
     return constant(fmt, fmt.one_bits)
+
+
+def operand_of(bits: Bits, fmt: Type) -> Term:
+    """For arithmetic, a bfloat above sixteen zeros is that number as a float."""
+    if fmt == FLOAT and bits.value is None and bits.cut(0, 16).value == 0:
+        narrow = bits.cut(16, 16).read(BFLOAT)
+        if narrow.op != "bitcast":
+            return apply("fpext", narrow, to=FLOAT)
+    return bits.read(fmt)
 
 
 def approximation(name: str, value: Term) -> Term:

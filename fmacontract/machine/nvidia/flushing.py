@@ -8,7 +8,7 @@ from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.nvidia.arithmetic import FTZ
 from semantics.environment import FLUSH, IEEE
 from semantics.flags import Flags
-from semantics.formats import BOOL, FLOAT, HALF, Format
+from semantics.formats import BFLOAT, BOOL, FLOAT, HALF, Format
 from semantics.operations import OPERATIONS, Kind
 
 # Marks a canonicalize that only says that neg and abs give an unspecified NaN.
@@ -49,6 +49,8 @@ def _flushable_formats(instruction: Instruction) -> set[Format]:
     formats = {value.type.scalar for value in (instruction, *instruction.operands)}
     if _changes_format(instruction) and HALF in formats:  # No half is as small as a subnormal float.
         return {HALF}
+    if instruction.op == "fpext" and BFLOAT in formats and all(map(_computes, instruction.users)):
+        return {BFLOAT}  # Whether the float is flushed is up to those that read it.
     return {fmt for fmt in formats if isinstance(fmt, Format)}
 
 

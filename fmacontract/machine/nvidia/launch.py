@@ -1,7 +1,8 @@
 """What a kernel is given: its parameters, its place in the grid, and where its variables lie."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple
 
 from fmacontract.ir.bits import Bits, choose
@@ -10,6 +11,7 @@ from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.conventions import Convention, Passed, Prototype
 from fmacontract.machine.frame.state import Machine
 from semantics.formats import Integer
+from semantics.terms import Term
 
 # As many bits as the largest launch needs. ptxas relies on these limits.
 GRID_REGISTERS = {"tid.x": 10, "tid.y": 10, "tid.z": 6, "ntid.x": 11, "ntid.y": 11, "ntid.z": 7, "ctaid.x": 31,
@@ -46,8 +48,9 @@ class Launch:
 class KernelConvention(Convention):
     """`cells` hold the parameters. Without a launch they keep their entry values, which an audit makes parameters."""
 
-    def __init__(self, cells: Sequence[str], launch: Launch | None) -> None:
+    def __init__(self, cells: Sequence[str], launch: Launch | None, rules_out_launches: bool = False) -> None:
         self._cells, self._launch = cells, launch
+        self._rules_out_launches = rules_out_launches  # A source does, so that no witness needs an impossible one.
 
     def enter(self, machine: Machine, prototype: Prototype, arguments: Sequence[Bits]) -> None:
         if self._launch is None:
@@ -62,6 +65,19 @@ class KernelConvention(Convention):
             machine.set(f"tid.{axis}", _below(machine.get(f"tid.{axis}"), count))
             if self._launch.is_block_fixed:
                 machine.set(f"ntid.{axis}", Bits.number(count, GRID_REGISTERS[f"ntid.{axis}"]))
+        if self._rules_out_launches:
+            machine.require(reduce(integers.both, _limits(machine, self._launch.grid_registers), integers.TRUE))
+
+
+def _limits(machine: Machine, given: Sequence[str]) -> Iterator[Term]:
+    for axis, most in zip("xyz", (1024, 1024, 64), strict=True):
+        for index, count in ((f"tid.{axis}", f"ntid.{axis}"), (f"ctaid.{axis}", f"nctaid.{axis}")):
+            if count in given:
+                size = machine.get(count).resized(32)
+                least = machine.get(index).resized(32) if index in given else Bits.number(0, 32)
+                yield integers.compare("ult", least, size)
+                if count.startswith("ntid"):
+                    yield integers.compare("ule", size, Bits.number(most, 32))
 
 
 def _below(index: Bits, count: int) -> Bits:

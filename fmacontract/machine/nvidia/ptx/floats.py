@@ -85,14 +85,15 @@ def _sign(ptx: PtxOperands) -> None:
 
 def _copysign(ptx: PtxOperands) -> None:
     ptx.allow()
-    ptx.give(*(apply("copysign", size, sign) for sign, size in ptx.lanes(2)))
+    sign, size = (bits.read(ptx.type.element) for bits in ptx.sources(2))
+    ptx.give(apply("copysign", size, sign))
 
 
 def _test(ptx: PtxOperands) -> None:
     masks = {"notanumber": 0x003, "number": 0x3fc, "infinite": 0x204, "finite": 0x1f8, "subnormal": 0x090,
              "normal": 0x168}  # PTX counts the zeros as normal.
     ptx.allow(*masks)
-    (name,), ((value,),) = ptx.modifiers, ptx.lanes(1)
+    (name,), value = ptx.modifiers, ptx.sources(1)[0].read(ptx.type.element)
     ptx.give(Term("is_fpclass", BOOL, (value,), detail=masks[name]))
 
 

@@ -77,7 +77,7 @@ def lift_for_audit(listing: Listing, triple: str) -> Function:
 def lift_kernel(listing: PtxListing, launch: Launch) -> Function:
     """For a proof, as the source of a cubin."""
     own = listing.function
-    convention = KernelConvention([parameter.name for parameter in own.parameters], launch)
+    convention = KernelConvention([parameter.name for parameter in own.parameters], launch, rules_out_launches=True)
     architecture = Ptx(PtxScope(own, listing.module.variables, launch.offsets), convention)
     function = functions.lift(listing, architecture, launch.prototype, strict=True)
     threads.free_shuffles_from_memory(function)

@@ -11,7 +11,7 @@ from fmacontract.machine.gpu.threads import CONSTANT_SPACE, LOCAL_SPACE, SHARED_
 from fmacontract.machine.gpu.words import Words
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line
-from fmacontract.machine.nvidia.arithmetic import extended
+from fmacontract.machine.nvidia.arithmetic import extended, operand_of
 from fmacontract.machine.nvidia.launch import GRID_REGISTERS
 from fmacontract.machine.nvidia.ptx.text import PtxFunction, Variable
 from semantics.environment import Environment
@@ -147,7 +147,9 @@ class PtxOperands:
 
     def lanes(self, count: int) -> list[tuple[Term, ...]]:
         """The sources of each lane."""
-        return list(zip(*(source.lanes(self.type.element) for source in self.sources(count)), strict=True))
+        element = self.type.element
+        return [tuple(operand_of(bits, element) for bits in lane)
+                for lane in zip(*(source.split(element.width) for source in self.sources(count)), strict=True)]
 
     def word(self, index: int) -> Bits:
         return self.read(self.operands[index], PtxType(Integer(32)))

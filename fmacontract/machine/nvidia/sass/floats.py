@@ -40,7 +40,7 @@ def _computed(sass: SassOperands, op: str, values: list[Term]) -> Term:
     is_minus_zero = [value.op == "constant" and value.detail == value.format.sign_bit for value in values]
     if op == "fadd" and any(is_minus_zero) and _direction(sass) != "rm":  # How a sign alone is changed.
         result = values[0] if is_minus_zero[1] else values[1]
-        if sass.machine.strict and "SAT" not in sass.modifiers:
+        if (sass.machine.strict or flags) and "SAT" not in sass.modifiers:
             result = apply("canonicalize", result, flags=flags or ANY_NAN)
     else:
         result = apply(op, *values, flags=flags, rounding=DIRECTIONS.get(_direction(sass)))

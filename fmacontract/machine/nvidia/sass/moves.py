@@ -106,6 +106,9 @@ def _shift_add(sass: SassOperands) -> None:
     sass.allow("HI", "X", "SX32")
     destination, carries = sass.operands.pop(0), sass.take_predicates()
     value, addend, *upper, count = _take_sources(sass)
+    if value == addend and not (carries or sass.modifiers):  # How ptxas multiplies by 3, 5, 9, ...
+        sass.write(destination, integers.multiply(sass.integer(value), Bits.number((1 << int(count, 16)) + 1, 32)))
+        return
     if "HI" not in sass.modifiers:
         shifted = sass.integer(value).shifted(int(count, 16))
     else:

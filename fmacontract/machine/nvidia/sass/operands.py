@@ -12,6 +12,7 @@ from fmacontract.machine.gpu import threads
 from fmacontract.machine.gpu.words import Words
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line
+from fmacontract.machine.nvidia.arithmetic import operand_of
 from fmacontract.machine.nvidia.sass.cubin import SassFunction
 from semantics.formats import BOOL, Format
 from semantics.literals import parse_number
@@ -167,7 +168,7 @@ class SassOperands:
             raise Unliftable("no model for these operands")
         bits = self.plain(name, max(fmt.width, 32))
         halves: Sequence[int] = [int(digit) for digit in re.findall(r"\d", swizzle)][::-1] or range(count)
-        values = [bits.cut(half * fmt.width, fmt.width).read(fmt) for half in halves[:count]]
+        values = [operand_of(bits.cut(half * fmt.width, fmt.width), fmt) for half in halves[:count]]
         return [_signed(value, bool(bar), bool(sign)) for value in values]
 
     def float(self, operand: str, fmt: Format) -> Term:

@@ -110,7 +110,7 @@ def _division(flags: Flags, checked: _Checked) -> Idiom:
 def _reciprocal(flags: Flags) -> Idiom:
     b = Pattern()
     rough = _approximate("fdiv", 1, b)
-    return Idiom(fma(rough, -fma(b, rough, -1), rough), fdiv(1, b), flags)
+    return Idiom(fma(rough, node("canonicalize")(-fma(b, rough, -1)), rough), fdiv(1, b), flags)
 
 
 def _root(flags: Flags) -> Idiom:
