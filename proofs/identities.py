@@ -3,14 +3,17 @@
 Whatever such a source permits, the written one does, so the other stages can go on from there.
 """
 
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
 
 from semantics.expansion import RECIPROCAL, expand, literal_bits
 from semantics.flags import FAST, NO_FLAGS, Flags
 from semantics.formats import Format
+from semantics.integers import as_signed, integer_range
 from semantics.literals import parse_number
 from semantics.operations import OPERATIONS
 from semantics.terms import Term, constant, ordered, transform
@@ -18,7 +21,26 @@ from semantics.terms import Term, constant, ordered, transform
 MAX_SOURCES = 24
 MAX_TERMS = 400
 
-Pattern = str | float | tuple[Any, ...]  # A name, a constant, or an operation and its operands.
+
+@dataclass(frozen=True)
+class Exponent:
+    """A constant integer, plus `factor` times another or times one."""
+
+    name: str
+    factor: int
+    other: str | None = None
+
+    def folded(self, names: dict[str, Term]) -> Term | None:
+        """None unless both are constants, and the sum does not wrap."""
+        first = names[self.name]
+        second, width = names[self.other] if self.other else constant(first.type, 1), first.type.width
+        if first.op != "constant" or second.op != "constant" or second.type != first.type or width == 1:
+            return None
+        total = as_signed(first.detail, width) + self.factor * as_signed(second.detail, width)
+        return constant(first.type, total % (1 << width)) if total in integer_range(width, signed=True) else None
+
+
+Pattern = str | float | Exponent | tuple[Any, ...]  # A name, a constant, or an operation and its operands.
 
 
 class Identity(NamedTuple):
@@ -27,10 +49,11 @@ class Identity(NamedTuple):
     needs: Flags = NO_FLAGS  # Beside `reassoc`. With `nnan`, it holds only where the left side is real.
 
 
+_BASES = {"exp": ("log", math.e), "exp2": ("log2", 2.0), "exp10": ("log10", 10.0)}
 _REAL = frozenset({"nnan"})
 
 
-def _of_exponential(exp: str, log: str, base: float | None) -> Iterator[Identity]:
+def _of_exponential(exp: str, log: str, base: float) -> Iterator[Identity]:
     yield Identity(("fmul", (exp, "a"), (exp, "b")), (exp, ("fadd", "a", "b")))
     yield Identity(("fdiv", (exp, "a"), (exp, "b")), (exp, ("fsub", "a", "b")))
     yield Identity(("fdiv", 1.0, (exp, "a")), (exp, ("fneg", "a")))
@@ -42,16 +65,20 @@ def _of_exponential(exp: str, log: str, base: float | None) -> Iterator[Identity
     yield Identity(("fadd", (log, "a"), (log, "b")), (log, ("fmul", "a", "b")), _REAL)
     yield Identity(("fsub", (log, "a"), (log, "b")), (log, ("fdiv", "a", "b")), _REAL)
     yield Identity((log, ("sqrt", "a")), ("fmul", (log, "a"), 0.5))
-    if base is not None:
+    if base.is_integer():
         yield Identity(("pow", base, "a"), (exp, "a"))
         yield Identity((log, ("pow", base, "a")), "a")
 
 
 IDENTITIES = (
-    *_of_exponential("exp", "log", None), *_of_exponential("exp2", "log2", 2.0),
-    *_of_exponential("exp10", "log10", 10.0),
+    *(identity for exp, (log, base) in _BASES.items() for identity in _of_exponential(exp, log, base)),
     Identity(("log2", ("fmul", "a", 0.5)), ("fsub", ("log2", "a"), 1.0)),
     *(Identity(("pow", 2.0 ** n, "a"), ("exp2", ("fmul", "a", float(n)))) for n in (-2, -1, 2, 3, 4)),
+    *(Identity((log, (exp, "a")), ("fmul", "a", getattr(math, log)(base))) for exp, (own, base) in _BASES.items()
+      for log in ("log", "log2", "log10") if log != own),
+    Identity(("fmul", ("powi", "x", "m"), ("powi", "x", "n")), ("powi", "x", Exponent("m", 1, "n"))),
+    Identity(("fmul", ("powi", "x", "m"), "x"), ("powi", "x", Exponent("m", 1))),
+    Identity(("fdiv", ("powi", "x", "m"), "x"), ("powi", "x", Exponent("m", -1))),
     Identity(("pow", "a", 2.0), ("fmul", "a", "a")),
     Identity(("pow", "a", -1.0), ("fdiv", 1.0, "a")),
     Identity(("pow", "a", 0.5), ("sqrt", "a"), frozenset({"nsz", "ninf"})),
@@ -117,7 +144,7 @@ def _applied(identity: Identity, term: Term) -> Term | None:
     return None
 
 
-def _matches(pattern: Pattern, term: Term, names: dict[str, Term]) -> Iterator[tuple[dict[str, Term], list[Term]]]:
+def _matches(pattern: Any, term: Term, names: dict[str, Term]) -> Iterator[tuple[dict[str, Term], list[Term]]]:
     """Each way to bind the names, with the operations that it matches."""
     if isinstance(pattern, str):
         if _is_same(names.get(pattern, term), term):
@@ -135,7 +162,7 @@ def _matches(pattern: Pattern, term: Term, names: dict[str, Term]) -> Iterator[t
 
 
 def _operand_orders(op: str, term: Term) -> list[tuple[Term, ...]]:
-    """None if the term is another operation. An `arcp` division counts as written, not as its two halves."""
+    """Empty if the term is another operation. An `arcp` division counts as written, not as its two halves."""
     if RECIPROCAL in term.flags:
         return []
     if term.op == "fmul" and RECIPROCAL in term.args[1].flags:
@@ -149,9 +176,12 @@ def _is_same(a: Term, b: Term) -> bool:
     return a is b or (not a.args and (a.op, a.type, a.detail) == (b.op, b.type, b.detail))
 
 
-def built(pattern: Pattern, names: dict[str, Term], fmt: Format, flags: Flags = NO_FLAGS) -> Term:
+def built(pattern: Pattern, names: dict[str, Term], fmt: Format, flags: Flags = NO_FLAGS) -> Term | None:
     if isinstance(pattern, str):
         return names[pattern]
     if isinstance(pattern, float):
         return constant(fmt, parse_number(fmt, repr(pattern)))
-    return Term(pattern[0], fmt, tuple(built(inner, names, fmt, flags) for inner in pattern[1:]), flags)
+    if isinstance(pattern, Exponent):
+        return pattern.folded(names)
+    args = [arg for inner in pattern[1:] if (arg := built(inner, names, fmt, flags))]
+    return Term(pattern[0], fmt, tuple(args), flags) if len(args) == len(pattern) - 1 else None

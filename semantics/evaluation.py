@@ -11,6 +11,7 @@ from semantics.expansion import expand
 from semantics.formats import BOOL, MAX_PRECISION, Format
 from semantics.interpreter import ON_NAN, Chooser, Interpreter, Option, Site, State
 from semantics.kernel import Kernel, Zero
+from semantics.library_errors import LibraryErrors
 from semantics.terms import Term, ordered
 
 MAX_EXTRA_RUNS = 20_000  # Summed over all terms, beyond a few for each.
@@ -132,9 +133,11 @@ class Explorer:
         self._last_reader: dict[Term, Term | None] = {arg: term for term in self.order for arg in term.args}
         self._last_reader.update(dict.fromkeys(expanded_roots))
 
-    def outcomes(self, inputs: Mapping[str, int], check_time: Callable[[], None] = lambda: None) -> dict[Outcome, Run]:
+    def outcomes(self, inputs: Mapping[str, int], check_time: Callable[[], None] = lambda: None,
+                 library_errors: LibraryErrors | None = None) -> dict[Outcome, Run]:
         """The written one first. Raises Undecidable where they are too many, or depend on what nothing specifies."""
         kernel = (_GenerousKernel if self.generous else ExactKernel)(self.environment, inputs)
+        kernel.library_errors = library_errors
         choices = Odometer(kernel)
 
         def choose(site: Site, options: Sequence[Option], either_zero: bool) -> Any:

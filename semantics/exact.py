@@ -11,6 +11,7 @@ from semantics import integers
 from semantics.environment import Environment, Rounding, Tininess
 from semantics.formats import DOUBLE, Format, Integer, Type
 from semantics.kernel import Function, Kernel, Zero
+from semantics.library_errors import LibraryErrors
 from semantics.terms import Term
 
 ROOT_BITS = 1024
@@ -194,6 +195,7 @@ class ExactKernel(Kernel[Any]):
         self.inputs = inputs or {}
         self.direction = environment.rounding
         self.doubts: set[str] = set()  # Why a real run may give other results than these.
+        self.library_errors: LibraryErrors | None = None  # Without, a maths library's ordinary result is a doubt.
 
     def toward(self, direction: Rounding) -> "ExactKernel":
         other = copy(self)

@@ -8,6 +8,7 @@ from typing import Any
 
 from semantics.definitions import floats, integers, libm
 from semantics.environment import Rounding
+from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import Format
 from semantics.kernel import Function, Kernel
 from semantics.signatures import Resizing, Signature, Slot, on_floats, on_integers
@@ -48,6 +49,7 @@ class Operation:
     instruction: str | None = None
     intrinsics: tuple[str, ...] = ()  # Without type suffixes. The first is the one that we write.
     c: tuple[str, ...] = ()  # The functions on double; those on float and long double end in `f` and `l`.
+    c_flags: Flags = NO_FLAGS  # Those that a call of the C function implies.
     detail: Detail = Detail.NOTHING
     # Traits.
     integer_flags: tuple[str, ...] = ()  # What they make poison is in `semantics.integer_poison`.
@@ -165,6 +167,7 @@ def _intrinsic(name: str, arity: int, meaning: Callable[..., Any], **traits: Any
     return Operation(Kind.BITS, on_integers(arity), meaning, intrinsics=(f"llvm.{name}",), **traits)
 
 
+_AS_IN_C = {"heeds_signalling": True, "c_flags": frozenset({"nsz"})}  # C leaves the order of zeros open.
 _POLYNOMIAL = {"polynomial": True, "continuous": True}
 _FMA = _arithmetic(3, lambda k, t, a, b, c: k.add(k.mul(a, b), c), commutative=True, **_POLYNOMIAL)
 
@@ -183,8 +186,8 @@ _FLOATING_POINT = {
     # Over the reals. `semantics.expansion` splits it before anything is rounded.
     "fmuladd": replace(_FMA, intrinsics=("llvm.fmuladd",)),
     "mad": replace(_FMA, meaning=floats.mad, intrinsics=("llvm.amdgcn.fmad.ftz",), always_flushes=True),
-    "minnum": _extreme(largest=False, skip_nan=True, **_named("minnum", "fmin"), heeds_signalling=True),
-    "maxnum": _extreme(largest=True, skip_nan=True, **_named("maxnum", "fmax"), heeds_signalling=True),
+    "minnum": _extreme(largest=False, skip_nan=True, **_named("minnum", "fmin"), **_AS_IN_C),
+    "maxnum": _extreme(largest=True, skip_nan=True, **_named("maxnum", "fmax"), **_AS_IN_C),
     "minimum": _extreme(largest=False, skip_nan=False, **_named("minimum", "fminimum")),
     "maximum": _extreme(largest=True, skip_nan=False, **_named("maximum", "fmaximum")),
     "minimumnum": _extreme(largest=False, skip_nan=True, **_named("minimumnum", "fminimum_num")),

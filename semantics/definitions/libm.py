@@ -1,16 +1,17 @@
 """The maths library's functions, known by what C's Annex F fixes: special values, signs and symmetries.
 
-Elsewhere libraries differ. The evaluators give the correctly rounded value there, and no verdict rests on it.
+Elsewhere libraries differ. The evaluators give the correctly rounded value there, and no verdict rests on it:
+see `semantics.library_errors`.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache, partial
 from typing import Any
 
 from semantics.definitions.integers import Word
 from semantics.environment import Rounding
-from semantics.exact import ExactKernel, Number
+from semantics.exact import ExactKernel, Number, decode, encode
 from semantics.formats import BOOL, Format
 from semantics.kernel import Fixed, Function, Kernel, Symmetry
 from semantics.literals import parse_number
@@ -19,6 +20,7 @@ from semantics.terms import Term
 INF, NAN = math.inf, math.nan
 ODD, EVEN = (Symmetry.ODD,), (Symmetry.EVEN,)
 ANYWHERE, POSITIVE, UNIT = (-INF, INF), (0.0, INF), (-1.0, 1.0)
+_SMALL_POWER = 64
 
 
 def number(k: Kernel[Any], fmt: Format, value: float) -> Any:
@@ -42,8 +44,31 @@ def _context(precision: int) -> Any:
     return context
 
 
-def _true_value(real: Callable[..., Any], k: ExactKernel, term: Term, *args: Any) -> Number:
-    k.doubts.add("the result depends on a value that maths libraries may give differently")
+def _library_value(real: Callable[..., Any], k: ExactKernel, term: Term, *args: Any) -> Number:
+    fmt, nearest = term.format, k.round(_true_value(real, term, *args), term.format, None)
+    call = term.op, fmt, k.direction, *(_signed_value(x) if isinstance(x, Number) else x for x in args)
+    bits = k.library_errors.moved(call, fmt, encode(fmt, nearest)) if k.library_errors else None
+    if bits is None:
+        k.doubts.add("the result depends on a value that maths libraries may give differently")
+    return nearest if bits is None else decode(fmt, bits)
+
+
+def _signed_value(x: Number) -> Hashable:
+    """The same for equal values, however they were computed."""
+    return x.negative, x.fraction() if x.denominator else None
+
+
+def _integer_power(k: ExactKernel, term: Term, x: Number, n: int) -> Number:
+    true = _true_value(_power, term, x, n)
+    nearest = k.round(true, term.format, None)
+    # If a positive power is exact, so is every product on the way to it.
+    if not (0 < n <= _SMALL_POWER and n.bit_length() < term.args[1].type.width and nearest.denominator
+            and nearest.fraction() == x.fraction() ** n and nearest.binade() >= term.format.min_exponent):
+        k.doubts.add("the result depends on the order in which powi multiplies")
+    return nearest
+
+
+def _true_value(real: Callable[..., Any], term: Term, *args: Any) -> Number:
     fmt = term.format
     mp = _context(4 * fmt.precision + 64)
     value = real(mp, *(_as_real(mp, term, x) for x in args))
@@ -52,7 +77,7 @@ def _true_value(real: Callable[..., Any], k: ExactKernel, term: Term, *args: Any
     negative, significand, exponent, length = mp.mpf(value)._mpf_
     # Anything far outside the format rounds alike, and huge shifts are slow.
     exponent = min(max(exponent, 2 * fmt.quantum - length - 2), 2 * fmt.max_exponent + 2)
-    return k.round(Number(bool(negative), int(significand), int(exponent)), fmt, None)
+    return Number(bool(negative), int(significand), int(exponent))
 
 
 def _as_real(mp: Any, term: Term, x: Any) -> Any:
@@ -89,7 +114,7 @@ def _unary(name: str, values: Mapping[float, float], symmetry: tuple[Symmetry, .
     """`real` and `array` are needed only where mpmath and numpy have no function of this name."""
     if not callable(array):
         array = partial(_by_name, array or name)
-    return Function(name, partial(_true_value, real or partial(_by_name, name)), array, symmetry,
+    return Function(name, partial(_library_value, real or partial(_by_name, name)), array, symmetry,
                     partial(_of_one_operand, domain, values, symmetry), bounds, negative, domain)
 
 
@@ -170,7 +195,7 @@ def _angle(k: ExactKernel, term: Term, y: Number, x: Number) -> Number:
         x, y = Number(x.negative, 1), Number(y.negative, 1)
     elif y.is_zero:
         x = Number(True, 1)
-    return _true_value(lambda mp, a, b: -mp.atan2(abs(a), b) if y.negative else mp.atan2(a, b), k, term, y, x)
+    return _library_value(lambda mp, a, b: -mp.atan2(abs(a), b) if y.negative else mp.atan2(a, b), k, term, y, x)
 
 
 def _fixed_hypotenuse(k: Kernel[Any], term: Term, x: Any, y: Any) -> Fixed:
@@ -243,14 +268,14 @@ FUNCTIONS = {function.name: function for function in (
            real=lambda mp, x: mp.sign(x) * mp.cbrt(abs(x))),
     _unary("erf", {0.0: 0.0, INF: 1.0}, ODD, bounds=UNIT, negative=first_is_negative,
            real=lambda mp, x: mp.erf(_clamped(mp, x)), array=lambda np, x: np.vectorize(math.erf, [float])(x)),
-    Function("rsqrt", partial(_true_value, lambda mp, x: 1 / mp.sqrt(x)), lambda np, x: 1 / np.sqrt(x), (),
+    Function("rsqrt", partial(_library_value, lambda mp, x: 1 / mp.sqrt(x)), lambda np, x: 1 / np.sqrt(x), (),
              _fixed_reciprocal_root, POSITIVE, domain=POSITIVE),
-    Function("pow", partial(_true_value, _power), partial(_by_name, "power"), (Symmetry.SIGN_ONLY,), _fixed_power,
+    Function("pow", partial(_library_value, _power), partial(_by_name, "power"), (Symmetry.SIGN_ONLY,), _fixed_power,
              negative=_power_is_negative, domain=POSITIVE),
-    Function("powi", partial(_true_value, _power), partial(_by_name, "power"), (Symmetry.SIGN_ONLY,),
+    Function("powi", _integer_power, partial(_by_name, "power"), (Symmetry.SIGN_ONLY,),
              _fixed_integer_power, negative=_power_is_negative),
     Function("atan2", _angle, partial(_by_name, "arctan2"), (Symmetry.ODD, Symmetry.NONE), _fixed_angle, (-3.5, 3.5),
              negative=first_is_negative),
-    Function("hypot", partial(_true_value, partial(_by_name, "hypot")), partial(_by_name, "hypot"),
+    Function("hypot", partial(_library_value, partial(_by_name, "hypot")), partial(_by_name, "hypot"),
              (Symmetry.EVEN, Symmetry.EVEN), _fixed_hypotenuse, POSITIVE),
 )}

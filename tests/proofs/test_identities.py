@@ -9,10 +9,11 @@ from proofs.prover import judge
 from semantics.arrays import evaluate_arrays
 from semantics.environment import Environment
 from semantics.flags import NO_FLAGS
-from semantics.formats import DOUBLE
-from semantics.terms import variable
+from semantics.formats import DOUBLE, Integer
+from semantics.terms import constant, variable
 
 NAMES = {name: variable(name, DOUBLE) for name in "abxyz"}
+NAMES |= {name: constant(Integer(32), value) for name, value in (("m", 3), ("n", 2 ** 32 - 5))}
 REASSOC = frozenset({"reassoc"})
 EXPONENTIALS = ("fmul", ("exp", "a"), ("exp", "b")), ("exp", ("fadd", "a", "b"))
 
@@ -23,10 +24,10 @@ def verdict(before, after, flags, target_flags=None):
 
 
 def test_every_identity_holds_over_the_reals():
-    grid = np.array(list(product((-2.0, -0.75, 0.5, 1.25, 3.0), repeat=len(NAMES)))).T
+    grid = np.array(list(product((-2.0, -0.75, 0.5, 1.25, 3.0), repeat=5))).T
     for identity in IDENTITIES:
         sides = [built(side, NAMES, DOUBLE) for side in (identity.before, identity.after)]
-        before, after = evaluate_arrays(sides, dict(zip(NAMES, grid, strict=True)), Environment())
+        before, after = evaluate_arrays(sides, dict(zip("abxyz", grid, strict=True)), Environment())
         real = ~np.isnan(before) if "nnan" in identity.needs else np.full(len(before), True)
         assert real.any() and np.allclose(before[real], after[real], equal_nan=True), identity
         assert "nnan" not in identity.needs or np.isnan(before).sum() > np.isnan(after).sum(), identity

@@ -15,11 +15,12 @@ from semantics.arrays import evaluate_arrays, from_bits, to_bits
 from semantics.environment import SETTABLE_ROUNDINGS, Environment, Rounding
 from semantics.evaluation import Undecidable, evaluate, permitted
 from semantics.exact import ExactKernel, decode
+from semantics.exceptions import raises_nothing
 from semantics.expansion import ROUNDING_MODE, in_rounding_mode
 from semantics.formats import BOOL, DOUBLE, FLOAT, FP128, HALF, X86_FP80, Integer, from_stored, hex_bits, to_stored
 from semantics.literals import parse_number
 from semantics.operations import OPERATIONS
-from semantics.terms import Term, apply, variable
+from semantics.terms import Term, apply, constant, variable
 from tests.semantics.samples import samples_of
 
 SIZES = (0.0, 1e-45, 0.5, 1.0, 2.0, 2.5, 3.0, 100.25, 3e38, math.inf)
@@ -161,3 +162,17 @@ def test_an_operation_s_own_rounding_wins_in_arrays():
     results = evaluate_arrays(terms, {"a": np.array([1.0, 1.0]), "b": np.array([1e-30, -1.0])},
                               Environment(rounding=Rounding.DOWN))
     assert [to_bits(FLOAT, x).tolist() for x in results] == [[0x3F800001, 0], [0x3F800000, 0], [0x3F800000, 1 << 31]]
+
+
+def test_a_power_is_certain_only_if_every_order_of_products_is_exact():
+    (term,) = samples_of("powi", FLOAT, word=INT)
+    assert [is_fixed(term, {"a": bits(3.0), "i": n}) for n in (3, 15, 16, 2 ** 32 - 2)] == [True, True, False, False]
+
+
+@pytest.mark.parametrize(("op", "a", "b", "quiet"), [
+    ("fadd", 1.0, 2.0, True), ("fsub", 1.0, 1.0, True), ("fdiv", 1.0, 3.0, False), ("fdiv", 1.0, 0.0, False),
+    ("fmul", 3e38, 2.0, False), ("fmul", 1e-30, 1e-30, False), ("fmul", -1e-30, 1e-30, False),
+    ("fdiv", 0.0, 0.0, False),
+])
+def test_only_exact_arithmetic_on_constants_raises_nothing(op, a, b, quiet):
+    assert raises_nothing(apply(op, constant(FLOAT, bits(a)), constant(FLOAT, bits(b)))) == quiet
