@@ -15,6 +15,7 @@ from fmacontract.equivalence.witnesses import UNROLLINGS, Trial, arrangements
 from fmacontract.ir.execution.events import EventKind
 from fmacontract.ir.execution.loops import Unexecutable
 from fmacontract.ir.execution.memory import TooEntangled
+from fmacontract.ir.execution.signatures import TYPE_TAGS
 from fmacontract.ir.execution.state import Options, TooLong
 from fmacontract.ir.execution.world import World
 from fmacontract.ir.model import Function
@@ -117,7 +118,10 @@ class _Checker:
         question = self.question
         if caveat := self._caveat():
             return told(question, Unknown(verdict.method, reason=f"the two sides agree, but {caveat}"))
-        scope = "each loop is proved by induction" if question.has_loops else ""
+        notes = ["each loop is proved by induction"] if question.has_loops else []
+        if question.target.needs and _type_tags(self.pair.target) - _type_tags(self.pair.source):
+            notes.append("the target's new !tbaa tags are taken on trust")
+        scope = "; ".join(notes)
         if isinstance(verdict, Allowed) and verdict.witness is None and self.effort.witnesses:
             with suppress(TooLong, TooEntangled, Unexecutable):
                 return self._with_example(verdict, scope) or told(question, verdict, scope=scope)
@@ -190,6 +194,11 @@ class _Checker:
         if question.has_loops:
             reasons.append(f"loops were tried by induction, and unrolled up to {UNROLLINGS[-1]} times")
         return told(question, Unknown(reason="; ".join(filter(None, reasons))))
+
+
+def _type_tags(function: Function) -> set[str]:
+    return {digest for instruction in function.instructions()
+            for kind, digest in instruction.qualifiers.annotations.items() if kind in TYPE_TAGS}
 
 
 def _has_skeleton(claim: Claim) -> bool:

@@ -67,7 +67,7 @@ class Question:
     @cached_property
     def excuse(self) -> Term:
         """Where the target may do anything."""
-        return self.fold.any_of([*self.source.impossible, *self.source.undefined])
+        return self.fold.any_of([*self.world.impossible, *self.source.impossible, *self.source.undefined])
 
     @cached_property
     def unvouched(self) -> dict[Term, Instruction]:

@@ -76,6 +76,8 @@ class Circuit:
             return b
         if (op, b.detail) in (("and", ones), ("or", 0), ("xor", 0), ("add", 0)):
             return a
+        if op == "mul" and b.detail.bit_count() == 1:
+            return self.binary("shl", a, b.detail.bit_length() - 1) if b.detail > 1 else a
         if op == a.op and op in ("xor", "and", "or", "add") and a.args[1].op == "constant":
             return self.binary(op, a.args[0], self.binary(op, a.args[1], b))
         if op == "eq" and ones == 1:
@@ -173,8 +175,8 @@ class Circuit:
             return bits % 8
         return bits & ~(0x7f << width - 8) | self._random.choice((0x3f, 0x40)) << width - 8
 
-    def query(self, facts: Sequence[Term]) -> str:
-        """SMT-LIB text that is satisfiable where all the facts can hold."""
+    def query(self, facts: Sequence[Term], is_rough: bool = False) -> str:
+        """SMT-LIB text, satisfiable if all the facts can hold. If rough, products and quotients are unknowns."""
         script, names = Script(), dict[Term, str]()
         functions: dict[Hashable, str] = {}
         for node in ordered(facts):
@@ -183,14 +185,18 @@ class Circuit:
                 names[node] = script.literal(type_, node.detail)
             elif node.op == "select":
                 names[node] = script.define(sort_of(type_), f"(ite {' '.join(args)})")
-            elif node.op == "unknown":
+            elif node.op == "unknown" or (is_rough and _is_costly(node)):
                 domain = [sort_of(Integer(arg.type.width)) for arg in node.args]
-                name = functions.setdefault((node.detail, type_, *domain), f"f{len(functions)}")
+                name = functions.setdefault((node.op, node.detail, type_, *domain), f"f{len(functions)}")
                 script.declare(name, sort_of(type_), *domain)
                 names[node] = script.define(sort_of(type_), f"({name} {' '.join(args)})") if args else name
             else:
                 names[node] = script.integer(node.op, type_, Integer(node.args[0].type.width), *args)
         return script.text(*(names[fact] for fact in facts)).replace("(check-sat)\n", _TACTIC)
+
+
+def _is_costly(node: Term) -> bool:
+    return node.op in ("mul", "udiv", "urem") and node.args[1].op != "constant"
 
 
 class BitMover:

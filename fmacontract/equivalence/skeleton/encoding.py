@@ -16,6 +16,7 @@ class Strategy(NamedTuple):
     facts: Mapping[Term, bool]  # Conditions in the circuit that are taken to hold, or not to.
     follows_undef: bool = True  # The source's undef in a select is the target's undef, or else the other arm.
     ignored_flags: Flags = NO_FLAGS  # Of nnan and ninf in the skeleton, on both sides.
+    unpaired: frozenset[Term] = frozenset()  # Arithmetic of the source's that gets no twin.
 
 
 class Encoder:

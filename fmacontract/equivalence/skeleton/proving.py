@@ -1,5 +1,6 @@
 """Splits a problem into cases until, in each, Z3 proves the skeleton and the prover the arithmetic."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from fmacontract.equivalence.skeleton.circuit import Circuit
@@ -16,6 +17,7 @@ from semantics.terms import Term, transform
 
 STRUCTURAL = "structural"  # The method where the two sides become one.
 SKELETON = "z3-skeleton"
+_MAX_PAIRS_TRIED_APART = 64
 
 
 def prove(problem: Problem, effort: Effort, budget: Budget) -> Verdict:
@@ -44,7 +46,6 @@ class _Prover:
         self.circuit = Circuit()
         self.reason = ""
         self._source_flags: set[str] = set()
-        self._judged: dict[object, Verdict] = {}
 
     def attempt(self, strategy: Strategy) -> Verdict | None:
         verdicts: list[Verdict] = []
@@ -52,21 +53,43 @@ class _Prover:
         cases: list[dict[Term, bool]] = [{}]
         while cases:
             facts = cases.pop()
-            sweep = Sweep(self.problem, self.circuit, strategy._replace(facts=facts), self.budget)
-            self._source_flags |= sweep.encoder.source_flags
-            faults = sweep.faults()
-            if faults and not self._is_impossible(facts, self.circuit.any_of(faults)):
-                self.reason = "the branches, addresses or integers were not shown to agree"
-            elif (verdict := self._arithmetic(sweep, pinned)).proved:
-                verdicts += [verdict, Exact(SKELETON)] if faults or facts else [verdict]
-                continue
+            sweep, verdict = self._case(strategy._replace(facts=facts), pinned)
+            if verdict:
+                verdicts += [verdict, Exact(SKELETON)] if facts else [verdict]
+            elif condition := sweep.condition_to_split():
+                cases += [case for holds in (False, True)
+                          if not self._is_impossible(case := facts | {condition: holds}, self.circuit.true)]
             else:
-                self.reason = f"the arithmetic was not shown to agree: {verdict.reason or 'it differs on some input'}"
-            if (condition := sweep.condition_to_split()) is None:
                 return None
-            cases += [case for holds in (False, True)
-                      if not self._is_impossible(case := facts | {condition: holds}, self.circuit.true)]
         return _together(verdicts)
+
+    def _case(self, strategy: Strategy, pinned: dict[Term, Term | None]) -> tuple[Sweep, Verdict | None]:
+        sweep, facts = Sweep(self.problem, self.circuit, strategy, self.budget), strategy.facts
+        self._source_flags |= sweep.encoder.source_flags
+        faults = sweep.faults()
+        if not all(self._is_impossible(facts, goal) for goal in (sweep.without_twin, self.circuit.any_of(faults))):
+            self.reason = "the branches, addresses or integers were not shown to agree"
+            return sweep, None
+        pairs = [(view, twin.view) for view, twin in sweep.pairs.values()]
+        if self.problem.has_loops:
+            pairs = list(dict.fromkeys(pairs + ties(sweep, pinned)))
+        verdict = self._arithmetic(pairs, is_quick=not self.effort.solver)
+        if not verdict.proved and not strategy.unpaired and (dead := self._dead_and_unproved(sweep, facts)):
+            return self._case(strategy._replace(unpaired=dead), pinned)
+        if not verdict.proved:
+            verdict = self._arithmetic(pairs, is_quick=False)
+        if not verdict.proved:
+            self.reason = f"the arithmetic was not shown to agree: {verdict.reason}"
+            return sweep, None
+        return sweep, _together([verdict, Exact(SKELETON)]) if faults else verdict
+
+    def _dead_and_unproved(self, sweep: Sweep, facts: Mapping[Term, bool]) -> frozenset[Term]:
+        """Arithmetic that the target has dropped may have been paired with a stranger."""
+        if len(sweep.pairs) > _MAX_PAIRS_TRIED_APART:
+            return frozenset()
+        return frozenset(term for term, (view, twin) in sweep.pairs.items()
+                         if not self._arithmetic([(view, twin.view)], is_quick=True).proved
+                         and self._is_impossible(facts, sweep.where_needed([term])))
 
     def with_licences(self, verdict: Verdict, strategy: Strategy) -> Verdict:
         """Names nnan and ninf on the skeleton, unless the two sides agree as written."""
@@ -80,30 +103,28 @@ class _Prover:
             pass
         return _together([verdict, Allowed(SKELETON, tuple(map(Licence, flags)))])
 
-    def _is_impossible(self, facts: dict[Term, bool], goal: Term) -> bool:
+    def _is_impossible(self, facts: Mapping[Term, bool], goal: Term) -> bool:
         circuit = self.circuit
         literals = [condition if holds else circuit.negation(condition) for condition, holds in facts.items()]
         conjunction = circuit.all_of([*literals, goal])
+        if conjunction is circuit.false:
+            return True
         if 1 in circuit.samples(conjunction):
             return False
-        answer = ask_z3(circuit.query([conjunction]), self.budget, "skeleton")
-        if answer == "unknown" and self.budget.left <= 0.01:
+        for query in dict.fromkeys(circuit.query([conjunction], is_rough) for is_rough in (True, False)):
+            if ask_z3(query, self.budget, "skeleton") == "unsat":
+                return True
+        if self.budget.left <= 0.01:
             raise OutOfTime
-        return answer == "unsat"
+        return False
 
-    def _arithmetic(self, sweep: Sweep, pinned: dict[Term, Term | None]) -> Verdict:
-        pairs = [(view, twin.view) for view, twin in sweep.pairs.values()]
-        if self.problem.has_loops:
-            pairs = list(dict.fromkeys(pairs + ties(sweep, pinned)))
+    def _arithmetic(self, pairs: list[tuple[Term, Term]], is_quick: bool) -> Verdict:
         if not pairs:
             return Exact(STRUCTURAL)
         source, target = zip(*pairs, strict=True)
         claim = replace(self.problem.claim, source=source, target=copied(target), poisonable=frozenset())
-        key = claim.key()
-        if key not in self._judged:
-            self._judged[key] = judge(claim, replace(self.effort, timeout=self.budget.left, shrink=False,
-                                                     brute_force=False, witnesses=False))
-        return self._judged[key]
+        return judge(claim, replace(self.effort, timeout=self.budget.left * (1 if is_quick else 0.7), witnesses=False,
+                                    brute_force=False, abstraction=self.effort.abstraction and not is_quick))
 
 
 def copied(roots: tuple[Term, ...]) -> tuple[Term, ...]:

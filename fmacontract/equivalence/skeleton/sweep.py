@@ -5,7 +5,8 @@ wherever an output depends on it. So a bad guess can only lose a proof.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from fmacontract.equivalence.skeleton.circuit import SAMPLES, Circuit
@@ -99,7 +100,7 @@ class Sweep:
                 self._match_leaf(leaf)
         view = views.add(term)
         poison = circuit.any_of(self.images[arg].poison for arg in term.args)
-        twin = self._twin(term, view)
+        twin = None if term in self.encoder.strategy.unpaired else self._twin(term, view)
         if twin is None and not _rounds(term):
             del views.of[term]
             return self.encoder.moved(term)
@@ -206,10 +207,11 @@ class Sweep:
             causes = [circuit.beyond(theirs.poison, excuses), circuit.binary("ne", ours.value, theirs.value)]
             faults.append(circuit.all_of([circuit.any_of(causes), circuit.negation(ours.poison)]))
         if self.duties:
-            needed = self._needed()
+            needed = self._needed
             faults += [circuit.all_of([needed.get(term, circuit.false), duty]) for term, duty in self.duties.items()]
         return [fault for fault in dict.fromkeys(faults) if fault is not circuit.false]
 
+    @cached_property
     def _needed(self) -> dict[Term, Term]:
         """Where an output of the source depends on each term."""
         circuit = self.circuit
@@ -225,13 +227,23 @@ class Sweep:
                 needed[operand] = circuit.any_of([needed.get(operand, circuit.false), here])
         return needed
 
+    def where_needed(self, terms: Iterable[Term]) -> Term:
+        return self.circuit.any_of(self._needed.get(term, self.circuit.false) for term in terms)
+
+    @cached_property
+    def without_twin(self) -> Term:
+        """Where an output depends on arithmetic of the source that has no twin."""
+        return self.where_needed(
+            term for term in self.duties if self.problem.is_arithmetic(term) and term not in self.pairs
+        )
+
     def condition_to_split(self) -> Term | None:
         """One on which the two sides may choose between values at different depths of their arithmetic."""
         ours, theirs = self.source.inputs, self.target.inputs
         nodes = [*(node for node, type_ in ours if (node, type_) not in theirs),
                  *(node for node, type_ in theirs if (node, type_) not in ours), *self._guessed]
         is_repeated = any(len(twins) > 1 for twins in self._twins.values())
-        if is_repeated or len(self.duties) > len(self._guessed):
+        if is_repeated or self.without_twin is not self.circuit.false:
             claim = self.problem.claim
             for source, target in zip(claim.source, claim.target, strict=True):
                 values = self.images[target].value, self.images[source].value

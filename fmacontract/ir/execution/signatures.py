@@ -6,6 +6,9 @@ from fmacontract.ir.attributes import UNQUALIFIED, Access, Effects, ValueAttribu
 from fmacontract.ir.instructions import Call, Constrained, MemoryAccess
 from fmacontract.ir.model import Instruction
 
+# Passes merge these into more general ones, which digests cannot show. They are not compared, and the verdict says so.
+TYPE_TAGS = ("tbaa", "tbaa.struct")
+
 
 def signature_of(instruction: Instruction) -> Hashable:
     """What must be equal, apart from the operands."""
@@ -26,8 +29,12 @@ def promises_of(instruction: Instruction) -> frozenset[Hashable]:
     promises: set[Hashable] = set()
     if isinstance(instruction, Call) and not instruction.function.is_machine_code:
         promises.update(instruction.flags, effect_promises(instruction.effects))
+        if not instruction.function.effects.may_unwind:
+            promises.add("nounwind")
     if qualifiers is not UNQUALIFIED:
-        promises.update((f"!{kind}", digest) for kind, digest in qualifiers.annotations.items())
+        promises.update(
+            (f"!{kind}", digest) for kind, digest in qualifiers.annotations.items() if kind not in TYPE_TAGS
+        )
         for index, attributes in enumerate((qualifiers.result, *qualifiers.operands)):
             promises.update((promise, index) for promise in unmodelled_promises(attributes))
     return frozenset(promises)

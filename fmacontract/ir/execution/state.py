@@ -64,7 +64,7 @@ class State(Steps):
         self.undefs = Undefs(self.fold, options.undef_spreads)
         self.undefined: dict[Term, Instruction | None] = {}  # Each condition, and what it comes from.
         self.assumptions: list[Term] = []  # What `llvm.assume` says; also among `undefined`.
-        self.impossible: list[Term] = []  # Conditions that no run of a loop can meet.
+        self.impossible: list[Term] = []  # Conditions that no defined run meets, though nothing tests them.
         self.events: list[Event] = []
         self.needs: list[Need] = []
         self.homes: dict[Term, tuple[int, ...]] = {}  # The `loops` in which each operation with a choice was made.
@@ -193,6 +193,9 @@ class State(Steps):
                 fault = fold.true if forbidden else fold.either(beyond, fault)
             elif self.world.is_realistic:
                 fault = fold.either(self.world.is_out_of_bounds(addresses.address_of(location)), fault)
+            elif allocation and location.is_fixed and self.world.has_poison:
+                end = self.world.is_out_of_bounds(addresses.address_of(location.plus(size)))
+                self.impossible.append(fold.both(fold.both(self.path.condition, condition), end))
             self.undefined_if(fold.both(condition, fault), instruction)
             self.needs.append(Need(fold.both(self.path.condition, condition), self.calls, instruction,
                                    promises_of(instruction), location, size, writes))

@@ -17,6 +17,8 @@ from semantics.terms import Term
 
 MAX_LANES = 1 << 16
 TOKEN = Integer(64)  # Stands for a value of a type that has no model: it can only be passed on and compared.
+# Where the flag holds the two are equal. One spelling lets two sides meet without a solver.
+_SAME_UNDER_FLAG = {"zext": {"nneg": "sext"}, "or": {"disjoint": "add"}}
 _FLAGS_OF_A_SELECT = frozenset({"nnan", "ninf", "nsz"})
 
 
@@ -166,7 +168,9 @@ class Values(ABC):
         fold = self.fold
         if (undefined := undefined_condition(term)) and not self.function.is_machine_code:
             self.undefined_if(fold.either(self.is_undefined(term.args[1]), self._folded(undefined, term)), instruction)
-        value = fold.integer(term.op, *term.args, to=term.type, detail=term.detail, label=term.label)
+        op = term.op if self.wraps else next((same for flag, same in _SAME_UNDER_FLAG.get(term.op, {}).items()
+                                              if flag in term.flags), term.op)
+        value = fold.integer(op, *term.args, to=term.type, detail=term.detail, label=term.label)
         return fold.poison_if(self._violation(term), value, term.label)
 
     def _violation(self, term: Term) -> Term:

@@ -13,6 +13,8 @@ from fmacontract.ir.model import Global
 from semantics.formats import BOOL, Integer, Type
 from semantics.terms import Term, variable
 
+_NEVER_NULL = (Storage.GLOBAL, Storage.CONSTANT, Storage.STACK)
+
 
 class Application(NamedTuple):
     """An input that is some function of its arguments, so equal arguments give equal inputs."""
@@ -46,6 +48,7 @@ class World:
         self.poisonable: set[str] = set()
         self.applications: dict[Term, Application] = {}
         self.cells: list[Cell] = []
+        self.impossible: list[Term] = []  # Conditions that hold for no caller.
         self.unrealistic: list[Term] = []
         self.doubtful: set[Term] = set()  # Inputs that no caller chooses, and on which no witness may depend.
         self._inputs: dict[Hashable, Term] = {}
@@ -81,8 +84,11 @@ class World:
         return term
 
     def allocate(self, allocation: Allocation) -> Term:
-        self.addresses.allocations.setdefault(allocation.base, allocation)
-        return allocation.base
+        fold, base = self.fold, allocation.base
+        if base not in self.addresses.allocations and allocation.storage in _NEVER_NULL and not self.is_realistic:
+            self.impossible.append(fold.test("ne", fold.offset("and", base, allocation.alignment - 1), 0))
+            self.impossible.append(fold.test("eq", base, 0))
+        return self.addresses.allocations.setdefault(base, allocation).base
 
     def as_pointer(self, term: Term) -> Term:
         """Notes that an input points to something, about which nothing is known."""
