@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fmacontract.commands.error.command import error as error
     from fmacontract.commands.eval.command import evaluate as evaluate
     from fmacontract.commands.explain.command import explain as explain
+    from fmacontract.commands.hunt.command import hunt as hunt
     from fmacontract.commands.opt.command import optimize as optimize
     from fmacontract.commands.prove.command import prove as prove
     from fmacontract.frontends.python import fma as fma
@@ -34,6 +35,7 @@ _HOMES = {
     "explain": "commands.explain.command",
     "fma": "frontends.python",
     "function": "frontends.python",
+    "hunt": "commands.hunt.command",
     "mad": "frontends.python",
     "optimize": "commands.opt.command",
     "prove": "commands.prove.command",

@@ -1,4 +1,4 @@
-from typing import Any, cast
+from typing import Any
 
 import click
 
@@ -6,9 +6,7 @@ from fmacontract.cli.options import PATH, mode_options_with_cpus
 from fmacontract.cli.output import finish, format_option
 from fmacontract.cli.sharing import sharing_options
 from fmacontract.commands.hunt.command import DEFAULT_BUDGET, hunt
-from fmacontract.ir.modes import ModeOptions
 from fmacontract.report.judgement_formats import RENDERERS
-from fmacontract.support.parallel.tasks import Sharing
 
 
 @click.command("hunt", short_help="Search LLVM's back ends for miscompiled multiply-adds.")
@@ -21,8 +19,7 @@ from fmacontract.support.parallel.tasks import Sharing
 @sharing_options
 @mode_options_with_cpus
 @format_option("junit")
-def command(budget: float, limit: int | None, seed: int, llc_path: str | None, jobs: int, shard: str | None,
-            scheduler: str | None, mcpu: tuple[str, ...], output_format: str, **options: Any) -> None:
+def command(mcpu: tuple[str, ...], output_format: str, **settings: Any) -> None:
     """Compile small multiply-add expressions over types, flags and modes, and report what is miscompiled.
 
     Faults are grouped by cause, each with its smallest function, ready to file.
@@ -31,6 +28,4 @@ def command(budget: float, limit: int | None, seed: int, llc_path: str | None, j
     Example:
       fmacontract hunt --mcpu=gfx900,haswell --budget 120
     """
-    report = hunt(mcpu, cast(ModeOptions, options), Sharing(jobs, shard, scheduler, progress=True), budget=budget,
-                  limit=limit, seed=seed, llc_path=llc_path)
-    finish(report, output_format, RENDERERS)
+    finish(hunt(mcpu, progress=True, **settings), output_format, RENDERERS)

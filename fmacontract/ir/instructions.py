@@ -126,7 +126,7 @@ class Call(_NotArithmetic):
     taken for the C library's function.
     """
 
-    __slots__ = ("argument_count", "bundles", "convention", "effects", "intrinsic", "is_builtin")
+    __slots__ = ("argument_count", "bundles", "convention", "effects", "intrinsic", "is_builtin", "is_variadic")
 
     def __init__(self, type_: ValueType, callee: str | Value, arguments: Sequence[Value],
                  effects: Effects = ANY_EFFECTS, flags: Flags = NO_FLAGS) -> None:
@@ -138,6 +138,7 @@ class Call(_NotArithmetic):
         self.effects = effects
         self.intrinsic: str | None = None
         self.is_builtin = False
+        self.is_variadic = False
         self.convention = "ccc"
         self.bundles: tuple[tuple[str, range], ...] = ()  # Each tag, and where its operands stand.
 

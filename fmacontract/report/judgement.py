@@ -104,6 +104,11 @@ class Judgement(Result):
     def status(self) -> Status:
         return Status.OK if self.in_baseline else _STATUS.get(self.verdict, Status.UNDECIDED)
 
+    @property
+    def is_partial(self) -> bool:
+        """Whether only regions of the function were checked."""
+        return False
+
     def to_json(self) -> dict[str, Any]:
         return {"name": self.name, "verdict": self.verdict, "licences": list(self.licences), "method": self.method,
                 "witness": self.witness and self.witness.to_json(), "bound": self.bound or None,

@@ -31,6 +31,8 @@ def entry_lines(result: Judgement) -> list[str]:
 def tally_line(report: Report[Judgement]) -> str:
     counts = Counter(result.verdict for result in report)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICT_COLOURS if counts[verdict])
+    if partial := sum(result.is_partial for result in report):
+        tally += f"; {partial} checked in regions only"
     accepted = sum(result.in_baseline for result in report)
     return f"{tally}; {accepted} in the baseline" if accepted else tally
 

@@ -66,6 +66,10 @@ def print_changes(text: str, passes: list[str], timeout: float) -> str:
         return _call("optimising", timeout, embedded_passes.changes_printed, text, passes, crew=crew)
 
 
+def data_layout(triple: str) -> str:
+    return _call("finding a data layout", TIMEOUT, embedded_calls.data_layout, triple)
+
+
 @cache
 def _crew(process: int) -> Crew:
     """One for each process: a forked one must not talk to its parent's children."""

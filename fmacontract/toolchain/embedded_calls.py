@@ -43,10 +43,13 @@ def compile_to_assembly(text: str, triple: str, cpu: str, features: str, opt_lev
         return str(machine.emit_assembly(module))
 
 
+def data_layout(triple: str) -> str:
+    return str(target_machine(triple, "", "", 0).target_data)
+
+
 def target_machine(triple: str, cpu: str, features: str, opt_level: int) -> Any:
     binding = llvm()
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
-    machine = binding.Target.from_triple(triple).create_target_machine(cpu, features, opt_level, codemodel="default")
-    machine.set_asm_verbosity(True)
-    return machine
+    # Not verbose: comments on debug information hold raw bytes, which llvmlite cannot decode.
+    return binding.Target.from_triple(triple).create_target_machine(cpu, features, opt_level, codemodel="default")

@@ -1,15 +1,15 @@
 """Random leaf functions that make a back end use its moves, shuffles, masks, constant pools and stack."""
 
-from fmacontract.equivalence.compiled.leaves import Leaf
+from fmacontract.equivalence.compiled.subjects import Subject
 from fmacontract.frontends.llvm.reader import parse_module
 from fmacontract.ir.modes import Modes
 
 SHAPES = [(element, lanes) for element in ("float", "double", "half") for lanes in (None, None, 2, 4, 8)]
 
 
-def leaves_of(text, **options):
+def subjects_in(text, **options):
     modes = Modes(**options)
-    return [Leaf.of(function, modes.of(function)) for function in parse_module(text).functions]
+    return [Subject.of(function, modes.of(function)) for function in parse_module(text, whole=True).functions]
 
 
 def spelled(element, lanes):

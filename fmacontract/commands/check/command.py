@@ -26,7 +26,7 @@ def check(source: files.Source | Iterable[files.Source], target: files.Source | 
           jobs: int = 1, progress: bool = False, **options: Unpack[ModeOptions]) -> Report[Judgement]:
     """Judge @tgt against @src in each source, or each function of `target` against its namesake in `source`.
 
-    With `llc` or `llc_path`, or where `target` is a file of assembly, judge that compiled code against the IR. With
+    With `llc` or `llc_path`, or where `target` is assembly or an object file, judge that code against the IR. With
     `passes`, or where a source is a dump of them, judge what LLVM's optimiser changes; `bisect` names the pass.
     `timeout` is in seconds for each function. `jobs` 0 is one process for each core.
     """
@@ -56,16 +56,26 @@ def check(source: files.Source | Iterable[files.Source], target: files.Source | 
 
 def _judged(source: files.Source | Iterable[files.Source], target: files.Source | None, llc: bool,
             llc_path: str | None, options: ModeOptions, effort: Effort, sharing: Sharing) -> Report[Judgement]:
-    is_assembly = target is not None and os.fspath(target).endswith(ASSEMBLY_SUFFIXES)
-    if llc or llc_path or is_assembly:
+    if llc or llc_path or (target is not None and _is_machine_code(target)):
         if target is not None and (llc or llc_path):
             raise InputError("--llc compiles the target itself, so give only the source")
         from fmacontract.equivalence.compiled.validation import check_compiler
 
-        return check_compiler(source, Modes(**options), llc_path=llc_path, assembly=target, effort=effort)
+        return check_compiler(source, Modes(**options), llc_path=llc_path, output=target, effort=effort,
+                              sharing=sharing)
     from fmacontract.commands.check.modules import check_modules
 
     return check_modules(source, target, Modes(needs_cpu=False, **options), effort, sharing)
+
+
+def _is_machine_code(target: files.Source) -> bool:
+    """Assembly goes by its suffix, and a binary by its first bytes."""
+    name = os.fspath(target)
+    if name.endswith((*ASSEMBLY_SUFFIXES, ".ll", ".bc")) or not os.path.isfile(name):
+        return name.endswith(ASSEMBLY_SUFFIXES)
+    from fmacontract.machine.objects.containers import is_binary
+
+    return is_binary(files.read(target).data)
 
 
 def _folder(path: str | os.PathLike[str] | None) -> Path | None:

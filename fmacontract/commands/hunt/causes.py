@@ -7,18 +7,19 @@ function that shows the fault, and leaving signs, types and the order of operand
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cache
+from time import monotonic
 
 from fmacontract.commands.hunt.space import Batch
-from fmacontract.equivalence.compiled.compilers import Compiler, module_text
-from fmacontract.equivalence.compiled.expressions import Expression
+from fmacontract.equivalence.compiled.compilers import Compiler
+from fmacontract.equivalence.compiled.expressions import Expression, subjects_of
 from fmacontract.equivalence.compiled.faults import SEARCH, Shrinker, fault_report
 from fmacontract.equivalence.compiled.judging import Checked, check_listing
-from fmacontract.equivalence.compiled.validation import CompilerJudgement
-from fmacontract.report.judgement import judgement_of
-from proofs.verdicts import Wrong
+from fmacontract.equivalence.compiled.results import CompilerJudgement
+from fmacontract.ir.terms import TermBuilder
 from semantics.operations import OPERATIONS
 from semantics.terms import Term, paused_gc
 
+SHRINKING_SECONDS = 60.0  # For one fault.
 MAX_REMEMBERED = 5_000
 
 
@@ -50,28 +51,33 @@ def examine(task: tuple[list[Batch], Compiler]) -> Harvest:
 def sort_out(expressions: list[Expression], compiler: Compiler) -> Harvest:
     shrinker, harvest = _shrinker(compiler), Harvest()
     shrinker.forget_beyond(MAX_REMEMBERED)
-    leaves = {expression.leaf(): expression for expression in expressions}
-    for leaf, listing in compiler.compile(list(leaves)):
-        checked = check_listing(leaf, listing, SEARCH)
-        harvest.verdicts[checked.verdict.kind] += 1
-        if isinstance(checked.verdict, Wrong):
-            smallest = shrinker.smallest(checked, [leaves[leaf]])
+    subjects = dict(zip(subjects_of(expressions), expressions, strict=True))
+    for subject, listing in compiler.compile(list(subjects)):
+        checked = check_listing(subject, listing, SEARCH)
+        harvest.verdicts[checked.verdict] += 1
+        deadline = monotonic() + SHRINKING_SECONDS
+        if checked.verdict == "wrong":
+            smallest = shrinker.smallest(checked, [subjects[subject]], deadline)
             name = _name(smallest, shrinker.missing_licence(smallest))
         elif checked.listing is None:
-            smallest, name = checked, checked.verdict.reason.partition(": t")[0][:120]
+            smallest = replace(checked, subject=subjects_of([subjects[subject]])[0])
+            name = checked.judgement.reason.partition(": t")[0][:120]
         else:
             continue
         harvest.hits[name] += 1
-        size = len(smallest.leaf.definition("f"))
+        size = len(smallest.subject.text)
         if name not in harvest.causes or size < harvest.causes[name].size:
-            harvest.causes[name] = Cause(name, _example(name, smallest, compiler), size)
+            harvest.causes[name] = Cause(name, _example(name, smallest, compiler, deadline), size)
     return harvest
 
 
 def _name(checked: Checked, licence: str) -> str:
-    assert checked.claim is not None and checked.verdict.witness is not None
-    root = checked.claim.target[checked.verdict.witness.output]
-    code = _outline(root, _inputs_read(root))
+    result, example = checked.readings[0].code.result, checked.judgement.witness
+    code = "code with branches"
+    if result is not None and example is not None:
+        pairs = zip(TermBuilder().lanes(result), example.source.lanes, example.target.lanes, strict=False)
+        differing = [root for root, ours, theirs in pairs if ours != theirs] or TermBuilder().lanes(result)
+        code = _outline(differing[0], _inputs_read(differing[0]))
     return f"{code} without {licence}" if licence else f"{code}, which no flag is shown to permit"
 
 
@@ -96,11 +102,11 @@ def _outline(term: Term, reads: list[str]) -> str:
     return f"{op}({', '.join(operands)})"
 
 
-def _example(name: str, checked: Checked, compiler: Compiler) -> CompilerJudgement:
-    if checked.claim is None:
-        command = compiler.command(checked.leaf.mode, "fault.ll")
-        return CompilerJudgement(name, "unknown", reason=checked.verdict.reason,
-                                 scope=f"{command} on: {' '.join(module_text([checked.leaf], ['f']).split())}")
-    report = fault_report(checked, compiler)
-    judgement = judgement_of(name, checked.claim, replace(checked.verdict, witness=None))
-    return CompilerJudgement(**vars(replace(judgement, witness=report.witness)), caveats=checked.caveats, report=report)
+def _example(name: str, checked: Checked, compiler: Compiler, deadline: float) -> CompilerJudgement:
+    subject, judgement = checked.subject, checked.judgement
+    if checked.listing is None:
+        command, text = compiler.command(subject.mode, "fault.ll"), " ".join(subject.text.split())
+        return CompilerJudgement(name, "unknown", reason=judgement.reason, scope=f"{command} on: {text}")
+    report = fault_report(checked, compiler, deadline)
+    return CompilerJudgement(name, judgement.verdict, method=judgement.method, report=report,
+                             witness=report.witness if report else None, caveats=checked.caveats)

@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 from fmacontract.commands.hunt.causes import Cause, Harvest, examine
 from fmacontract.commands.hunt.space import Batch, bundled, plan
 from fmacontract.equivalence.compiled.compilers import Compiler
-from fmacontract.equivalence.compiled.judging import require_lifter
-from fmacontract.equivalence.compiled.validation import CompilerJudgement
+from fmacontract.equivalence.compiled.results import CompilerJudgement
+from fmacontract.equivalence.compiled.subjects import require_lifter
 from fmacontract.ir.modes import ModeOptions, Modes
 from fmacontract.report.results import Report
 from fmacontract.report.text import counted
@@ -23,7 +23,7 @@ BATCH_TIMEOUT = 600.0
 
 
 @dataclass(frozen=True)
-class Fault(CompilerJudgement):
+class Miscompilation(CompilerJudgement):
     """`name` is the cause."""
 
     target: str = ""
@@ -39,12 +39,21 @@ class Fault(CompilerJudgement):
         return [*self.report.lines(), ""] if self.report else super().details()
 
 
-def hunt(cpus: Sequence[str], options: ModeOptions, sharing: Sharing, *, budget: float = DEFAULT_BUDGET,
-         limit: int | None = None, seed: int = 0, llc_path: str | None = None) -> Report[Fault]:
-    """Stops after `budget` seconds or `limit` expressions. A denormal option fixes the mode; otherwise it varies."""
+def hunt(cpus: str | Sequence[str] = (), *, budget: float = DEFAULT_BUDGET, limit: int | None = None, seed: int = 0,
+         llc_path: str | None = None, jobs: int = 1, shard: str | None = None, scheduler: str | None = None,
+         progress: bool = False, **options: Unpack[ModeOptions]) -> Report[Miscompilation]:
+    """Compile small multiply-add expressions for each CPU, and report what is miscompiled, by cause.
+
+    Stops after `budget` seconds or `limit` expressions. A denormal option fixes the mode; otherwise it varies.
+    `jobs` 0 is one process for each core.
+    """
+    sharing = Sharing(jobs, shard, scheduler, progress)
+    if limit is not None and limit < 1:
+        raise InputError(f"the limit must be at least 1 expression, not {limit}")
     if not 0 < budget < math.inf:
         raise InputError(f"the budget must be a positive number of seconds, not {budget}")
-    settled = [Modes(needs_cpu=False, **(options | {"mcpu": cpu})) for cpu in dict.fromkeys(cpus) or (None,)]
+    names = dict.fromkeys([cpus] if isinstance(cpus, str) else cpus) or [options.get("mcpu")]
+    settled = [Modes(needs_cpu=False, **(options | {"mcpu": cpu})) for cpu in names]
     modes = [each.default() for each in settled]
     for mode in modes:
         require_lifter(mode)
@@ -61,7 +70,7 @@ def hunt(cpus: Sequence[str], options: ModeOptions, sharing: Sharing, *, budget:
     return Report(faults, [*(note for each in settled for note in each.notes), summary])
 
 
-def _merged(harvests: list[tuple[list[Batch], Harvest | Lost]]) -> tuple[list[Fault], Counter[str]]:
+def _merged(harvests: list[tuple[list[Batch], Harvest | Lost]]) -> tuple[list[Miscompilation], Counter[str]]:
     verdicts: Counter[str] = Counter()
     hits: Counter[tuple[str, str]] = Counter()
     causes: dict[tuple[str, str], Cause] = {}
@@ -76,4 +85,5 @@ def _merged(harvests: list[tuple[list[Batch], Harvest | Lost]]) -> tuple[list[Fa
             hits[key] += harvest.hits[name]
             causes[key] = min(causes.get(key, cause), cause, key=lambda found: found.size)
     ranked = sorted(causes, key=lambda key: (key[0], causes[key].size, key[1]))
-    return [Fault(**vars(causes[key].example), target=key[0], expressions=hits[key]) for key in ranked], verdicts
+    faults = [Miscompilation(**vars(causes[key].example), target=key[0], expressions=hits[key]) for key in ranked]
+    return faults, verdicts

@@ -15,7 +15,7 @@ from fmacontract.commands.hunt.enumeration import (
     INPUT,
     MAX_OPERATIONS,
     Conversions,
-    Shape,
+    Outline,
     Twist,
     conversion_counts,
     is_narrow,
@@ -66,7 +66,7 @@ class Batch:
     def __len__(self) -> int:
         return self.stop - self.start
 
-    def shapes(self) -> Sequence[Shape]:
+    def shapes(self) -> Sequence[Outline]:
         return _shuffled(self.operations, self.conversions, self.twist, self.seed)
 
     def expressions(self) -> list[Expression]:
@@ -74,10 +74,10 @@ class Batch:
         return [Expression(self._term(shape, draws), self.mode, self.lanes).renamed()
                 for shape in self.shapes()[self.start:self.stop]]
 
-    def _term(self, whole: Shape, draws: random.Random) -> Term:
+    def _term(self, whole: Outline, draws: random.Random) -> Term:
         made: Counter[Format] = Counter()
 
-        def build(shape: Shape, narrow: bool) -> Term:
+        def build(shape: Outline, narrow: bool) -> Term:
             fmt = self.narrow if narrow and self.narrow else self.wide
             if shape == AGAIN:
                 return variable(f"{fmt} 1", fmt)
@@ -94,7 +94,7 @@ class Batch:
 
 
 @lru_cache(maxsize=64)
-def _shuffled(operations: int, conversions: Conversions, twist: Twist, seed: int) -> list[Shape]:
+def _shuffled(operations: int, conversions: Conversions, twist: Twist, seed: int) -> list[Outline]:
     family = shapes(operations, conversions, twist)
     return random.Random(seed).sample(family, len(family))
 

@@ -1,16 +1,18 @@
-"""Compiles leaf functions, many at a time, with the embedded LLVM or the user's own llc."""
+"""Compiles functions, many at a time, with the embedded LLVM or the user's own llc."""
 
 import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from multiprocessing.pool import ThreadPool
 
-from fmacontract.equivalence.compiled.leaves import Leaf
+from fmacontract.equivalence.compiled.subjects import Subject
+from fmacontract.frontends.llvm.compiling import CompilerInput
+from fmacontract.frontends.llvm.dialects import for_llvm22
+from fmacontract.ir.model import Module
 from fmacontract.ir.modes import Mode
-from fmacontract.machine.lifting import Listing
-from fmacontract.machine.listings import find_listing
+from fmacontract.machine.listings import Listing, find_listing
 from fmacontract.machine.objects.reading import read_listings
 from fmacontract.support.errors import InputError
 from fmacontract.toolchain import embedded
@@ -47,43 +49,52 @@ class Compiler:
             raise LLVMError(": ".join([f"llc failed with status {done.returncode}", *said]), died=True)
         return done.stdout.decode(errors="replace")
 
-    def compile(self, leaves: Sequence[Leaf]) -> Iterator[tuple[Leaf, Listing | LLVMError]]:
+    def compile(self, subjects: Sequence[Subject]) -> Iterator[tuple[Subject, Listing | LLVMError]]:
         """In no set order. The compiler works on the next batch while the caller has this one."""
-        by_target: dict[tuple[str, ...], list[Leaf]] = {}
-        for leaf in leaves:
-            by_target.setdefault(_options(leaf.mode), []).append(leaf)
-        batches = [batch for group in by_target.values() for batch in _batches(group)]
+        groups: dict[tuple[Module, tuple[str, ...]], list[Subject]] = {}
+        for subject in subjects:
+            groups.setdefault((subject.function.module, _options(subject.mode)), []).append(subject)
+        inputs = {module: CompilerInput(module) for module, _ in groups}
+        batches = [batch for group in groups.values() for batch in _batches(group)]
+
+        def compiled(batch: list[Subject]) -> list[tuple[Subject, Listing | LLVMError]]:
+            return self._compile_together(inputs[batch[0].function.module], batch)
+
         if len(batches) <= 1:
-            yield from (pair for batch in batches for pair in zip(batch, self._compile_together(batch), strict=True))
+            yield from chain.from_iterable(map(compiled, batches))
             return
         # This pool's thread is a daemon, so Ctrl-C does not wait for a compiler.
         with ThreadPool(1) as background:
-            for batch, listings in zip(batches, background.imap(self._compile_together, batches), strict=True):
-                yield from zip(batch, listings, strict=True)
+            yield from chain.from_iterable(background.imap(compiled, batches))
 
-    def _compile_together(self, leaves: Sequence[Leaf]) -> list[Listing | LLVMError]:
-        """A failure halves the module until it costs only the function that caused it."""
-        names, mode = [f"f{index}" for index in range(len(leaves))], leaves[0].mode
+    def _compile_together(self, module: CompilerInput,
+                          subjects: Sequence[Subject]) -> list[tuple[Subject, Listing | LLVMError]]:
+        """A failure halves the batch until it costs only the function that caused it."""
+        mode, text = subjects[0].mode, module.text({subject.function: subject.mode for subject in subjects})
         try:
-            text = self.assembly(module_text(leaves, names), mode, len(leaves))
+            assembly = self._assembly_of_any_dialect(text, mode, len(subjects))
         except LLVMError as error:
-            if len(leaves) == 1:
-                return [error]
-            half = len(leaves) // 2
-            return self._compile_together(leaves[:half]) + self._compile_together(leaves[half:])
-        listings = read_listings(text, mode.target.arch)
-        return [find_listing(listings, name) or LLVMError("the compiler's output lacks the function") for name in names]
+            if len(subjects) == 1:
+                return [(subjects[0], error)]
+            half = len(subjects) // 2
+            return self._compile_together(module, subjects[:half]) + self._compile_together(module, subjects[half:])
+        listings, lacking = read_listings(assembly, mode.target.arch), LLVMError("its output lacks the function")
+        return [(subject, find_listing(listings, subject.function.name) or lacking) for subject in subjects]
+
+    def _assembly_of_any_dialect(self, text: str, mode: Mode, functions: int) -> str:
+        try:
+            return self.assembly(text, mode, functions)
+        except LLVMError:
+            respelled = for_llvm22(text)
+            if respelled == text:
+                raise
+        return self.assembly(respelled, mode, functions)
 
 
-def module_text(leaves: Sequence[Leaf], names: Sequence[str]) -> str:
-    declarations = sorted(set().union(*(leaf.declarations() for leaf in leaves)))
-    return "".join([*map(Leaf.definition, leaves, names), *(f"{line}\n" for line in declarations)])
-
-
-def _batches(leaves: list[Leaf]) -> list[list[Leaf]]:
+def _batches(subjects: list[Subject]) -> list[list[Subject]]:
     """The first of several is small, because nothing can be judged until it is compiled."""
-    starts = [0, *range(FIRST_BATCH, len(leaves), BATCH)] if len(leaves) > BATCH else [0]
-    return [leaves[start:end] for start, end in pairwise([*starts, len(leaves)])]
+    starts = [0, *range(FIRST_BATCH, len(subjects), BATCH)] if len(subjects) > BATCH else [0]
+    return [subjects[start:end] for start, end in pairwise([*starts, len(subjects)])]
 
 
 def _options(mode: Mode) -> tuple[str, ...]:

@@ -1,13 +1,15 @@
-"""A small lane-wise computation, cut from a function or made up, that can be turned into a leaf function."""
+"""A small lane-wise computation, cut from a function or made up, that can be turned into a function of its own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from string import ascii_lowercase
 
-from fmacontract.equivalence.compiled.leaves import Leaf, spelled_attributes
-from fmacontract.frontends.llvm.printing import operand_text, operation_text
+from fmacontract.equivalence.compiled.subjects import Subject
+from fmacontract.frontends.llvm.arithmetic import INTRINSICS
+from fmacontract.frontends.llvm.compiling import spelled_attributes, steering_attributes
+from fmacontract.frontends.llvm.printing import declaration, operand_text, operation_text
 from fmacontract.frontends.llvm.reader import parse_module
 from fmacontract.ir.model import Constant, Function, Instruction, Value
 from fmacontract.ir.modes import Mode
@@ -53,9 +55,11 @@ class Expression:
     def key(self) -> tuple[str, Mode]:
         return self.text, self.mode
 
-    def leaf(self) -> Leaf:
-        """Read back from the text, so that what is judged is what the compiler is given."""
-        return Leaf(parse_module(self.text).functions[0], self.mode)
+    def declarations(self) -> set[str]:
+        """LLVM 18 needs them."""
+        return {declaration(term.op, value_type(term.type, self.lanes),
+                            tuple(value_type(arg.type, self.lanes) for arg in term.args))
+                for term in ordered([self.root]) if term.op in INTRINSICS}
 
     def renamed(self) -> "Expression":
         """With inputs called a, b, c and so on, which makes equal shapes equal texts."""
@@ -68,9 +72,17 @@ class Expression:
         return replace(self, root=transform([self.root], rename)[0])
 
 
+def subjects_of(expressions: Sequence[Expression]) -> list[Subject]:
+    """Read back from one module's text, so that what is judged is what the compiler is given."""
+    definitions = [each.text.replace("@f(", f"@f{index or ''}(", 1) for index, each in enumerate(expressions)]
+    declarations = sorted({f"{line}\n" for expression in expressions for line in expression.declarations()})
+    module = parse_module("".join(definitions + declarations), whole=True)
+    return [Subject(function, each.mode) for function, each in zip(module.functions, expressions, strict=True)]
+
+
 def regions(function: Function, mode: Mode) -> Iterator[tuple[Instruction, Expression]]:
     """For each multiply-add value that something else reads, the arithmetic of its block that leads to it."""
-    attributes = tuple(Leaf(function, mode).attributes.items())
+    attributes = tuple(steering_attributes(function).items())
     for block in function.blocks:
         roots = {step for step in block.instructions if _in_region(step)
                  and (not step.users or any(user.block is not block or not _in_region(user) for user in step.users))}

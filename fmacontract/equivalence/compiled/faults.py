@@ -1,20 +1,20 @@
-"""Shrinks a miscompiled function to its smallest form, and writes the report that a bug tracker wants."""
+"""Shrinks a miscompiled function to its smallest form, for the report of the fault."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
-from typing import Any
+from time import monotonic
 
-from fmacontract.equivalence.compiled.compilers import Compiler, module_text
-from fmacontract.equivalence.compiled.expressions import Expression
+from fmacontract.equivalence.compiled.compilers import Compiler
+from fmacontract.equivalence.compiled.expressions import Expression, regions, subjects_of
 from fmacontract.equivalence.compiled.judging import Checked, check_listing
-from fmacontract.equivalence.compiled.leaves import Leaf
-from fmacontract.report.judgement import Example, judgement_of
+from fmacontract.equivalence.compiled.results import FaultReport
+from fmacontract.equivalence.compiled.subjects import Subject, only_computes
+from fmacontract.frontends.llvm.compiling import steering_attributes
+from fmacontract.ir.terms import TermBuilder
 from fmacontract.rules.coverage import reflagged
-from proofs.claims import Claim, Effort
-from proofs.prover import judge
-from proofs.verdicts import Verdict, Wrong
-from semantics.environment import IEEE, Environment
+from proofs.claims import Effort
+from semantics.environment import IEEE
 from semantics.flags import FAST, NO_FLAGS, spell
 from semantics.formats import FLOAT, Format
 from semantics.terms import Term, inputs_of, ordered, transform, variable
@@ -30,119 +30,112 @@ _SIMPLEST_WITNESS = Effort(timeout=2.0, brute_force=False)
 _TRIED_TOGETHER = 8
 
 
-@dataclass(frozen=True)
-class FaultReport:
-    ir: str
-    command: str
-    instructions: tuple[str, ...]
-    witness: Example
-    caveats: tuple[str, ...] = ()
-
-    def to_json(self) -> dict[str, Any]:
-        return {"ir": self.ir, "command": self.command, "instructions": list(self.instructions),
-                "witness": self.witness.to_json(), "caveats": list(self.caveats)}
-
-    def lines(self) -> list[str]:
-        example = self.witness
-        return ["fault.ll:", *(f"  {line}" for line in self.ir.splitlines()),
-                f"{self.command} gives:" if self.command else "the assembly:",
-                *(f"  {line}" for line in self.instructions),
-                f"input (denormals: {example.mode}):", *(f"  {name} = {v}" for name, v in example.inputs.items()),
-                f"the IR gives   {example.source}",
-                f"the code {'gives' if example.as_written else 'may give'} {example.target}",
-                *(f"assumes: {caveat}" for caveat in self.caveats)]
+def _until(deadline: float, effort: Effort) -> Effort:
+    return replace(effort, timeout=max(min(effort.timeout, deadline - monotonic()), 0))
 
 
-def fault_report(checked: Checked, compiler: Compiler | None) -> FaultReport:
-    leaf, claim, listing = checked.leaf, checked.claim, checked.listing
-    assert claim is not None and listing is not None
-    simplest = judge(claim, _SIMPLEST_WITNESS)
-    verdict = simplest if isinstance(simplest, Wrong) else checked.verdict
-    example = judgement_of("", claim, verdict, parameters=leaf.parameters, vector=leaf.result.type.is_vector,
-                           diagnose=False).witness
-    assert example is not None
-    code = tuple(line.text for line in listing.lines if not line.text.startswith(".") and not line.text.endswith(":"))
-    return FaultReport(module_text([leaf], ["f"]), compiler.command(leaf.mode, "fault.ll") if compiler else "", code,
-                       example, checked.caveats)
+def fault_report(checked: Checked, compiler: Compiler | None, deadline: float) -> FaultReport | None:
+    """None for a fault that no input shows in the result."""
+    subject, listing = checked.subject, checked.listing
+    assert listing is not None
+    if monotonic() < deadline:
+        simplest = checked.judged_again(_until(deadline, _SIMPLEST_WITNESS))
+        checked = simplest if simplest.verdict == "wrong" else checked
+    if checked.judgement.witness is None:
+        return None
+    is_straight = len(checked.readings[0].code.blocks) == 1
+    code = tuple(line.text for line in listing.lines if not (is_straight and line.text.endswith(":")))
+    return FaultReport(subject.text, compiler.command(subject.mode, "fault.ll") if compiler else "", code,
+                       checked.judgement.witness, checked.caveats)
 
 
 class Shrinker:
     """Remembers what it has compiled: the faults of one cause shrink through the same expressions."""
 
-    def __init__(self, compiler: Compiler, effort: Effort = SEARCH) -> None:
-        self.compiler, self.effort = compiler, effort
+    def __init__(self, compiler: Compiler) -> None:
+        self.compiler = compiler
+        self._deadline = 0.0
         self._checked: dict[object, Checked] = {}
-        self._licensed: dict[tuple[Leaf, int], Verdict] = {}
-
-    def _check(self, expressions: Sequence[Expression]) -> list[Checked]:
-        new = {expression.key: expression for expression in expressions if expression.key not in self._checked}
-        keys = {expression.leaf(): key for key, expression in new.items()}
-        for leaf, listing in self.compiler.compile(list(keys)):
-            self._checked[keys[leaf]] = check_listing(leaf, listing, self.effort)
-        return [self._checked[expression.key] for expression in expressions]
+        self._licensed: dict[tuple[Subject, int], Checked] = {}
 
     def forget_beyond(self, count: int) -> None:
         if len(self._checked) > count:
             self._checked.clear()
             self._licensed.clear()
 
-    def missing_licence(self, checked: Checked) -> str:
-        """The flags that would have permitted a wrong function's code; empty where none is proved to."""
-        rung = self._rung(checked)
+    def smallest(self, checked: Checked, start: Iterable[Expression], deadline: float) -> Checked:
+        """The smallest function with a fault of the same kind; `checked` itself if no start shows one in time."""
+        self._deadline = deadline
+        rung, candidates, terms, best = self._rung(checked), iter(start), 0, None
+        while terms < MAX_SHRINK_TERMS and monotonic() < deadline and (tried := [*islice(candidates, _TRIED_TOGETHER)]):
+            terms += sum(len(ordered([expression.root])) for expression in tried)
+            for expression, result in self._check(tried):
+                # A fault on the top step hides any other in the same code, so the search may pass to one.
+                hidden = result.subject.mode == checked.subject.mode and self._is_on_top(result)
+                if hidden or self._is_at(result, rung):
+                    rung = _REASSOC - 1 if hidden else rung
+                    checked, best, candidates = result, expression, map(Expression.renamed, _simpler(expression))
+                    break
+        # A witness that fails under the most licence shows this fault, and not a lesser one beside it.
+        shown = self._under(checked, rung)
+        checked = shown if shown.verdict == "wrong" else checked
+        return replace(checked, subject=subjects_of([best])[0]) if best else checked
+
+    def missing_licence(self, smallest: Checked) -> str:
+        """The flags that would have permitted the code that was just shrunk; empty where none is proved to."""
+        rung = _LADDER.index(smallest.added_flags)
         if rung + 1 < _REASSOC:
             return spell(_LADDER[rung + 1])
         # Under reassoc, little can be refuted, so only a proof says anything.
-        return "reassoc" if self._under(checked, _REASSOC).proved else ""
+        return "reassoc" if self._under(smallest, _REASSOC).is_proved else ""
 
-    def smallest(self, checked: Checked, start: Sequence[Expression]) -> Checked:
-        """The smallest function with a fault of the same kind; `checked` itself if no start shows one."""
-        rung, candidates, terms = self._rung(checked), iter(start), 0
-        while terms < MAX_SHRINK_TERMS and (tried := list(islice(candidates, _TRIED_TOGETHER))):
-            terms += sum(len(ordered([expression.root])) for expression in tried)
-            for expression, result in zip(tried, self._check(tried), strict=True):
-                # A fault on the top step hides any other in the same code, so the search may pass to one.
-                hidden = result.leaf.mode == checked.leaf.mode and self._is_on_top(result)
-                if hidden or self._is_at(result, rung):
-                    rung = _REASSOC - 1 if hidden else rung
-                    checked, candidates = result, map(Expression.renamed, _simpler(expression))
-                    break
-        # A witness that fails under the most licence shows this fault, and not a lesser one beside it.
-        return replace(checked, claim=_with_licence(checked, rung), verdict=self._under(checked, rung))
+    def _check(self, expressions: Sequence[Expression]) -> Iterator[tuple[Expression, Checked]]:
+        new = {expression.key: expression for expression in expressions if expression.key not in self._checked}
+        subjects = dict(zip(new, subjects_of(list(new.values())), strict=True)) if new else {}
+        listings = dict(self.compiler.compile(list(subjects.values())))
+        for expression in expressions:
+            if monotonic() >= self._deadline:
+                return
+            if expression.key not in self._checked:
+                subject, effort = subjects[expression.key], _until(self._deadline, SEARCH)
+                self._checked[expression.key] = check_listing(subject, listings[subject], effort)
+            yield expression, self._checked[expression.key]
 
     def _rung(self, checked: Checked) -> int:
         """The last step of the ladder under which the code is still wrong."""
-        excusing = (step for step in range(1, _REASSOC) if not isinstance(self._under(checked, step), Wrong))
+        excusing = (step for step in range(1, _REASSOC) if self._under(checked, step).verdict != "wrong")
         return next(excusing, _REASSOC) - 1
 
     def _is_on_top(self, checked: Checked) -> bool:
-        return isinstance(checked.verdict, Wrong) and self._rung(checked) == _REASSOC - 1
+        return checked.verdict == "wrong" and self._rung(checked) == _REASSOC - 1
 
     def _is_at(self, checked: Checked, rung: int) -> bool:
         """Wrong at this step and not at the next, or shrinking would drift from one fault into another."""
-        if not isinstance(self._under(checked, rung), Wrong):
+        if self._under(checked, rung).verdict != "wrong":
             return False
-        return rung + 1 == _REASSOC or not isinstance(self._under(checked, rung + 1), Wrong)
+        return rung + 1 == _REASSOC or self._under(checked, rung + 1).verdict != "wrong"
 
-    def _under(self, checked: Checked, rung: int) -> Verdict:
-        if not rung or checked.claim is None or not isinstance(checked.verdict, Wrong):
-            return checked.verdict
-        if (checked.leaf, rung) not in self._licensed:
-            self._licensed[checked.leaf, rung] = judge(_with_licence(checked, rung), self.effort)
-        return self._licensed[checked.leaf, rung]
-
-
-def _with_licence(checked: Checked, rung: int) -> Claim:
-    assert checked.claim is not None
-    return replace(checked.claim, source=reflagged(checked.claim.source, add=_LADDER[rung]))
+    def _under(self, checked: Checked, rung: int) -> Checked:
+        if not rung or checked.verdict != "wrong":
+            return checked
+        if (checked.subject, rung) not in self._licensed:
+            licensed = replace(checked, added_flags=_LADDER[rung])
+            self._licensed[checked.subject, rung] = licensed.judged_again(_until(self._deadline, SEARCH))
+        return self._licensed[checked.subject, rung]
 
 
-def starting_points(checked: Checked) -> list[Expression]:
-    """The faulty lane's computation as a scalar function, then as a vector one."""
-    leaf, witness = checked.leaf, checked.verdict.witness
-    assert witness is not None
-    root, type_ = leaf.source[witness.output], leaf.result.type
-    return [Expression(root, leaf.mode, lanes, tuple(leaf.attributes.items())).renamed()
-            for lanes in dict.fromkeys((None, type_.lanes if type_.is_vector else None))]
+def starting_points(subject: Subject) -> Iterator[Expression]:
+    """Each lane of a function that only computes, as a scalar function and then as a vector one; or its regions."""
+    function, found = subject.function, []
+    if only_computes(function) and function.result is not None:
+        type_, attributes = function.result.type, tuple(steering_attributes(function).items())
+        roots = TermBuilder().lanes(function.result)
+        for lanes in dict.fromkeys((None, type_.lanes if type_.is_vector else None)):
+            found += [Expression(root, subject.mode, lanes, attributes) for root in roots]
+    else:
+        found = [expression for _, expression in regions(function, subject.mode)]
+    renamed = [expression.renamed() for expression in found if inputs_of([expression.root])]
+    yield from {expression.key: expression for expression in renamed}.values()
 
 
 def _simpler(expression: Expression) -> Iterator[Expression]:
@@ -188,9 +181,11 @@ def _with_a_use_apart(root: Term, operations: list[Term]) -> Iterator[Term]:
 def _in_simpler_modes(expression: Expression) -> Iterator[Expression]:
     mode, environment = expression.mode, expression.mode.environment
     if environment.denormal != IEEE or environment.mode(FLOAT) != IEEE:
-        yield replace(expression, mode=replace(mode, environment=Environment()))
+        plain = replace(environment, denormal=IEEE, denormal_f32=None)
+        yield replace(expression, mode=replace(mode, environment=plain))
     if environment.denormal != IEEE and environment.mode(FLOAT) != IEEE:
-        yield replace(expression, mode=replace(mode, environment=Environment(IEEE, environment.mode(FLOAT))))
+        only_float = replace(environment, denormal=IEEE, denormal_f32=environment.mode(FLOAT))
+        yield replace(expression, mode=replace(mode, environment=only_float))
     if expression.attributes:
         yield replace(expression, mode=replace(mode, attribute_flags=NO_FLAGS), attributes=())
     if mode.features:

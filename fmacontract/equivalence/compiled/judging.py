@@ -1,145 +1,138 @@
-"""Judges one function's assembly against its IR."""
+"""Lifts one function's machine code, and puts it to the checker beside its IR."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from importlib import import_module
+from time import monotonic
 
-from fmacontract.equivalence.compiled.leaves import Leaf
-from fmacontract.ir.bits import UNDEFINED
+from fmacontract.equivalence.checker import judge_functions
+from fmacontract.equivalence.compiled import hardware
+from fmacontract.equivalence.compiled.subjects import Subject
+from fmacontract.equivalence.compiled.transcription import is_transcription
+from fmacontract.equivalence.skeleton.proving import STRUCTURAL
+from fmacontract.ir.model import Constant, Function, Instruction, Value
 from fmacontract.ir.modes import Mode
-from fmacontract.ir.terms import TermBuilder
-from fmacontract.machine.lifters import LIFTERS, readings_of
-from fmacontract.machine.lifting import Lifted, Listing, Signature, Unliftable
-from fmacontract.support.errors import InputError
+from fmacontract.machine.lifters import readings_of
+from fmacontract.machine.lifting import UnknownHardware, Unliftable
+from fmacontract.machine.listings import Listing
+from fmacontract.report.judgement import Judgement
+from fmacontract.report.results import Status
 from fmacontract.toolchain.embedded import LLVMError
-from proofs.claims import Claim, Effort
-from proofs.prover import judge
-from proofs.verdicts import Unknown, Unsupported, Verdict, Wrong
-from semantics.environment import FLUSH, IEEE, Environment
-from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format
-from semantics.terms import Term, apply, comparison, inputs_of, transform
+from proofs.claims import Effort
+from semantics.environment import IEEE
+from semantics.flags import NO_FLAGS, Flags
+from semantics.formats import BFLOAT, FLOAT
 
-_LIFTERS = {"amdgcn": "amdgpu.lifter", "nvptx": "nvidia.leaf_ptx", "x86": "x86.lifter", "aarch64": "aarch64"}
-# A denormal attribute describes the hardware's state, and for these formats no state flushes.
-_NEVER_FLUSHED = {"x86": {HALF, BFLOAT}, "aarch64": {HALF}, "nvptx": {HALF, BFLOAT, DOUBLE}}
+_OPEN_MEANING = "the verdict depends on what the hardware does, which its manuals leave open and no run has shown"
 
 
 @dataclass(frozen=True)
+class Reading:
+    """One way to read the code, with the modes in which the two sides are judged."""
+
+    code: Function
+    source_mode: Mode
+    target_mode: Mode
+
+
+@dataclass(frozen=True, eq=False)
 class Checked:
-    leaf: Leaf
-    verdict: Verdict
-    listing: Listing | None = None
-    claim: Claim | None = None  # None where nothing was lifted.
+    subject: Subject
+    judgement: Judgement
+    listing: Listing | None = None  # None where the back end gave no code.
+    readings: tuple[Reading, ...] = ()  # Empty where nothing was lifted.
     caveats: tuple[str, ...] = ()
+    added_flags: Flags = NO_FLAGS  # Put on every operation of the source, to see what would excuse a fault.
+
+    @property
+    def verdict(self) -> str:
+        return self.judgement.verdict
+
+    @property
+    def is_proved(self) -> bool:
+        return self.judgement.status is Status.OK
+
+    def judged_again(self, effort: Effort) -> "Checked":
+        return replace(self, judgement=_judged(self.subject.function, self.readings, effort, self.added_flags, False))
 
 
-def require_target(mode: Mode) -> None:
-    if mode.target.arch == "generic":
-        raise InputError("a compiler needs a target: name one with --mcpu or --mtriple")
-
-
-def require_lifter(mode: Mode) -> None:
-    require_target(mode)
-    if mode.target.arch not in _LIFTERS:
-        raise InputError(f"{mode.target.arch} code cannot be checked; AMDGPU, NVPTX, x86 and AArch64 can")
-
-
-def check_listing(leaf: Leaf, listing: Listing | LLVMError, effort: Effort) -> Checked:
+def check_listing(subject: Subject, listing: Listing | LLVMError, effort: Effort, diagnose: bool = False) -> Checked:
+    """`diagnose` adds a trace and remedies to a fault."""
+    function, mode = subject.function, subject.mode
     if isinstance(listing, LLVMError):
-        return Checked(leaf, Unknown(reason=f"the back end gave no code: {listing}"))
-    declared = leaf.mode.environment
+        return Checked(subject, undecided(function, "unknown", f"the back end gave no code: {listing}"))
     try:
-        environment = _realised_environment(leaf)
-        lifted = _lift_leaf(leaf, listing, environment)
+        environment = hardware.realised(function, mode)
+        judged_mode = mode if environment is mode.environment else replace(mode, environment=environment)
+        readings = tuple(_reading(code, mode, judged_mode) for code in readings_of(function, listing, judged_mode))
     except Unliftable as error:
-        return Checked(leaf, Unsupported(reason=str(error)), listing)
-    chosen = lifted.environment or environment
-    if chosen.denormal == declared.denormal != environment.denormal:  # PTX did flush half, with `.ftz`.
-        environment = Environment(declared.denormal, environment.mode(FLOAT))
-    caveats = lifted.caveats
-    if not _same(environment, declared):
-        caveats += (f"judged under {environment}, the nearest that this hardware has to {declared}",)
-    readings = []
-    for outputs in (lifted.outputs, *lifted.alternatives):
-        if BFLOAT in leaf.formats and chosen.mode(BFLOAT) == chosen.mode(FLOAT) == IEEE:
-            outputs = transform(outputs, _shift_as_extension)
-        claim = Claim(leaf.source, outputs, environment, leaf.mode.tininess, leaf.assumptions,
-                      target_environment=None if _same(chosen, environment) else chosen, target_is_machine=True)
-        readings.append(Checked(leaf, _judge(claim, effort), listing, claim, caveats))
-        if readings[-1].verdict.proved:
-            return readings[-1]
-    undecided = [reading for reading in readings if not isinstance(reading.verdict, Wrong)]
-    return undecided[0] if undecided else _wrong_in_every_reading(readings, effort)
+        verdict = "unknown" if isinstance(error, UnknownHardware) else "unsupported"
+        return Checked(subject, undecided(function, verdict, str(error)), listing)
+    caveats = dict.fromkeys(caveat for reading in readings for caveat in reading.code.caveats)
+    caveats.update(dict.fromkeys(hardware.caveats_of(function, mode, readings[0].source_mode.environment)))
+    _free_zero_signs(function)
+    return Checked(subject, _judged(function, readings, effort, NO_FLAGS, diagnose), listing, readings, tuple(caveats))
 
 
-def _wrong_in_every_reading(readings: list[Checked], effort: Effort) -> Checked:
-    """Prefers an input on which all readings agree, so that the witness does not rest on the choice between them."""
-    first, *others = readings
-    if not others:
-        return first
-    assert first.claim is not None
-    agree = [comparison("compare", "oeq", ours, theirs) for other in others if other.claim
-             for ours, theirs in zip(first.claim.target, other.claim.target, strict=True)
-             if isinstance(ours.type, Format)]
-    claim = replace(first.claim, assumptions=(*first.claim.assumptions, *agree))
-    verdict = judge(claim, replace(effort, brute_force=False))
-    return replace(first, claim=claim, verdict=verdict) if isinstance(verdict, Wrong) else first
+def undecided(function: Function, verdict: str, reason: str) -> Judgement:
+    return Judgement(function.name, verdict, reason=reason, file=function.module.name, line=function.line)
 
 
-def _lift_leaf(leaf: Leaf, listing: Listing, environment: Environment) -> Lifted:
-    if leaf.mode.target.arch not in LIFTERS:
-        return _lift(listing, replace(leaf.signature(), environment=environment))
-    function = readings_of(leaf.function, listing, replace(leaf.mode, environment=environment))[0]
-    if len(function.blocks) > 1 or function.result is None:
-        raise Unliftable("no model for this call or branch")
-    for step in function.instructions():
-        step.spelling = f'%"{step.text or step.op}"' if step.is_arithmetic else f'%"{step.op}"'
-    return Lifted(TermBuilder().lanes(function.result), caveats=function.caveats)
+def _reading(code: Function, declared: Mode, mode: Mode) -> Reading:
+    environment = mode.environment
+    chosen = hardware.chosen_by(code, environment)
+    if chosen.denormal == declared.environment.denormal != environment.denormal:  # PTX did flush half, with `.ftz`.
+        mode = replace(mode, environment=hardware.with_modes(environment, chosen.denormal, environment.mode(FLOAT)))
+    if chosen.denormal == chosen.mode(FLOAT) == IEEE:
+        _read_shifts_as_extensions(code)
+    return Reading(code, mode, Mode(mode.target, chosen, NO_FLAGS, "on", mode.features))
 
 
-def _lift(listing: Listing, signature: Signature) -> Lifted:
-    architecture = signature.target.arch
-    if architecture not in _LIFTERS:
-        raise Unliftable(f"no model for {architecture} code")
-    lift: Callable[[Listing, Signature], Lifted] = import_module(f"fmacontract.machine.{_LIFTERS[architecture]}").lift
-    return lift(listing, signature)
+def _judged(function: Function, readings: tuple[Reading, ...], effort: Effort, added_flags: Flags,
+            diagnose: bool) -> Judgement:
+    """A verdict must hold in every reading."""
+    deadline, found = monotonic() + effort.timeout, []
+    for reading in readings:
+        mode = reading.source_mode
+        if added_flags:
+            mode = replace(mode, attribute_flags=mode.attribute_flags | added_flags)
+        found.append(_judged_once(function, reading, mode, effort, diagnose))
+        if found[-1].status is Status.UNDECIDED:
+            return found[-1]
+        if found[-1].status is not found[0].status:
+            return undecided(function, "unknown", _OPEN_MEANING)
+        if len(found) < len(readings):
+            effort = replace(effort, timeout=max(deadline - monotonic(), 0))
+    return max(found, key=lambda judgement: len(judgement.licences))
 
 
-def _shift_as_extension(term: Term, args: tuple[Term, ...]) -> Term:
+def _judged_once(function: Function, reading: Reading, mode: Mode, effort: Effort, diagnose: bool) -> Judgement:
+    is_in_one_mode = mode.environment == reading.target_mode.environment
+    if is_in_one_mode and not effort.solver and is_transcription(function, reading.code):
+        return Judgement(function.name, "exact", method=STRUCTURAL, file=function.module.name, line=function.line)
+    return judge_functions(function, reading.code, mode, reading.target_mode, effort, diagnose)
+
+
+def _free_zero_signs(function: Function) -> None:
+    """Back ends follow the older definition, in which these may return either zero."""
+    for instruction in function.instructions():
+        if instruction.op in ("minnum", "maxnum"):
+            instruction.flags |= {"nsz"}
+
+
+def _read_shifts_as_extensions(code: Function) -> None:
     """Where nothing flushes, a bfloat moved into the top of a float is its fpext."""
-    inner = term = term if args == term.args else term.rebuilt(args)
+    for instruction in code.instructions():
+        if instruction.op == "bitcast" and instruction.type.scalar == FLOAT and (narrow := _shifted(instruction)):
+            instruction.operands[0].users.remove(instruction)
+            instruction.op, instruction.operands = "fpext", [narrow]
+            narrow.add_user(instruction)
+
+
+def _shifted(value: Value) -> Value | None:
     for op in ("bitcast", "shl", "zext", "bitcast"):
-        if inner.op != op or (op == "shl" and inner.args[1].detail != BFLOAT.width):
-            return term
-        inner = inner.args[0]
-    return apply("fpext", inner, to=FLOAT) if (term.type, inner.type) == (FLOAT, BFLOAT) else term
-
-
-def _judge(claim: Claim, effort: Effort) -> Verdict:
-    """Bits that nothing set may hold anything, so a proof stands; but a fault there may be a gap in our models."""
-    undefined = [name for name in inputs_of(claim.target) if name.startswith(UNDEFINED)]
-    verdict = judge(claim, replace(effort, witnesses=False, brute_force=False) if undefined else effort)
-    if undefined and not verdict.proved:
-        return Unsupported(reason=f"the result may depend on the {undefined[0]}")
-    return verdict
-
-
-def _same(left: Environment, right: Environment) -> bool:
-    return all(left.mode(fmt) == right.mode(fmt) for fmt in (FLOAT, DOUBLE))
-
-
-def _realised_environment(leaf: Leaf) -> Environment:
-    """The function's mode, as far as the hardware has it. Blaming the compiler for the rest would be a false alarm."""
-    declared, architecture = leaf.mode.environment, leaf.mode.target.arch
-    if declared.denormal == declared.mode(FLOAT) == IEEE:
-        return declared
-    formats = leaf.formats
-    general, single = declared.denormal, declared.mode(FLOAT)
-    if general != IEEE and (unflushed := formats & _NEVER_FLUSHED.get(architecture, set())):
-        if formats - unflushed - {FLOAT}:
-            raise Unliftable(f"no model for flushing double but not {min(map(str, unflushed))}")
-        general = IEEE
-    if architecture == "nvptx":
-        single = FLUSH if single.output is FLUSH.output else IEEE
-    realised = Environment(general, None if single == general else single)
-    return declared if _same(realised, declared) else realised
+        if not isinstance(value, Instruction) or value.op != op:
+            return None
+        count = value.operands[-1]
+        if op == "shl" and not (isinstance(count, Constant) and count.splat == BFLOAT.width):
+            return None
+        value = value.operands[0]
+    return value if value.type.scalar == BFLOAT else None

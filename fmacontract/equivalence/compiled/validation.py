@@ -1,171 +1,170 @@
-"""`check --llc` and `check FILE OUT.s`: a compiler's code, judged against its IR."""
+"""`check --llc` and `check FILE OUT`: a compiler's code, judged against its IR."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property, lru_cache
+from time import monotonic
 
 from fmacontract.equivalence.compiled.compilers import Compiler
-from fmacontract.equivalence.compiled.expressions import regions
-from fmacontract.equivalence.compiled.faults import FaultReport, Shrinker, fault_report, starting_points
-from fmacontract.equivalence.compiled.judging import Checked, check_listing, require_target
-from fmacontract.equivalence.compiled.leaves import Leaf, is_leaf
-from fmacontract.frontends.llvm.reader import IR_SUFFIXES, read_module
-from fmacontract.ir.model import Function, Module
-from fmacontract.ir.modes import Modes
-from fmacontract.machine.listings import find_listing
-from fmacontract.machine.objects.reading import read_listings
-from fmacontract.report.judgement import Judgement, judgement_of
+from fmacontract.equivalence.compiled.faults import fault_report
+from fmacontract.equivalence.compiled.functions import check_compiled, is_whole, proof_only, result_of
+from fmacontract.equivalence.compiled.judging import Checked, check_listing, undecided
+from fmacontract.equivalence.compiled.results import CompilerJudgement
+from fmacontract.equivalence.compiled.subjects import Subject, computes, require_target
+from fmacontract.frontends.llvm.reader import IR_SUFFIXES, parse_module, read_module
+from fmacontract.ir.instructions import Address, Alloca
+from fmacontract.ir.model import Module
+from fmacontract.ir.modes import ModeOptions, Modes
+from fmacontract.machine.listings import Listing, find_listing
+from fmacontract.machine.objects.reading import read_machine_code
 from fmacontract.report.results import Report
-from fmacontract.report.text import counted
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
+from fmacontract.support.parallel.tasks import Sharing, run_all
+from fmacontract.support.parallel.worker import Lost
+from fmacontract.toolchain import embedded
 from proofs.claims import Effort
-from proofs.verdicts import Allowed, Wrong
-from semantics.flags import Licence
 from semantics.terms import paused_gc
 
-MAX_EXAMPLES = 10  # Finding an input where allowed code differs costs more than the proof.
-QUICK_SECONDS = 0.05
-_WORST_FIRST = ("wrong", "unknown", "unsupported", "allowed", "exact")
-_NAMED_CPU = re.compile(r'^\s*(?:\.amdgcn_target\s+"[^"]*-(gfx\w+(?:-\d)?(?:-generic)?)|\.target\s+(sm_\w+))', re.M)
+MAX_EXAMPLES = 10
+_TIMEOUTS_PER_WORKER = 5  # To compile, to judge in place, and the same for regions, before it counts as hung.
+_START_UP_SECONDS = 30
+_NAMED_CPU = re.compile(rb'^\s*(?:\.amdgcn_target\s+"[^"]*-(gfx\w+(?:-\d)?(?:-generic)?)|\.target\s+(sm_\w+))', re.M)
 
 
 @dataclass(frozen=True)
-class CompilerJudgement(Judgement):
-    caveats: tuple[str, ...] = ()  # What the verdict takes on trust about the hardware.
-    report: FaultReport | None = None  # For a wrong verdict: the smallest case, ready to file.
+class _Request:
+    """All that a worker needs to set up the same examination."""
 
-    def to_json(self) -> dict[str, Any]:
-        return super().to_json() | {"caveats": list(self.caveats), "report": self.report and self.report.to_json()}
-
-    def details(self) -> list[str]:
-        lines = super().details() + [f"assumes: {caveat}" for caveat in self.caveats]
-        return [*lines, "", "To report:", *self.report.lines(), ""] if self.report else lines
-
-
-@dataclass(frozen=True)
-class _Part:
-    """A whole function, or one of its regions."""
-
-    leaf: Leaf
-    line: int
-    region: str = ""  # The value that the region computes.
+    name: str
+    text: str
+    datalayout: str
+    options: tuple[tuple[str, object], ...]
+    code: Compiler | files.Document
+    effort: Effort
 
 
 @paused_gc()
 def check_compiler(sources: files.Source | Iterable[files.Source], modes: Modes, *, llc_path: str | None = None,
-                   assembly: files.Source | None = None, effort: Effort) -> Report[CompilerJudgement]:
-    """One result for each function that has floating-point arithmetic."""
+                   output: files.Source | None = None, effort: Effort, sharing: Sharing) -> Report[CompilerJudgement]:
+    """One result for each function that has floating-point arithmetic. Without `output`, the IR is compiled."""
     results: list[CompilerJudgement] = []
     notes: list[str] = []
+    code = None if output is None else files.read(output)
+    if code is not None:
+        modes = _modes_for(code, modes.options)
     for source in files.expand(sources, *IR_SUFFIXES):
-        module = read_module(source)
+        module = read_module(source, whole=True)
         notes += module.notes
-        if assembly is None:
-            results += _check_compiled(module, modes, Compiler(llc_path, effort.timeout), effort, notes)
-        else:
-            results += _check_assembly(module, files.read(assembly), modes, effort, notes)
+        target = code or Compiler(llc_path, effort.timeout)
+        results += _Examination(_with_layout(module, modes), modes, target, effort).results(sharing, notes)
     if not results:
         raise InputError("no function has floating-point arithmetic to check")
     return Report(results, modes.notes + notes)
 
 
-def _computes(function: Function) -> bool:
-    return any(value.type.is_float for step in function.instructions() for value in (step, *step.operands))
+def _modes_for(code: files.Document, options: ModeOptions) -> Modes:
+    options = options.copy()
+    if not options.get("mcpu") and (named := _NAMED_CPU.search(code.data)):
+        options["mcpu"] = (named[1] or named[2]).decode()
+    return Modes(needs_cpu=False, **options)
 
 
-def _check_compiled(module: Module, modes: Modes, compiler: Compiler, effort: Effort,
-                    notes: list[str]) -> list[CompilerJudgement]:
-    parts = {function: _parts(function, modes) for function in module.functions if _computes(function)}
-    if skipped := [function.name for function in module.functions if not parts.get(function)]:
-        notes.append(f"not checked, for want of multiply-add arithmetic: @{', @'.join(skipped[:5])}"
-                     + (f" and {len(skipped) - 5} more" if len(skipped) > 5 else ""))
-    checks: dict[Leaf, Checked] = {}
-    proof_only = replace(effort, timeout=min(effort.timeout, QUICK_SECONDS), witnesses=False, brute_force=False)
-    examples = 0
-    for leaf, listing in compiler.compile([part.leaf for own in parts.values() for part in own]):
-        quick = check_listing(leaf, listing, proof_only) if examples >= MAX_EXAMPLES and not effort.solver else None
-        checks[leaf] = quick if quick and quick.verdict.proved else check_listing(leaf, listing, effort)
-        examples += checks[leaf].verdict.proved and checks[leaf].verdict.witness is not None
-    if sum(isinstance(checked.verdict, Allowed) for checked in checks.values()) > examples >= MAX_EXAMPLES:
-        notes.append(f"an input where the bits differ was sought for only the first {MAX_EXAMPLES} allowed results")
-    shrinker = Shrinker(compiler)
-    return [_summary(function, own, [checks[part.leaf] for part in own], shrinker)
-            for function, own in parts.items() if own]
+def _with_layout(module: Module, modes: Modes) -> Module:
+    """A module without a data layout is compiled with the target's, which decides sizes and offsets."""
+    users = [] if module.datalayout else [function for function in module.functions if any(
+        isinstance(step, Address | Alloca) or step.op in ("load", "store") for step in function.instructions())]
+    if not users or (target := modes.of(users[0]).target).arch == "generic":
+        return module
+    return parse_module(module.text, module.name, whole=True, datalayout=embedded.data_layout(target.triple))
 
 
-def _parts(function: Function, modes: Modes) -> list[_Part]:
-    mode = modes.of(function)
-    require_target(mode)
-    if is_leaf(function):
-        return [_Part(Leaf.of(function, mode), function.line)]
-    distinct: dict[object, _Part] = {}
-    for root, expression in regions(function, mode):
-        key = expression.renamed().key
-        if key not in distinct:
-            distinct[key] = _Part(expression.leaf(), root.line, root.spelling)
-    return list(distinct.values())
+class _Examination:
+    """Of one module."""
+
+    def __init__(self, module: Module, modes: Modes, code: Compiler | files.Document, effort: Effort) -> None:
+        self.module, self.modes, self.code, self.effort = module, modes, code, effort
+        self.subjects = [Subject.of(function, modes.of(function)) for function in filter(computes, module.functions)]
+        for subject in self.subjects:
+            require_target(subject.mode)
+
+    def results(self, sharing: Sharing, notes: list[str]) -> list[CompilerJudgement]:
+        """Most code is proved at once, which a worker would only delay."""
+        found: dict[Subject, CompilerJudgement | None] = dict.fromkeys(self.subjects)
+        proved = {} if self.effort.solver else {checked.subject: checked for checked in self._proved_at_once()}
+        allowed = [subject for subject in self.subjects if subject in proved and proved[subject].verdict == "allowed"]
+        for subject in allowed[:MAX_EXAMPLES]:
+            again = proved[subject].judged_again(self.effort)
+            proved[subject] = again if again.is_proved else proved[subject]
+        if len(allowed) > MAX_EXAMPLES:
+            notes.append(f"an input where the bits differ was sought for only the first {MAX_EXAMPLES} allowed results")
+        found.update({subject: result_of(checked) for subject, checked in proved.items()})
+        hard = [subject for subject in self.subjects if subject not in proved]
+        found.update(zip(hard, self._shared_out(hard, sharing), strict=True))
+        checked = {subject.function for subject, result in found.items() if result}
+        skipped = [function.name for function in self.module.functions if function not in checked]
+        if skipped and isinstance(self.code, Compiler):
+            others = f" and {len(skipped) - 5} more" if len(skipped) > 5 else ""
+            notes.append(f"not checked, for want of multiply-add arithmetic: @{', @'.join(skipped[:5])}{others}")
+        return [result for result in found.values() if result]
+
+    def _proved_at_once(self) -> Iterator[Checked]:
+        whole, effort = [*filter(is_whole, self.subjects)], proof_only(self.effort)
+        if isinstance(self.code, Compiler):
+            pairs = self.code.compile(whole)
+        else:
+            pairs = ((subject, listing) for subject in whole if (listing := self._listings[subject]))
+        return (checked for subject, listing in pairs if (checked := check_listing(subject, listing, effort)).is_proved)
+
+    def _shared_out(self, subjects: list[Subject], sharing: Sharing) -> Sequence[CompilerJudgement | None]:
+        if sharing.jobs == 1 or len(subjects) <= 1:
+            return self.in_full(subjects)
+        module = self.module
+        request = _Request(module.name, module.text, module.datalayout, tuple(self.modes.options.items()), self.code,
+                           self.effort)
+        seconds = self.effort.timeout * _TIMEOUTS_PER_WORKER + _START_UP_SECONDS
+        found = run_all(_work, [(request, subject.function.name) for subject in subjects], sharing, seconds, "checking")
+        return [result_of(Checked(subject, undecided(subject.function, "unknown", result.reason)))
+                if isinstance(result, Lost) else result for subject, result in zip(subjects, found, strict=True)]
+
+    def in_full(self, subjects: Sequence[Subject]) -> Sequence[CompilerJudgement | None]:
+        if isinstance(self.code, Compiler):
+            return check_compiled(subjects, self.code, self.effort)
+        return [self._against_given(subject, self.code.name) for subject in subjects]
+
+    def _against_given(self, subject: Subject, file: str) -> CompilerJudgement:
+        listing, deadline = self._listings[subject], monotonic() + self.effort.timeout
+        if listing is None or not is_whole(subject):
+            reason = (f"{file} does not have this function" if listing is None else
+                      "it has a loop; --llc can check its arithmetic region by region")
+            return result_of(Checked(subject, undecided(subject.function, "unsupported", reason)))
+        checked = check_listing(subject, listing, self.effort, diagnose=True)
+        result = result_of(checked)
+        return replace(result, report=fault_report(checked, None, deadline)) if result.verdict == "wrong" else result
+
+    @cached_property
+    def _listings(self) -> dict[Subject, Listing | None]:
+        assert isinstance(self.code, files.Document)
+        members: dict[str, Sequence[Mapping[str, Listing]]] = {
+            arch: read_machine_code(self.code, arch) for arch in {each.mode.target.arch for each in self.subjects}}
+        found = {}
+        for subject in self.subjects:
+            listings = (find_listing(member, subject.function.name) for member in members[subject.mode.target.arch])
+            found[subject] = next(filter(None, listings), None)
+        if not any(found.values()):
+            raise InputError(f"read as {self.subjects[0].mode.target.arch} code, this has no function of "
+                             f"{self.module.name}", self.code.name)
+        return found
 
 
-def _summary(function: Function, parts: list[_Part], checks: list[Checked], shrinker: Shrinker) -> CompilerJudgement:
-    """The worst part speaks for the function."""
-    part, worst = min(zip(parts, checks, strict=True), key=lambda pair: _WORST_FIRST.index(pair[1].verdict.kind))
-    result = _judgement(function, worst, part.line)
-    if isinstance(worst.verdict, Wrong):
-        smallest = shrinker.smallest(worst, starting_points(worst))
-        result = replace(result, report=fault_report(smallest, shrinker.compiler))
-    if not part.region:
-        return result
-    scope = f"checked as {counted(len(parts), 'distinct region')} cut out and compiled alone, not the function in place"
-    if result.witness or not worst.verdict.proved:
-        scope += f"; this is the one that computes {part.region} (line {part.line})"
-    if not worst.verdict.proved:
-        return replace(result, scope=scope)
-    used = {licence for checked in checks for licence in checked.verdict.licences}
-    methods = dict.fromkeys(method for checked in checks for method in checked.verdict.method.split("+"))
-    return replace(result, scope=scope, line=function.line, method="+".join(methods),
-                   licences=tuple(str(licence) for licence in Licence if licence in used),
-                   bound=result.bound if len(parts) == 1 else "",
-                   caveats=tuple(dict.fromkeys(caveat for checked in checks for caveat in checked.caveats)))
+@lru_cache(1)
+def _examination(request: _Request) -> _Examination:
+    module = parse_module(request.text, request.name, whole=True, datalayout=request.datalayout)
+    return _Examination(module, Modes(**dict(request.options)), request.code, request.effort)  # type: ignore[arg-type]
 
 
-def _judgement(function: Function, checked: Checked, line: int) -> CompilerJudgement:
-    leaf, verdict = checked.leaf, checked.verdict
-    if checked.claim is None:
-        return CompilerJudgement(function.name, verdict.kind, reason=verdict.reason, file=function.module.name,
-                                 line=line)
-    judgement = judgement_of(function.name, checked.claim, verdict, parameters=leaf.parameters,
-                             vector=leaf.result.type.is_vector, diagnose=not verdict.proved, file=function.module.name,
-                             line=line)
-    return CompilerJudgement(**vars(judgement), caveats=checked.caveats)
-
-
-def _check_assembly(module: Module, assembly: files.Document, modes: Modes, effort: Effort,
-                    notes: list[str]) -> list[CompilerJudgement]:
-    text = assembly.data.decode("utf-8-sig", errors="replace")  # Compilers put raw bytes in comments and strings.
-    options = modes.options.copy()
-    if not options.get("mcpu") and (named := _NAMED_CPU.search(text)):
-        options["mcpu"] = named[1] or named[2]
-    own_modes = Modes(needs_cpu=False, **options)
-    functions = {function: own_modes.of(function) for function in module.functions if _computes(function)}
-    notes += own_modes.notes
-    for mode in functions.values():
-        require_target(mode)
-    listings = {arch: read_listings(text, arch) for arch in {mode.target.arch for mode in functions.values()}}
-    found = {function: find_listing(listings[mode.target.arch], function.name) for function, mode in functions.items()}
-    if found and not any(found.values()):
-        mode = next(iter(functions.values()))
-        raise InputError(f"read as {mode.target.arch} assembly, this has no function of {module.name}", assembly.name)
-    results = []
-    for function, listing in found.items():
-        if listing is None or not is_leaf(function):
-            reason = (f"{assembly.name} does not have this function" if listing is None else
-                      "it has memory, calls or control flow; --llc can check its arithmetic region by region")
-            results.append(CompilerJudgement(function.name, "unsupported", reason=reason, file=module.name,
-                                             line=function.line))
-            continue
-        checked = check_listing(Leaf(function, functions[function]), listing, effort)
-        report = fault_report(checked, None) if isinstance(checked.verdict, Wrong) else None
-        results.append(replace(_judgement(function, checked, function.line), report=report))
-    return results
+def _work(task: tuple[_Request, str]) -> CompilerJudgement | None:
+    request, name = task
+    examination = _examination(request)
+    return examination.in_full([subject for subject in examination.subjects if subject.function.name == name])[0]

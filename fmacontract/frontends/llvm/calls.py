@@ -37,6 +37,7 @@ class _CallText(NamedTuple):
     arguments: list[Typed]
     attributes: str
     bundles: list[str]
+    is_variadic: bool
 
 
 def describe_call(body: str) -> tuple[str | None, ValueType]:
@@ -81,7 +82,8 @@ def _split(scope: Scope, body: str) -> _CallText | None:
     attributes = _BEFORE_BUNDLES.match(returned.rest, end)
     assert attributes is not None
     bundles = split_commas(returned.rest[attributes.end():].strip()[1:-1])
-    return _CallText(returned, callee[1], [scope.context.typed(part) for part in parts], attributes[0], bundles)
+    return _CallText(returned, callee[1], [scope.context.typed(part) for part in parts], attributes[0], bundles,
+                     is_variadic="..." in body.removesuffix(returned.rest))
 
 
 def _operation(scope: Scope, name: str, flags: Flags, text: _CallText) -> Instruction | None:
@@ -122,7 +124,7 @@ def _call(scope: Scope, name: str, flags: Flags, text: _CallText, header: Header
     call = Call(text.returned.type, name or scope.value(OTHER, text.callee),
                 [_argument(scope, argument) for argument in text.arguments],
                 call_effects(own, header.attributes, intrinsic), flags)
-    call.intrinsic, call.convention = intrinsic, text.returned.convention
+    call.intrinsic, call.convention, call.is_variadic = intrinsic, text.returned.convention, text.is_variadic
     call.is_builtin = bool(name) and _is_builtin(scope, name, own, header)
     for bundle in text.bundles:
         parts = _BUNDLE.fullmatch(bundle)

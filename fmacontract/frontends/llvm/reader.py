@@ -20,12 +20,14 @@ _DISASSEMBLY = re.compile(rb"\s*(?:In archive |[^\n;]*:\s+file format \w)")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
-def parse_module(text: str, name: str = "<text>", whole: bool = False, only: Container[str] | None = None) -> Module:
+def parse_module(text: str, name: str = "<text>", whole: bool = False, only: Container[str] | None = None,
+                 datalayout: str = "") -> Module:
     """Read text with our own checks alone. Without `whole`, all but arithmetic is left opaque, which is faster.
 
-    `only` names the functions that are wanted. The others are then known only as symbols.
+    `only` names the functions that are wanted. The others are then known only as symbols. `datalayout` holds
+    where the text has none.
     """
-    module = Module(name, text)
+    module = Module(name, text, datalayout=datalayout)
     with paused_gc():
         ModuleReader(module, whole, only).read()
     return module

@@ -32,7 +32,6 @@ class HardwareMode:
     environment: Environment = field(default_factory=Environment)
     ieee: bool = True
     dx10_clamp: bool = True
-    dot2_high_first: bool = True
     mix_flushes: bool = True  # No register holds this: it picks one reading of what the manuals leave open.
 
 

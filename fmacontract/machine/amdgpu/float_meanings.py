@@ -75,7 +75,7 @@ def _mad_legacy(issue: Issue, a: Term, b: Term, c: Term) -> Term:
 def _dot2(issue: Issue, a: tuple[Term, Term], b: tuple[Term, Term], total: Term) -> Term:
     """The products are exact in float, so mad stands for an fma that flushes in every mode."""
     issue.path.assume(Caveat.DOT2)
-    for lane in (1, 0) if issue.path.mode.dot2_high_first else (0, 1):
+    for lane in (1, 0):
         total = apply("mad", apply("fpext", a[lane], to=FLOAT), apply("fpext", b[lane], to=FLOAT), total)
     return total
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from fmacontract.ir.attributes import NO_ATTRIBUTES, ValueAttributes
+from fmacontract.ir.attributes import DENORMAL, DENORMAL_F32, NO_ATTRIBUTES, ValueAttributes
 from fmacontract.ir.instructions import Call
 from fmacontract.ir.layout import Layout
 from fmacontract.ir.model import Function, Global, GlobalAddress, Instruction, Module, Origin, Parameter
@@ -55,16 +55,25 @@ def lift(listing: Listing, architecture: Architecture, prototype: Prototype | No
 
 
 def lift_like(source: Function, listing: Listing, architecture: Architecture) -> Function:
-    """Strictly, as a function of the same signature and attributes, that calls what `source` calls."""
+    """Strictly, as a function of the same signature and attributes, that calls what `source` calls.
+
+    The denormal modes are left out, for a lifter to set where the instructions choose their own.
+    """
     own = source.module
+    uses_pointers = any(value.type.is_pointer for step in source.instructions() for value in (step, *step.operands))
+    if uses_pointers and own.layout.pointer_width() != architecture.pointer_width:
+        raise Unliftable(f"the IR's pointers have {own.layout.pointer_width()} bits, and the code's do not")
     module = Module(own.name, triple=own.triple, datalayout=own.datalayout, symbols=own.symbols)
+    attributes = {key: value for key, value in source.attributes.items() if key not in (DENORMAL, DENORMAL_F32)}
     function = Function(source.name, module, return_type=source.return_type, convention=source.convention,
-                        attributes=dict(source.attributes))
+                        attributes=attributes)
     function.parameters = [Parameter(value.spelling, value.type, value.text, value.attributes)
                            for value in source.parameters]
     callees = {}
     for call in source.instructions():
         if isinstance(call, Call) and call.callee and not call.intrinsic and not call.type.is_aggregate:
+            if call.is_variadic:
+                raise Unliftable(f"no model for passing variable arguments to {call.callee}")
             parameters = tuple(_passed(value.type, call.qualifiers.operand(index), architecture, own.layout)
                                for index, value in enumerate(call.arguments))
             results = _results(call.type, call.qualifiers.result, architecture, own.layout)

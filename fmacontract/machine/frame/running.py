@@ -55,6 +55,8 @@ def run(listing: Listing, architecture: Architecture, prototype: Prototype | Non
     So the stack pointer, and the constants that were loaded before it, stay known inside it.
     """
     blocks = code_blocks(listing.lines, architecture, with_orphans=not strict)
+    if strict and any(other.index <= block.index for block in blocks for other in block.successors):
+        raise Unliftable("the code has a loop")
     varying: dict[CodeBlock, set[Cell]] = {}
     passes = 0
     while True:
@@ -88,7 +90,7 @@ class _Runner:
             try:
                 operands, returns = self._leave(block)
             except Unliftable as error:
-                raise Unliftable(error.what, machine.line) from None
+                raise error.at(machine.line) from None
             for operand in operands:
                 machine.stamp(operand)
             self.trace.departures.append(Departure(machine.contents, machine.has_called, len(machine.timeline) - 1,
@@ -117,8 +119,8 @@ class _Runner:
                 calls.call(machine, statement.label, self.callees)
         except (Unliftable, ValueError, IndexError) as error:  # The last two: operands of the wrong number or size.
             if machine.strict:
-                raise Unliftable(error.what if isinstance(error, Unliftable) else "no model for these operands",
-                                 line) from None
+                refusal = error if isinstance(error, Unliftable) else Unliftable("no model for these operands")
+                raise refusal.at(line) from None
             if line.text[0] != ".":
                 self.architecture.guess(machine, line)
 

@@ -90,6 +90,10 @@ class Machine:
         return Bits.join([before.cut(0, kept), Bits.of(spoiled)])
 
     @property
+    def block(self) -> int:
+        return self.timeline[-1][0]
+
+    @property
     def line(self) -> Line | None:
         return self.timeline[-1][1]
 

@@ -23,6 +23,7 @@ _SIGNS = {"x86": _INSTRUCTION + r"(?:[^#\n;=]*%(?:[xyz]mm\d|[re][a-d]x|[re][sd]i
 _DUMP = re.compile(rb"^(\S.*:\s+file format \S+|Disassembly of section .*:|[0-9a-f]{8,16} <.*>:)\r?$", re.MULTILINE)
 _PTX = re.compile(rb"^[ \t]*\.version[ \t]+\d+\.\d+\s+(//.*\n\s*)*\.target\s", re.MULTILINE)
 _IR = re.compile(r"^(define |declare |target triple|\.version \d)", re.MULTILINE)
+_COMMENT = re.compile(rb"[ \t](?:#|//|;) .*")
 _EXAMINED = 1 << 20  # Of a text, in telling what it is.
 
 
@@ -42,11 +43,13 @@ def read_machine_code(document: Document, arch: str | None = None) -> list[Machi
     elif _DUMP.search(document.data, 0, _EXAMINED):
         raise InputError("this is objdump's output, which lacks the constants; give the file that it was made from",
                          document.name)
-    elif _is_ptx(document):
+    elif _is_ptx(document) or (arch == "nvptx" and b".target" in document.data):
         found = [_ptx_code(document.text(), document.name)]
     else:
-        # LLVM's comments on debug information hold raw bytes. With a NUL, this is no text, and `text` says so.
-        text = document.text() if b"\0" in document.data else document.data.decode("utf-8-sig", "surrogateescape")
+        # LLVM's comments on debug information hold raw bytes. With a NUL elsewhere, `text` says what this is.
+        data = document.data
+        is_text = b"\0" not in data or b"\0" not in _COMMENT.sub(b"", data)
+        text = data.decode("utf-8-sig", "surrogateescape") if is_text else document.text()
         found = [AssemblyCode(text, _assembly_arch(text, arch, document.name), document.name)]
     wanted = [code for code in found if arch in (None, code.arch)]
     if not wanted:

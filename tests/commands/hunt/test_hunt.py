@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+import fmacontract
 from fmacontract.commands.hunt import causes
 from fmacontract.commands.hunt.enumeration import Twist
 from fmacontract.commands.hunt.space import plan
@@ -60,8 +61,12 @@ def test_the_command_reports_a_fault_ready_to_file():
     assert fault["report"]["instructions"][0].startswith("fnm") and fault["report"]["ir"].count(" = ") == 2
 
 
-@pytest.mark.parametrize(("options", "cause"), [([], "needs a target"), (["--mtriple=riscv64"], "cannot be checked"),
-                                                (["--mcpu=gfx900", "--budget=0"], "positive")])
+def test_the_function_hunts_on_risc_v():
+    (fault,) = fmacontract.hunt("sifive-u74", denormal_fp_math="ieee", limit=400)
+    assert fault.name == "fma(_, _, _) without nsz" and fault.report.instructions[0].startswith("fnm")
+
+
+@pytest.mark.parametrize(("options", "cause"), [([], "needs a target"), (["--mcpu=gfx900", "--budget=0"], "positive")])
 def test_bad_usage(options, cause):
     done = invoke("hunt", *options)
     assert done.exit_code == 2 and cause in done.stderr

@@ -1,4 +1,5 @@
 import json
+import math
 import random
 import re
 import shlex
@@ -8,19 +9,20 @@ from dataclasses import replace
 import pytest
 
 import fmacontract
-from fmacontract.equivalence.compiled.compilers import Compiler, module_text
+from fmacontract.equivalence.compiled.compilers import Compiler
 from fmacontract.equivalence.compiled.faults import SEARCH
 from fmacontract.equivalence.compiled.judging import check_listing
-from fmacontract.machine.lifting import Line
+from fmacontract.machine.listings import Line
 from tests.harness import EXAMPLES, ROOT, invoke, needs, run
-from tests.machine.functions import leaves_of, random_function
+from tests.machine.functions import random_function, subjects_in
 
 AXPY, DISTRIBUTE = EXAMPLES / "compiler/axpy.ll", EXAMPLES / "compiler/distribute.ll"
+MANUAL = (ROOT / "docs/compiler.md").read_text()
 UNFLAGGED = ("define float @f(float %a, float %b, float %c) {\n"
              "%p = fmul float %a, %b\n%r = fadd float %p, %c\nret float %r\n}\n")
 TARGETS = [{"mcpu": "haswell"}, {"mcpu": "bdver2"}, {"mtriple": "x86_64-pc-windows-msvc", "mcpu": "haswell"},
            {"mtriple": "x86_64-apple-macos"}, {"mtriple": "aarch64"}, {"mtriple": "arm64-apple-macos"},
-           {"mcpu": "sm_90"}, {"mcpu": "gfx900"}]
+           {"mcpu": "sifive-u74"}, {"mcpu": "sm_90"}, {"mcpu": "gfx900"}]
 
 
 def verdicts(source, **options):
@@ -41,15 +43,15 @@ def test_arguments_on_the_stack_and_constants(target):
     assert verdicts(text, **target) == ["exact"]
 
 
-@pytest.mark.parametrize("target", [{"mtriple": "aarch64"}, {"mtriple": "arm64-apple-macos"}, {"mcpu": "sm_90"}],
-                         ids=str)
+@pytest.mark.parametrize("target", [{"mcpu": "x86-64"}, {"mcpu": "skylake-avx512"}, {"mtriple": "aarch64"},
+                                    {"mtriple": "arm64-apple-macos"}, {"mcpu": "sm_90"}], ids=str)
 def test_sound_code_is_proved(target):
     generator = random.Random(3)
     shapes = [("float", None), ("double", None), ("float", 4), ("double", 2)]
-    leaves = leaves_of("".join(random_function(generator, f"g{i}", shapes) for i in range(25)), **target)
-    checks = [check_listing(leaf, code, SEARCH) for leaf, code in Compiler().compile(leaves)]
-    assert "wrong" not in [checked.verdict.kind for checked in checks]
-    assert sum(checked.verdict.proved for checked in checks) >= 21
+    subjects = subjects_in("".join(random_function(generator, f"g{i}", shapes) for i in range(25)), **target)
+    checks = [check_listing(subject, code, SEARCH) for subject, code in Compiler().compile(subjects)]
+    assert "wrong" not in [checked.verdict for checked in checks]
+    assert sum(checked.is_proved for checked in checks) >= 21
 
 
 def test_fusing_needs_a_licence(tmp_path):
@@ -76,7 +78,7 @@ PTX = """.target sm_90
     (".rn", ".rn", {}, "exact"), ("", ".rn", {}, "exact"), ("", "", {}, "wrong"),
     ("", "", {"fp_contract": "fast"}, "exact"), (".rn.ftz", ".rn.ftz", {}, "wrong"),
     (".rn.ftz", ".rn.ftz", {"denormal_fp_math_f32": "preserve-sign"}, "exact"),
-    (".rn", ".rn", {"denormal_fp_math_f32": "preserve-sign"}, "wrong"), (".rz", ".rn", {}, "unsupported"),
+    (".rn", ".rn", {"denormal_fp_math_f32": "preserve-sign"}, "wrong"), (".rz", ".rn", {}, "wrong"),
 ])
 def test_ptx_takes_its_licence_and_its_mode_from_each_instruction(tmp_path, mul, add, options, verdict):
     assert against(PTX.format(mul, add), tmp_path, **options).verdict == verdict
@@ -107,24 +109,39 @@ def test_what_has_no_model_is_named(tmp_path, code, cause):
 @pytest.mark.parametrize("target", [{"mcpu": "skylake-avx512"}, {"mtriple": "aarch64"}, {"mcpu": "sm_90"}], ids=str)
 def test_mutated_assembly_never_crashes(target):
     generator = random.Random(5)
-    leaves = leaves_of("".join(random_function(generator, f"g{i}") for i in range(12)), **target)
-    listings, effort = dict(Compiler().compile(leaves)), replace(SEARCH, timeout=0.0)
+    subjects = subjects_in("".join(random_function(generator, f"g{i}") for i in range(12)), **target)
+    listings, effort = dict(Compiler().compile(subjects)), replace(SEARCH, timeout=0.0)
     words = [word for listing in listings.values() for line in listing.lines for word in line.text.split()]
     kinds = set()
-    for leaf, listing in [*listings.items()] * 5:
+    for subject, listing in [*listings.items()] * 5:
         lines, index = list(listing.lines), generator.randrange(len(listing.lines))
         parts = lines[index].text.split()
         at = generator.randrange(len(parts))
         parts[at:at + generator.randrange(3)] = [generator.choice(words)]
         lines[index] = Line(index, " ".join(parts))
-        kinds.add(check_listing(leaf, replace(listing, lines=tuple(lines)), effort).verdict.kind)
+        kinds.add(check_listing(subject, replace(listing, lines=tuple(lines)), effort).verdict)
     assert "unsupported" in kinds
 
 
-def test_regions_are_checked_and_said_to_be():
-    whole, in_place = fmacontract.check(AXPY, llc=True, mcpu="gfx1100")
-    assert (whole.verdict, whole.scope) == ("allowed", "")
-    assert in_place.verdict == "allowed" and "not the function in place" in in_place.scope
+def test_a_function_with_a_loop_is_said_to_be_checked_in_regions():
+    _, whole, looping = fmacontract.check(AXPY, llc=True, mcpu="gfx1100")
+    assert (whole.verdict, whole.regions) == ("allowed", 0)
+    assert (looping.verdict, looping.regions) == ("allowed", 1) and "not the function in place" in looping.scope
+    assert invoke("check", AXPY, "--llc", "--mcpu=haswell").stdout.endswith("3 allowed; 1 checked in regions only\n")
+
+
+def test_shrinking_keeps_to_the_time_limit(monkeypatch):
+    """The clock is made to pass the limit as soon as the fault is found."""
+    compilations = []
+    monkeypatch.setattr("fmacontract.equivalence.compiled.faults.monotonic", lambda: math.inf)
+    monkeypatch.setattr("fmacontract.equivalence.compiled.faults.subjects_of", compilations.append)
+    (result,) = fmacontract.check(DISTRIBUTE, llc=True, mcpu="haswell")
+    assert result.verdict == "wrong" and result.report.instructions and not compilations
+
+
+@pytest.mark.parametrize(("file", "cpu"), [("dot2.ll", "gfx906"), ("truncate-flush.ll", "gfx900")])
+def test_a_verdict_that_depends_on_unknown_hardware_is_unknown(file, cpu):
+    assert verdicts(EXAMPLES / "compiler/faults" / file, mcpu=cpu) == ["unknown"]
 
 
 def test_a_fault_in_a_loop_is_found_and_shrunk():
@@ -183,8 +200,8 @@ def test_the_report_s_command_reproduces_the_fault(tmp_path):
 
 
 def test_assembly_as_people_save_it(tmp_path):
-    (leaf,) = leaves_of(UNFLAGGED, mtriple="aarch64")
-    text = Compiler().assembly(module_text([leaf], ['"é f"']), leaf.mode).rstrip().replace("\n", "\r\n")
+    (subject,) = subjects_in(UNFLAGGED, mtriple="aarch64")
+    text = Compiler().assembly(UNFLAGGED.replace("@f", '@"é f"'), subject.mode).rstrip().replace("\n", "\r\n")
     source = UNFLAGGED.replace("@f", '@"é f"')
     assert against("\ufeff" + text + " // \0", tmp_path, source, mtriple="aarch64").verdict == "exact"
 
@@ -195,7 +212,7 @@ def test_a_target_is_needed():
 
 
 @pytest.mark.parametrize(("file", "cpu"), re.findall(r"^\| `(\S+\.ll)` \| (\S+) \|",
-                                                     (ROOT / "docs/compiler.md").read_text(), re.MULTILINE))
+                                                     MANUAL.partition("suspected")[0], re.MULTILINE))
 def test_each_fault_that_the_manual_lists_is_found(file, cpu):
-    ((leaf, listing),) = Compiler().compile(leaves_of((EXAMPLES / "compiler" / file).read_text(), mcpu=cpu))
-    assert check_listing(leaf, listing, replace(SEARCH, timeout=30)).verdict.kind == "wrong"
+    ((subject, listing),) = Compiler().compile(subjects_in((EXAMPLES / "compiler" / file).read_text(), mcpu=cpu))
+    assert check_listing(subject, listing, replace(SEARCH, timeout=30)).verdict == "wrong"
