@@ -14,7 +14,7 @@ from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import FLOAT, Format, Type
 from semantics.interpreter import Site
 from semantics.nans import heeds_signalling
-from semantics.terms import Term, flatten, ordered, transform
+from semantics.terms import Flat, Term, flatten, ordered, transform
 
 _AFN = frozenset({"afn"})
 
@@ -88,8 +88,7 @@ class Case:
 
     def is_unchanged(self) -> bool:
         """Whether both sides are the same instructions, shared in the same way, in the same mode."""
-        ours, theirs = (([row[:-1] for row in rows], roots) for rows, roots in map(flatten, (self.source, self.target)))
-        return ours == theirs and self.environment == self.target_environment
+        return unlabelled(self.source) == unlabelled(self.target) and self.environment == self.target_environment
 
     def under(self, tininess: Tininess) -> tuple[Environment, Environment]:
         if tininess is self.environment.tininess is self.target_environment.tininess:
@@ -112,7 +111,15 @@ class Case:
         # To follow a machine's `minnum` the source must choose, although that takes no licence.
         return replace(case, licensed=True, environment=replace(self.environment, optional_flush=False))
 
-    def independent_outputs(self) -> list[list[int]]:
+    def unlike_parts(self) -> list["Case"]:
+        """The case split by outputs that share no choice. Of parts that differ only in names, one stands for all."""
+        parts: dict[object, Case] = {}
+        for group in self._independent_outputs():
+            part = self.outputs(group)
+            parts.setdefault(nameless(part.source + part.target + part.assumptions), part)
+        return list(parts.values())
+
+    def _independent_outputs(self) -> list[list[int]]:
         """Groups of outputs that share no instruction, and so no choice."""
         leader = list(range(len(self.source)))
 
@@ -137,6 +144,22 @@ class Case:
         for index in range(len(leader)):
             groups.setdefault(find(index), []).append(index)
         return list(groups.values())
+
+
+def unlabelled(roots: Sequence[Term]) -> Flat:
+    rows, places = flatten(roots)
+    return tuple((*row[:-1], "") for row in rows), places
+
+
+def nameless(roots: Sequence[Term]) -> Flat:
+    """The same for graphs that differ only in what their inputs and values are called."""
+    numbers: dict[str, int] = {}
+    rows, places = flatten(roots)
+    renamed = []
+    for op, type_, args, flags, detail, rounding, _ in rows:
+        detail = numbers.setdefault(detail, len(numbers)) if op == "input" else detail
+        renamed.append((op, type_, args, flags, detail, rounding, ""))
+    return tuple(renamed), places
 
 
 def without_flags(roots: Sequence[Term], kept: Flags = NO_FLAGS) -> tuple[Term, ...]:

@@ -60,6 +60,7 @@ class Effort:
     witnesses: bool = True  # Look for inputs at all. Without, nothing is `wrong` and numpy is never imported.
     shrink: bool = True  # Make each witness as simple as it can be.
     abstraction: bool = True  # Ask Z3 over abstract rounding.
+    persistent: bool = True  # Go on to long searches, and to Z3's queries with every axiom.
     brute_force: bool = True  # Go on to exhaustive sweeps and bit-blasting.
     solver: bool = False  # Put the claim to Z3 also where the normal form decides it.
     emit_smt2: Path | None = None  # A folder that receives every solver query.

@@ -23,6 +23,7 @@ from semantics.fused import NoInstruction
 
 if TYPE_CHECKING:
     from proofs.search.refutation import Refuter
+    from proofs.smt.solving import AbstractQueries
 
 QUICK_SAMPLES, DIRECTED_SAMPLES, LAST_SAMPLES = 384, 4096, 65536
 ABSTRACTION_SECONDS = 4.0
@@ -101,8 +102,10 @@ class Decision:
                          self.identities])
 
     def thoroughly(self) -> Outcome | None:
-        return self.run([lambda: self.sample(DIRECTED_SAMPLES), self.abstraction, self.local_lemmas,
-                         self.sample_regroupings, lambda: self.sample(LAST_SAMPLES)])
+        if not self.effort.persistent:
+            return self.run([self.light_abstraction])
+        return self.run([self.light_abstraction, lambda: self.sample(DIRECTED_SAMPLES), self.abstraction,
+                         self.local_lemmas, self.sample_regroupings, lambda: self.sample(LAST_SAMPLES)])
 
     def by_force(self) -> Outcome | None:
         return self.run([self.sweep, self.bit_blasting]) if self.effort.brute_force else None
@@ -155,14 +158,24 @@ class Decision:
                 return Refutation(Method.SAMPLING, replace(fault, as_written=False), case)
         return None
 
-    def abstraction(self) -> Proof | None:
-        from proofs.smt.solving import fits_abstraction, proved_abstractly
+    @cached_property
+    def _queries(self) -> "AbstractQueries | None":
+        from proofs.smt.solving import AbstractQueries, fits_abstraction
 
         if not self.effort.abstraction or self._target_regroups or not fits_abstraction(self.case):
             return None
         self.tried.append("Z3 over abstract rounding")
+        return AbstractQueries(self.case)
+
+    def light_abstraction(self) -> Proof | None:
+        """Most true claims that come this far end here, sooner than a directed search would."""
+        proved = self._queries and self._queries.with_few_axioms(self.budget.share(ABSTRACTION_SECONDS / 2))
+        return Proof(Method.ABSTRACTION, None) if proved else None
+
+    def abstraction(self) -> Proof | None:
         seconds = ABSTRACTION_SECONDS if self.effort.brute_force else 2 * ABSTRACTION_SECONDS
-        return Proof(Method.ABSTRACTION, None) if proved_abstractly(self.case, self.budget.share(seconds)) else None
+        proved = self._queries and self._queries.with_every_axiom(self.budget.share(seconds))
+        return Proof(Method.ABSTRACTION, None) if proved else None
 
     def local_lemmas(self) -> Proof | None:
         from proofs.smt.local_lemmas import LocalLemmas

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from proofs.cases import without
 from proofs.claims import Claim, Effort
 from proofs.poison_inputs import switch_for, with_switches_for
-from proofs.prover import judge
+from proofs.prover import is_proved
 from proofs.verdicts import Witness
 from semantics.environment import FLUSH, IEEE, Environment
 from semantics.evaluation import Explorer, Undecidable, bits_of
@@ -85,15 +85,18 @@ def remedies(claim: Claim, witness: Witness | None = None) -> list[str]:
 
     def holds(changed: Claim) -> bool:
         seconds = min(deadline - time.monotonic(), REMEDY_SECONDS / 4)
-        return seconds > 0 and judge(changed, Effort(seconds, shrink=False, brute_force=False)).proved
+        return seconds > 0 and is_proved(changed, Effort(seconds, brute_force=False, persistent=False), witness)
 
     def holds_with(flags: Flags) -> bool:
         return holds(replace(claim, source=_flagged(claim.source, flags, claim.environment.langref)))
 
     found = [text for text, changed in _other_changes(claim, witness) if holds(changed)]
-    if holds_with(flags := frozenset(_FLAGS)):
+    flags = next(filter(holds_with, (frozenset({name}) for name in _FLAGS)), None)
+    if flags is None and holds_with(frozenset(_FLAGS)):
+        flags = frozenset(_FLAGS)
         for name in reversed(_FLAGS):
             flags = flags - {name} if holds_with(flags - {name}) else flags
+    if flags:
         found.insert(0, f"put `{spell(flags)}` on the source's operations")
     return found
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from proofs.cases import Case, cases_of
 from proofs.claims import DEFAULT_EFFORT, Claim, Effort
 from proofs.decision import DIRECTED_SAMPLES, QUICK_SAMPLES, Decision, Outcome, Proof, Refutation, Undecided
-from proofs.poison_inputs import poisoned_in, with_switches_for
+from proofs.poison_inputs import poisoned_in, switch_for, with_switches_for
 from proofs.search.replay import Fault, Replay
 from proofs.search.shrinking import shrunk
 from proofs.smt.solvers import Budget
@@ -71,16 +71,25 @@ def decide(cases: list[Case], effort: Effort, budget: Budget) -> list[tuple[Case
                 return [(decision.case, outcome)]
             if outcome:
                 outcomes.append((decision.case, outcome))
-            elif (
-                stage is Decision.quickly and budget.left > 0 and len(groups := decision.case.independent_outputs()) > 1
-            ):
-                parts = [Decision(decision.case.outputs(group), effort, budget) for group in groups]
+            elif stage is Decision.quickly and len(decision.case.source) > 1 and budget.left > 0:
+                parts = [Decision(part, effort, budget) for part in decision.case.unlike_parts()]
                 proofs = [(part, part.normal_form()) for part in parts]
                 outcomes += [(part.case, proof) for part, proof in proofs if proof]
                 pending += [part for part, proof in proofs if not proof]
             else:
                 pending.append(decision)
     return outcomes + [(decision.case, decision.undecided()) for decision in pending]
+
+
+@paused_gc()
+def is_proved(claim: Claim, effort: Effort, suspect: Witness | None = None) -> bool:
+    """Quicker than `judge`, which also says how. A `suspect` input is tried first."""
+    budget, cases = Budget(time.monotonic() + effort.timeout), cases_of(claim)
+    if suspect:
+        inputs = suspect.inputs | {switch_for(name): 1 for name in suspect.poisoned}
+        if any(Replay(case, budget).fault(dict.fromkeys(case.inputs, 0) | inputs, suspect.output) for case in cases):
+            return False
+    return all(isinstance(outcome, Proof) for _, outcome in decide(cases, effort, budget))
 
 
 def _failure(claim: Claim, outcomes: list[tuple[Case, Outcome]], effort: Effort, budget: Budget) -> Verdict | None:

@@ -30,7 +30,7 @@ def payload_operands(term: Term) -> tuple[Term, ...]:
 
 def always_quiets(term: Term) -> bool:
     """Other arithmetic may pass a signalling NaN on. So may a `canonicalize` of arithmetic, which LLVM may drop."""
-    return term.op == "canonicalize" and not is_computed(term.args[0])
+    return term.op == "canonicalize" and not is_always_computed(term.args[0])
 
 
 def is_never_nan(term: Term) -> bool:
@@ -38,6 +38,21 @@ def is_never_nan(term: Term) -> bool:
     if term.op == "constant":
         return not term.format.is_nan(term.detail)
     return "nnan" in term.flags or (is_computed(term) and not payload_operands(term))
+
+
+def is_always_computed(root: Term) -> bool:
+    """Whether every NaN that it can be is one that arithmetic made, but for the sign."""
+    seen, stack = {root}, [root]
+    while stack:
+        term = stack.pop()
+        if is_never_nan(term) or is_computed(term):
+            continue
+        kept = kept_operands(term)
+        if not kept:
+            return False
+        stack += set(kept) - seen
+        seen.update(kept)
+    return True
 
 
 def heeds_signalling(term: Term) -> bool:

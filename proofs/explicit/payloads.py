@@ -48,7 +48,7 @@ class Shapes:
 
     def covers(self, ours: Term, theirs: Term) -> bool:
         """Where both are NaN."""
-        if self._target_is_machine and is_always_computed(ours) and is_always_computed(theirs):
+        if self._target_is_machine and nans.is_always_computed(ours) and nans.is_always_computed(theirs):
             return True
         source, target = (solved(term, self._known, nans.payload_operands, self._origins) for term in (ours, theirs))
         if source.certain == _EVERY or not target.possible:
@@ -88,20 +88,6 @@ def _computed_origins(term: Term, parts: list[_Origins]) -> _Origins:
     return _Origins(possible, given | _COMPUTED, given if OPERATIONS[term.op].propagates_nan else 0,
                     min(term.format.precision, *(part.narrowest for part in parts)),
                     max(part.widest for part in parts))
-
-
-def is_always_computed(root: Term) -> bool:
-    seen, stack = {root}, [root]
-    while stack:
-        term = stack.pop()
-        if nans.is_never_nan(term) or nans.is_computed(term):
-            continue
-        kept = nans.kept_operands(term)
-        if not kept:
-            return False
-        stack += set(kept) - seen
-        seen.update(kept)
-    return True
 
 
 class _Way(NamedTuple):

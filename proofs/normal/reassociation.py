@@ -39,12 +39,27 @@ def _may_merge(user: Term, producer: Term) -> bool:
 
 
 def _is_free_alone(term: Term) -> bool:
+    """It may be taken apart, have a constant inverted, or cancel."""
     if RECIPROCAL in term.flags or len(term.args) == 1:
         return False
-    operands = [underneath(arg.args[1] if RECIPROCAL in arg.flags else arg) for arg in term.args]
-    names = {x.detail if x.op == "input" else x for x in operands}
-    is_reciprocal = term.op == "fdiv" and is_unit(term.args[0]) and literal_bits(term.args[1]) is None
-    return not is_reciprocal and (len(names) != 2 or len(operands) != 2 or any(x.op == "constant" for x in operands))
+    if len(term.args) > 2:
+        return True
+    a, b = (underneath(arg.args[1] if RECIPROCAL in arg.flags else arg) for arg in term.args)
+    divides = term.op == "fdiv" or RECIPROCAL in term.args[1].flags
+    if a is b or (a.op == b.op == "input" and a.detail == b.detail):
+        return divides or term.op != "fmul"
+    if term.op in ("fadd", "fsub"):
+        return False
+    if term.op == "fmul" and not divides:
+        return any(literal_bits(x) in (0, x.format.sign_bit) for x in (a, b))
+    return b.op == "constant" or (a.op == "constant" and not divides)
+
+
+def may_have_unlisted_results(order: Sequence[Term]) -> bool:
+    """Wider than `regroupable`, for a source that is about to be accused: 3*x may be read as x + x + x."""
+    return bool(regroupable(order)) or any(
+        is_flagged(term) and term.op == "fmul" and any(underneath(arg).op == "constant" for arg in term.args)
+        for term in order)
 
 
 def is_flagged(term: Term) -> bool:

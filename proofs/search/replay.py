@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from proofs.cases import Case
-from proofs.normal.reassociation import regroupable
+from proofs.normal.reassociation import may_have_unlisted_results
 from proofs.smt.solvers import Budget, OutOfTime
 from semantics.approximation import tolerance
 from semantics.environment import Environment
@@ -117,7 +117,7 @@ class Replay:
 def _unlisted_ulps(order: Sequence[Term]) -> float | None:
     """None if every permitted result can be listed. Otherwise the most that `!fpmath` lets one operation be off."""
     tolerances = [ulps for term in order if (ulps := tolerance(term)) is not None]
-    if not tolerances and not regroupable(order):
+    if not tolerances and not may_have_unlisted_results(order):
         return None
     return max((ulps for ulps in tolerances if ulps < math.inf), default=0.0)
 

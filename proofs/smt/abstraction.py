@@ -7,7 +7,7 @@ tininess model at once.
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from itertools import combinations, permutations
+from itertools import combinations, pairwise, permutations
 from typing import Any, NamedTuple
 
 from proofs import functions, widths
@@ -18,13 +18,15 @@ from proofs.smt.text import FALSE, TRUE, Script, all_of, any_of, differ, equal, 
 from proofs.widths import ANY, Width
 from semantics.definitions.integers import Word
 from semantics.environment import Rounding, Tininess
-from semantics.exact import Number, decode, flush_threshold, from_fraction, power_of_two
+from semantics.exact import Number, decode, encode, flush_threshold, from_fraction, power_of_two
+from semantics.exact import rounded as rounded_number
 from semantics.formats import Format, Integer, Type
 from semantics.integers import integer_range
 from semantics.kernel import Function, Kernel, Zero
 from semantics.terms import Term
 
 ZERO, ONE, TWO = "0.0", "1.0", "2.0"
+_MAX_GAPS = 8
 _MAX_POWER = 1 << 15  # A larger power of two is a numeral too long for Z3.
 
 
@@ -35,6 +37,11 @@ class Value(NamedTuple):
     size: str  # Means nothing where either holds, but still respects `width`.
     width: Width
     leaning: str  # `negative`, except perhaps at zero. Sums use it, so a zero's sign makes no new term to round.
+
+
+def _wide_for(type_: Integer) -> Integer:
+    """Integers of all types meet in one that holds them, so that a conversion and its inverse are one function each."""
+    return Integer(max(type_.width, 64) + 1)
 
 
 class AbstractKernel(SolverKernel):
@@ -50,6 +57,7 @@ class AbstractKernel(SolverKernel):
         self._factors: dict[str, tuple[Value, Value]] = {}  # By the magnitude of their unrounded product.
         self._addends: dict[str, tuple[str, Value, Value]] = {}  # Likewise, after the signed sum.
         self._approximations: dict[tuple[Format, float], int] = {}
+        self._integers: dict[str, tuple[str, Integer]] = {}  # The bits behind a converted integer's magnitude.
         self._tests_powers = False
 
     def input(self, name: str, type_: Type) -> Any:
@@ -199,6 +207,8 @@ class AbstractKernel(SolverKernel):
         return self.select(self.script.truth(first), a, b)
 
     def integral(self, a: Value, direction: Rounding) -> Value:
+        if a.width.quantum >= 0:
+            return a
         down, up = self._floor(a.size), f"(- {self._floor(f'(- {a.size})')})"
         size = {Rounding.TOWARD_ZERO: down, Rounding.DOWN: ite(a.leaning, up, down),
                 Rounding.UP: ite(a.leaning, down, up)}.get(direction)
@@ -226,6 +236,11 @@ class AbstractKernel(SolverKernel):
         if short or coarse:
             where = TRUE if short and coarse else f"({'>=' if short else '<='} {a.size} {smallest})"
             yield f"(=> {where} (= {rounded} {a.size}))"
+        if a.size in self._integers and not short:
+            bits, wide = self._integers[a.size]
+            low, high = (self.script.literal(wide, x % (1 << wide.width))
+                         for x in (-1 << fmt.precision, 1 << fmt.precision))
+            yield f"(=> (and (bvsle {low} {bits}) (bvsle {bits} {high})) (= {rounded} {a.size}))"
         for scale, scaled in permutations(self._factors.get(a.size, ()) if self._tests_powers else (), 2):
             if scaled.width.precision <= fmt.precision:
                 yield f"(=> (and (is_power {scale.size}) (>= {a.size} {smallest})) (= {rounded} {a.size}))"
@@ -297,20 +312,35 @@ class AbstractKernel(SolverKernel):
         return self.script.integer(op, result, operand, *args)
 
     def from_integer(self, a: Any, type_: Integer, signed: bool) -> Value:
-        name = self.script.declare(f"size_of_{'s' if signed else 'u'}{type_}", "Real", smt.sort_of(type_))
-        size = self.script.define("Real", f"({name} {a})")
-        largest = self._literal(Fraction(1 << type_.width - signed))
-        self.script.assume(
-            ite(equal(a, self.script.literal(type_, 0)), f"(= {size} 0.0)", f"(<= 1.0 {size} {largest})")
-        )
-        return self._value(FALSE, FALSE, smt.top_bit(a, type_) if signed else FALSE, size,
-                           widths.of_integer(type_.width, signed))
+        wide, bits = _wide_for(type_), self._widened(a, type_, signed)
+        negative = smt.top_bit(a, type_) if signed else FALSE
+        whole = self.script.applied(f"value_of_{wide}", "Real", [(smt.sort_of(wide), bits)])
+        size = self.script.define("Real", ite(negative, f"(- {whole})", whole))
+        largest = real(Fraction((1 << type_.width) - 1 if not signed else 1 << type_.width - 1))
+        is_zero = equal(a, self.script.literal(type_, 0))
+        self.script.assume(ite(is_zero, f"(= {size} 0.0)", f"(<= 1.0 {size} {largest})"))
+        self.script.assume(equal(self._bits_of_whole(whole, wide), bits))
+        if signed:
+            self.script.assume(any_of(negative, f"(<= {size} (- {largest} 1.0))"))
+        self._integers[size] = bits, wide
+        return self._value(FALSE, FALSE, negative, size, widths.of_integer(type_.width, signed))
 
     def to_integer(self, a: Value, type_: Integer, signed: bool) -> Any:
-        name = self.script.declare(f"bits_of_{type_}", smt.sort_of(type_), "Real")
-        whole = self._signed(self.integral(a, Rounding.TOWARD_ZERO))
-        text = ite(self.unconvertible(a, type_, signed), self.script.literal(type_, 0), f"({name} {whole})")
-        return self.script.define(smt.sort_of(type_), text)
+        wide, whole = _wide_for(type_), self._signed(self.integral(a, Rounding.TOWARD_ZERO))
+        bits, outside = self._bits_of_whole(whole, wide), self.unconvertible(a, type_, signed)
+        result = self.script.integer("trunc", type_, wide, bits)
+        value = self.script.applied(f"value_of_{wide}", "Real", [(smt.sort_of(wide), bits)])
+        self.script.assume(any_of(outside, all_of(
+            equal(self._widened(result, type_, signed), bits), equal(value, whole),
+            equal(f"(= {whole} 0.0)", equal(bits, self.script.literal(wide, 0))),
+            equal(f"(< {whole} 0.0)", smt.top_bit(bits, wide)))))
+        return self.script.define(smt.sort_of(type_), ite(outside, self.script.literal(type_, 0), result))
+
+    def _widened(self, a: str, type_: Integer, signed: bool) -> str:
+        return self.script.integer("sext" if signed else "zext", _wide_for(type_), type_, a)
+
+    def _bits_of_whole(self, whole: str, wide: Integer) -> str:
+        return self.script.applied(f"bits_of_{wide}", smt.sort_of(wide), [("Real", whole)])
 
     def unconvertible(self, a: Value, type_: Integer, signed: bool) -> str:
         limits = integer_range(type_.width, signed)
@@ -390,7 +420,7 @@ class AbstractKernel(SolverKernel):
                         yield f"(=> (and (= {u} {w}) (= {v} (* 2.0 {z}))) (= {s} (* 2.0 {t})))"
 
     def needs_pinning(self) -> bool:
-        return len(self._formats) > 1 or len(self._literals) > 3
+        return len(self._formats) > 1 or len(self._literals) > 3 or bool(self._integers)
 
     def pin(self, models: Sequence[Tininess]) -> Iterator[str]:
         """The formats' true limits, and the size of a rounding error."""
@@ -401,6 +431,7 @@ class AbstractKernel(SolverKernel):
                 yield f"(= {symbol} {real(value)})"
                 yield from (f"(= {p} (* {real(value)} {b if a == symbol else a}))"
                             for (a, b), p in self._products.items() if symbol in (a, b))
+            yield from self._gaps(fmt)
             yield any_of(*(f"(= {tiny} {real(flush_threshold(fmt, model))})" for model in models))
             for m, r in self._roundings.get(fmt, {}).items():
                 error = ite(f"(< {m} {smallest})", real(unit * normal), f"(* {real(unit)} {m})")
@@ -411,6 +442,15 @@ class AbstractKernel(SolverKernel):
                         yield f"(=> (<= {y.size} {quarter_ulp}) (= {r} {x.size}))"
                         if y.width.precision <= fmt.precision:
                             yield f"(or (= {m} 0.0) (>= {m} {quarter_ulp}))"
+
+    def _gaps(self, fmt: Format) -> Iterator[str]:
+        """Around each constant, the format has no value but its nearest ones."""
+        stored = [size for size, width in self._sizes.items() if width.fits(fmt) and size not in self._literals]
+        for value in list(self._literals.values())[:_MAX_GAPS]:
+            bits = encode(fmt, rounded_number(from_fraction(value), fmt, Rounding.TOWARD_ZERO))
+            near = [decode(fmt, x).fraction() for x in (bits - 1, bits, bits + 1) if 0 <= x < fmt.infinity_bits]
+            for low, high in pairwise(near):
+                yield from (f"(or (<= {size} {real(low)}) (<= {real(high)} {size}))" for size in stored)
 
     def _rounding(self, fmt: Format, m: str) -> str:
         largest, smallest, tiny = (self.limit(name, fmt) for name in ("MAX", "MIN", "TINY"))

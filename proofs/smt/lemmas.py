@@ -51,6 +51,9 @@ class _UnmeasuredKernel(AbstractKernel):
     def round_toward(self, direction: Rounding, a: Value, fmt: Format, zero: Zero | None) -> Value:
         return super().round_toward(direction, a._replace(width=ANY), fmt, zero)
 
+    def integral(self, a: Value, direction: Rounding) -> Value:
+        return super().integral(a._replace(width=ANY), direction)
+
     def flush(self, a: Value, fmt: Format, zero: Zero) -> Value:
         return super().flush(a._replace(width=ANY), fmt, zero)
 

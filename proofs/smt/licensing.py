@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from proofs.cases import Case, without, without_flags
 from proofs.smt.solvers import Budget
-from proofs.smt.solving import fits_abstraction, proved_abstractly
+from proofs.smt.solving import AbstractQueries, fits_abstraction
 from semantics.approximation import close_reciprocal
 from semantics.expansion import FUSABLE, RECIPROCAL
 from semantics.flags import POISONING, Licence
@@ -36,6 +36,6 @@ def needed(case: Case, budget: Budget, granted: frozenset[Licence] = frozenset()
     for licence in [x for x in licences if x not in granted] if len(licences) > 1 else ():
         trial = withheld | {licence}
         weaker = replace(written, source=without(case.source, POISONING & trial))
-        if proved_abstractly(weaker, budget.share(3.0), trial, naming=True):
+        if AbstractQueries(weaker, trial, written_target=True).with_few_axioms(budget.share(1.0)):
             withheld = trial
     return frozenset(licences) - withheld

@@ -26,36 +26,53 @@ def fits_abstraction(case: Case) -> bool:
             and all(fmt.exponent_bits <= MAX_EXPONENT_BITS for fmt in case.formats))
 
 
-def proved_abstractly(case: Case, budget: Budget, withheld: frozenset[Licence] = frozenset(),
-                      naming: bool = False, kernel: AbstractKernel | None = None) -> bool:
-    """Asks with few axioms first, which is quick either way and mostly enough.
+class AbstractQueries:
+    """A case put to Z3 over abstract rounding. A query that has a model is not asked again."""
 
-    With `naming`, the question is only which licences the target's written result needs, and gets those queries alone.
-    """
-    kernel = kernel or AbstractKernel()
-    unrounded = {name: kernel.arbitrary(f"e{index}") for index, name in enumerate(sorted(case.contracted))}
-    obligation = Obligation(kernel, case, naming, unrounded)
-    script = kernel.script
+    def __init__(self, case: Case, withheld: frozenset[Licence] = frozenset(), written_target: bool = False,
+                 kernel: AbstractKernel | None = None) -> None:
+        self._case, self._withheld, self._kernel = case, withheld, kernel or AbstractKernel()
+        unrounded = {name: self._kernel.arbitrary(f"e{index}") for index, name in enumerate(sorted(case.contracted))}
+        self._obligation = Obligation(self._kernel, case, written_target, unrounded)
+        self._goals = [self._obligation.unmatched(withheld)]
+        self._asked: set[frozenset[str]] = set()
+        self._is_naming = written_target
+        self._has_more_goals = False
 
-    def refuted(share: float, *facts: str) -> bool:
-        return ask_z3(script.text(*dict.fromkeys(facts)), budget.share(budget.left * share), "abstraction") == "unsat"
+    def with_few_axioms(self, budget: Budget) -> bool:
+        """Quick either way, and mostly enough."""
+        if not self._is_naming and self._refuted(budget, 0.6, self._goals[:1]):
+            return True
+        if not self._has_more_goals:
+            self._goals += self._obligation.unmatched_by_all(1, self._withheld)
+            self._has_more_goals = True
+        return self._refuted(budget, 1.0, self._goals)
 
-    goals = [obligation.unmatched(withheld)]
-    if not naming and refuted(0.5, *goals):
-        return True
-    goals += obligation.unmatched_by_all(1, withheld)
-    if refuted(0.3, *goals):
-        return True
-    if naming:
-        return False
-    relations = list(kernel.relations())
-    limits = list(kernel.pin(case.tininess))
-    if not kernel.needs_pinning() and refuted(0.3, *relations, *goals):
-        return True
-    if refuted(0.5, *relations, *limits, *goals):
-        return True
-    more = obligation.unmatched_by_all(MAX_SOURCE_RUNS, withheld)
-    return not set(more) <= set(goals) and refuted(1.0, *relations, *limits, *goals, *more)
+    def with_every_axiom(self, budget: Budget) -> bool:
+        if self.with_few_axioms(budget.share(budget.left / 2)):
+            return True
+        kernel = self._kernel
+        facts = [*kernel.relations(), *self._goals]
+        limits = list(kernel.pin(self._case.tininess))
+        if not kernel.needs_pinning() and self._refuted(budget, 0.3, facts):
+            return True
+        if self._refuted(budget, 0.5, limits + facts):
+            return True
+        more = self._obligation.unmatched_by_all(MAX_SOURCE_RUNS, self._withheld)
+        return self._refuted(budget, 1.0, limits + facts + more)
+
+    def _refuted(self, budget: Budget, share: float, facts: list[str]) -> bool:
+        if frozenset(facts) in self._asked:
+            return False
+        query = self._kernel.script.text(*dict.fromkeys(facts))
+        answer = ask_z3(query, budget.share(budget.left * share), "abstraction")
+        if answer == "sat":
+            self._asked.add(frozenset(facts))
+        return answer == "unsat"
+
+
+def proved_abstractly(case: Case, budget: Budget) -> bool:
+    return AbstractQueries(case).with_every_axiom(budget)
 
 
 def confirmed(case: Case, regrouped: bool, budget: Budget) -> Method | None:

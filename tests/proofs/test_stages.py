@@ -15,7 +15,7 @@ from proofs.smt import bit_blasting, solvers
 from proofs.smt.abstraction import AbstractKernel
 from proofs.smt.bit_blasting import BitKernel, solver_for
 from proofs.smt.solvers import Budget, ask_in_child
-from proofs.smt.solving import proved_abstractly, refuted_by_z3
+from proofs.smt.solving import AbstractQueries, proved_abstractly, refuted_by_z3
 from proofs.smt.text import equal
 from proofs.sweep.exhaustive import failing_block
 from proofs.verdicts import Method
@@ -91,7 +91,7 @@ def test_an_unsound_axiom_is_caught(kernel, source, target, assume):
     (case,) = cases_of(question)
     assert judge(question).kind == "wrong"
     assert not proved_abstractly(case, soon())
-    assert proved_abstractly(case, soon(), kernel=kernel())
+    assert AbstractQueries(case, kernel=kernel()).with_every_axiom(soon())
 
 
 def test_checking_only_the_precision_of_a_product_is_caught(monkeypatch):
@@ -128,6 +128,8 @@ def test_the_compiled_sweep_agrees_with_the_exact_evaluator(fmt, other):
         return chosen
 
     for term in from_primitives(every_operation(fmt, other)):
+        if term.op == "freeze":
+            continue  # Its value would be one more input.
         environment = environments(rng) if other != DOUBLE or term.op != "fpext" else Environment()
         results = [(row, evaluate([term], row, environment)[0]) for row in rng.sample(rows([term], 96)[1], 16)]
         results = [(row, bits) for row, bits in results if bits is not None] * 16

@@ -48,6 +48,12 @@ def bits_of(x):
     return new("bitcast", x, to=WORD[x.type])
 
 
+def _may_be_dropped(x):
+    """LLVM may drop a canonicalize whose operand it knows to come from arithmetic, and how far it looks is open."""
+    below = parts(x)[:-1]
+    return x.op == "canonicalize" and x.args[0].op not in ARITHMETIC and any(part.op in ARITHMETIC for part in below)
+
+
 class Generator:
     def __init__(self, rng):
         self.rng, self.made = rng, []
@@ -60,7 +66,8 @@ class Generator:
             target = self.rewritten(source)
             source, target = (target, source) if self.rng.random() < 0.4 else (source, target)
             counts = [sum(part.op in ARITHMETIC for part in parts(side)) for side in (source, target)]
-            if max(counts) <= MAX_ARITHMETIC and source is not target:
+            is_clear = not any(map(_may_be_dropped, parts(source) + parts(target)))
+            if max(counts) <= MAX_ARITHMETIC and source is not target and is_clear:
                 return source, target
 
     def grow(self, type_, depth):
