@@ -50,7 +50,9 @@ class Views:
         return None if term in self.of else term
 
     def printed(self, view: Term) -> Term:
-        fingerprints([view], self.prints)
+        fused = Term("fma", view.type, view.args) if view.op == "fmuladd" else view
+        fingerprints([fused], self.prints)
+        self.prints[view] = self.prints[fused]
         return view
 
     def negated(self, view: Term) -> Term:

@@ -19,6 +19,7 @@ from fmacontract.ir.execution.world import World
 from fmacontract.ir.instructions import Alloca, Call, Constrained, Exceptions, Load, MemoryAccess, Opaque, Store
 from fmacontract.ir.model import Constant, Function, Global, Instruction, Value
 from semantics.environment import SETTABLE_ROUNDINGS, Rounding
+from semantics.exceptions import raises_nothing
 from semantics.expansion import ROUNDING_MODE
 from semantics.flags import NO_FLAGS, POISONING, Flags
 from semantics.formats import BOOL, Integer, Type
@@ -270,9 +271,11 @@ class State(Steps):
         return fields
 
     def constrained(self, instruction: Constrained, operands: Sequence[Lanes]) -> Lanes:
-        if instruction.exceptions is not Exceptions.IGNORE:
-            self._side_effect(instruction, operands)
         result = super().constrained(instruction, operands)
+        if instruction.exceptions is not Exceptions.IGNORE and not all(map(raises_nothing, result)):
+            if instruction.exceptions is Exceptions.STRICT:
+                self._side_effect(instruction, operands)
+            self._need_call(instruction, sum(operands, ()))
         if instruction.rounding is not Rounding.DYNAMIC:
             return result
         version = 0 if self.world.is_realistic else self.calls
@@ -325,16 +328,25 @@ class State(Steps):
         return self.inputs(("event", self.position), instruction, may_be_poison=not self.world.is_realistic)
 
     def _pure_call(self, call: Call, arguments: Lanes, effects: Effects) -> Lanes:
-        fold, signature = self.fold, signature_of(call)
+        signature = signature_of(call)
         if self.world.is_realistic:  # A function that gives the same for all arguments is one that can exist.
             return self.inputs(signature, call, may_be_poison=False)
-        seen = [part for argument in arguments for part in (fold.is_poison(argument), argument)]
+        seen = self._with_poison(arguments)
         if not effects.is_speculatable:
-            self.needs.append(Need(self.path.condition, 0, call, promises_of(call),
-                                   call=self.world.application(signature, seen, f"@{call.callee}", Integer(64))))
+            self._need_call(call, arguments)
         names = self.lane_names(call.name, call.type)
         return tuple(self.world.application((signature, call.flags, lane), seen, names[lane], scalar, True)
                      for lane, scalar in enumerate(self.scalars(call.type)))
+
+    def _with_poison(self, arguments: Lanes) -> list[Term]:
+        return [part for argument in arguments for part in (self.fold.is_poison(argument), argument)]
+
+    def _need_call(self, instruction: Instruction, arguments: Lanes) -> None:
+        """For what may be left out, but not added."""
+        call = self.world.application(
+            signature_of(instruction), self._with_poison(arguments), instruction.op, Integer(64)
+        )
+        self.needs.append(Need(self.path.condition, 0, instruction, promises_of(instruction), call=call))
 
     def _unmodelled(self, instruction: Instruction, operands: Sequence[Lanes]) -> Lanes:
         assert isinstance(instruction, Opaque)

@@ -102,6 +102,8 @@ class Steps(Values):
     def _access(self, instruction: MemoryAccess) -> Lanes:
         (pointer,) = self.of(instruction.address)
         type_ = instruction.value.type if isinstance(instruction, Store) else instruction.type
+        if type_.is_vector and type_.element.width % 8 and not type_.is_float and not type_.scalable:
+            return self._packed_access(instruction, pointer, type_)
         fields = list(self._fields(type_, 0, instruction))
         if isinstance(instruction, Store):
             lanes = map(self._as_stored, self.of(instruction.value))
@@ -110,6 +112,17 @@ class Steps(Values):
         assert isinstance(instruction, Load)
         stored = self.load(instruction, pointer, [(offset, _stored_type(scalar)) for offset, scalar in fields])
         return self.promised(tuple(map(self._as_loaded, stored, (scalar for _, scalar in fields))), instruction)
+
+    def _packed_access(self, instruction: MemoryAccess, pointer: Term, type_: ValueType) -> Lanes:
+        """Lanes that are not whole bytes lie in memory as one integer."""
+        whole = Integer(type_.lanes * type_.element.width)
+        if isinstance(instruction, Store):
+            (packed,) = self.bitcast(self.of(instruction.value), [whole], "")
+            self.store(instruction, pointer, [(0, self._as_stored(packed))])
+            return ()
+        assert isinstance(instruction, Load)
+        (stored,) = self.load(instruction, pointer, [(0, _stored_type(whole))])
+        return self.promised(self.bitcast((self._as_loaded(stored, whole),), self.scalars(type_), ""), instruction)
 
     def _fields(self, type_: ValueType, start: int, instruction: Instruction) -> Iterator[tuple[int, Type]]:
         scalars = self.scalars(type_)

@@ -7,12 +7,13 @@ from functools import reduce
 from fmacontract.ir.attributes import NO_ATTRIBUTES, UNQUALIFIED, ValueAttributes
 from fmacontract.ir.execution.folding import Folder, Lanes, is_constant
 from fmacontract.ir.execution.loops import Unexecutable
-from fmacontract.ir.instructions import Address
+from fmacontract.ir.instructions import Address, Call
 from fmacontract.ir.model import POISON, UNDEF, Aggregate, Constant, Function, GlobalAddress, Instruction, Value
 from fmacontract.ir.types import TypeKind, ValueType
 from semantics.flags import NO_FLAGS, Flags, fpmath
 from semantics.formats import BOOL, Format, Integer, Type
 from semantics.integer_poison import INTEGER_FLAGS, poison_condition, undefined_condition
+from semantics.operations import OPERATIONS
 from semantics.terms import Term
 
 MAX_LANES = 1 << 16
@@ -107,7 +108,7 @@ class Values(ABC):
         if op == "shufflevector":
             return tuple(self._shuffled(operands[0] + operands[1], detail, type_.element))
         if op == "bitcast":
-            return self._bitcast(operands[0], self.scalars(type_), instruction.name)
+            return self.bitcast(operands[0], self.scalars(type_), instruction.name)
         if instruction.qualifiers is UNQUALIFIED:
             return self.lanewise(op, instruction, operands)
         return self.promised(self.lanewise(op, instruction, self.arguments(instruction, operands)), instruction)
@@ -143,6 +144,8 @@ class Values(ABC):
             return self.flagged(self.fold.select(args[0], args[1], args[2], label), flags, label)
         if not isinstance(type_, Format) and not isinstance(args[0].type, Format):
             return self._integer(Term(op, type_, args, flags, detail, label), instruction)
+        if isinstance(instruction, Call) and not instruction.intrinsic and not self.function.is_machine_code:
+            flags |= OPERATIONS[op].c_flags
         if self.extra_flags:
             flags |= self.extra_flags
         if qualifiers.accuracy is not None:
@@ -186,7 +189,7 @@ class Values(ABC):
         args = [self._folded(arg, term) for arg in condition.args]
         return self.fold.integer(condition.op, *args, to=condition.type, detail=condition.detail)
 
-    def _bitcast(self, lanes: Lanes, scalars: list[Type], label: str) -> Lanes:
+    def bitcast(self, lanes: Lanes, scalars: list[Type], label: str) -> Lanes:
         fold, old, new = self.fold, lanes[0].type.width, scalars[0].width
         if old == new:
             return tuple(fold.barrier(lane) if lane.type == scalars[0] else fold.recast(lane, scalars[0], label)
