@@ -11,7 +11,8 @@ _BEFORE_ATTRIBUTES = re.compile(rf"(?:{GAP}(?:(?:local_)?unnamed_addr\b|addrspac
 
 def with_function_attributes(module: Module, attributes: Mapping[str, str]) -> str:
     """A function that already has one of them keeps its own."""
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for function in module.functions:
         opening = _BEFORE_ATTRIBUTES.match(module.text, function.parameters_end)
         assert opening is not None

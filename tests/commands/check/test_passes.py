@@ -27,11 +27,15 @@ FAULTY = """define float @root(float %x) {
 """
 OUTER_FLAG = """define float @{0}(float %x) {{
   %a = fmul float %x, 3.0
-  %r = fmul reassoc float %a, 5.0
+  %r = fadd contract float %a, 15.0
   ret float %r
 }}
 """
-REGROUPED = "define float @{0}(float %x) {{\n  %r = fmul reassoc float %x, 15.0\n  ret float %r\n}}\n"
+FUSED = """define float @{0}(float %x) {{
+  %r = call float @llvm.fma.f32(float %x, float 3.0, float 15.0)
+  ret float %r
+}}
+"""
 
 
 def test_only_changed_functions_are_judged():
@@ -93,7 +97,7 @@ def faults(tmp_path):
     names = ["first", "second"]
     (tmp_path / "old.ll").write_text("".join(map(OUTER_FLAG.format, names)) + FAULTY)
     without_fabs = FAULTY.replace("ret float %r", "ret float %s")
-    (tmp_path / "new.ll").write_text("".join(map(REGROUPED.format, names)) + without_fabs)
+    (tmp_path / "new.ll").write_text("".join(map(FUSED.format, names)) + without_fabs)
     return tmp_path / "old.ll", tmp_path / "new.ll", "-j1"
 
 
@@ -107,7 +111,7 @@ def test_a_baseline_accepts_what_it_lists_and_no_more(faults, tmp_path):
     assert invoke("check", *faults, "--write-baseline", baseline).exit_code == 0
     assert json.loads(baseline.read_text()) == json.loads(stored.read_text())
     assert invoke("check", *faults, "--baseline", stored).stdout == "3 wrong; 3 in the baseline\n"
-    faults[1].write_text(faults[1].read_text().replace("15.0", "16.0", 1))
+    faults[1].write_text(faults[1].read_text().replace("15.0", "16.0", 1))  # Still wrong, but for another cause.
     result = invoke("check", *faults, "--baseline", stored)
     assert result.exit_code == 1 and "first: wrong" in result.stdout and "second" not in result.stdout
     assert invoke("check", *faults, "--write-baseline", faults[0]).exit_code == 2

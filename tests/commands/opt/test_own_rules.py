@@ -13,9 +13,10 @@ EXPOSES_POISON = ("rule drop-guard\n  claim exact\n  select (fcmp uno x, x), x, 
   %c = fcmp uno float %x, %x
   %s = fadd float %x, %p
   %r = select i1 %c, float %x, float %s""")
-CHANGES_BITS = ("rule drop-fabs\n  claim exact\n  fabs (fmul x, x) => fmul x, x\n", """
-  %p = fmul float %x, %x
-  %a = call float @llvm.fabs.f32(float %p)
+CHANGES_BITS = ("rule drop-sign\n  claim exact\n  select (fcmp uno x, x), (fneg x), x => x\n", """
+  %c = fcmp uno float %x, %x
+  %n = fneg float %x
+  %a = select i1 %c, float %n, float %x
   %i = bitcast float %a to i32
   %r = sitofp i32 %i to float""")
 
