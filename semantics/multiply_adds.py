@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from semantics.expansion import literal_bits
 from semantics.terms import Term, apply, ordered, transform
 
 SUMS = ("fadd", "fsub")
 MULTIPLY_ADDS = ("fmuladd", "fma", "mad")
 SEEN_THROUGH = ("fneg", "fpext")
+MAX_FACTORS = 12  # Looked at for a product's sign.
 
 
 class Signed(NamedTuple):
@@ -46,10 +46,16 @@ def factors_of(product: Term) -> tuple[Term, Term]:
 def looks_negative(value: Signed, as_product: bool = False) -> bool:
     """The sign that the value has where every variable is positive."""
     term, negative = value
-    parts = [stripped(factor) for factor in term.args[:2]] if as_product or term.op == "fmul" else [Signed(term, False)]
-    for part, negated in parts:
-        inner = part.args if part.op == "fmul" else (part,)
-        negative ^= negated ^ bool(sum((literal_bits(x) or 0) >= part.format.sign_bit for x in inner) % 2)
+    factors = list(term.args[:2]) if as_product else [term]
+    for factor in factors:
+        part, negated = stripped(factor)
+        negative ^= negated
+        if part.op == "constant":
+            negative ^= part.detail >= part.format.sign_bit
+        elif part.op in ("fmul", "fdiv") and len(factors) < MAX_FACTORS:
+            factors += part.args
+        elif part.op == "select" and len(factors) < MAX_FACTORS:
+            factors.append(part.args[1])
     return negative
 
 

@@ -27,6 +27,7 @@ class Cancellation(Enum):
     SHARED = "reads a product unrounded that other operations read rounded"
     SPLIT = "reads unrounded the product whose rounding splits a number in two"
     TWINS = "rounds only one of two products that can cancel"
+    COMPLEX = "rounds only one of the two products in a half of a complex product"
     MIRROR = "rounds only one of two products whose order should not matter"
     VARIANCE = "rounds only one of a mean square and a squared mean, which cancel on constant data"
     EXTREME = "subtracts a maximum of rounded values from an unrounded product"
@@ -47,8 +48,8 @@ def cancellation_of(flow: Flow, site: Term, parts: MultiplyAdd) -> Cancellation 
     addend = parts.addend.term
     if parts.subtracts and (found := _of_difference(flow, site, parts)):
         return found
-    if addend.op == "fmul" and _has_conjugate(flow, parts):
-        return Cancellation.TWINS
+    if is_complex_half(flow, parts):
+        return Cancellation.COMPLEX
     if addend.op == "fmul" and _meets_its_mirror(flow, site):
         return Cancellation.MIRROR
     if _is_polynomial(flow, site, parts) or _is_running_sum(flow, site, addend):
@@ -65,7 +66,7 @@ def _of_difference(flow: Flow, site: Term, parts: MultiplyAdd) -> Cancellation |
     if is_variance(flow, parts):
         return Cancellation.VARIANCE
     if addend.op == "fmul":
-        return Cancellation.TWINS
+        return Cancellation.COMPLEX if is_complex_half(flow, parts) else Cancellation.TWINS
     if _undoes_an_inverse(parts):
         return Cancellation.INVERSE
     sources = _sources(addend)
@@ -92,23 +93,25 @@ def _sources(term: Term) -> list[Term]:
     return walk([term], rounded)
 
 
-def _has_conjugate(flow: Flow, parts: MultiplyAdd) -> bool:
-    """Whether a*d + b*c has a*c - b*d beside it, as in a complex product."""
+def is_complex_half(flow: Flow, parts: MultiplyAdd) -> bool:
+    """Whether a*d + b*c has a*c - b*d beside it, or the other way round."""
+    if parts.addend.term.op != "fmul":
+        return False
     (a, d), (b, c) = parts.factors, factors_of(parts.addend.term)
     if len({a, b, c, d}) < 4:
         return False
     for product in products_of(flow, a):
         for own, crossed in ({a, c}, {b, d}), ({a, b}, {c, d}):
-            if set(factors_of(product)) == own and _is_subtracted_from(flow, product, crossed):
+            if set(factors_of(product)) == own and _is_summed_with(flow, product, crossed, not parts.subtracts):
                 return True
     return False
 
 
-def _is_subtracted_from(flow: Flow, product: Term, factors: set[Term]) -> bool:
+def _is_summed_with(flow: Flow, product: Term, factors: set[Term], subtracts: bool) -> bool:
     for sibling in walk([product], lambda term: users_of(flow, term)[:4] if term.op in ("fmul", "fneg") else ()):
         other = parts_of(sibling)
-        is_twins = other is not None and other.subtracts and other.addend.term.op == "fmul"
-        if other and is_twins and factors in (set(other.factors), set(factors_of(other.addend.term))):
+        is_pair = other is not None and other.subtracts == subtracts and other.addend.term.op == "fmul"
+        if other and is_pair and factors in (set(other.factors), set(factors_of(other.addend.term))):
             return True
     return False
 

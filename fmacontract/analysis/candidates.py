@@ -36,6 +36,14 @@ def generic(inputs: int) -> Floats:
     return table
 
 
+@lru_cache(maxsize=64)
+def varied(inputs: int) -> Floats:
+    """Many everyday numbers, of which half are fractions."""
+    random = np.random.default_rng(inputs)
+    shape = inputs, 8 * GENERIC_COLUMNS
+    return random.integers(1, 100, shape) / random.choice((10, 100), shape)
+
+
 @lru_cache(maxsize=256)
 def magnified(inputs: int, fmt: Format) -> Floats:
     """Coincidences so large that a product's rounding error is in the hundreds, or as large as the format allows."""

@@ -155,6 +155,8 @@ class _Policy:
     def probes(self, symptom: Symptom, trail: _Trail, path: tuple[Term, ...]) -> list[Probe]:
         if symptom is Symptom.EXPONENTIAL:
             return self._exponential(trail, path)
+        if self.cancellation is Cancellation.COMPLEX and trail.mixed:
+            return []
         is_predicate = symptom is Symptom.SIGN_TEST and not trail.remote and is_answer(self.flow, path[-1])
         if trail.absorbed and symptom is not Symptom.UNIT_DOMAIN and not is_predicate:
             return []
@@ -207,9 +209,11 @@ class _Policy:
         return _is_made_of_products(self.site), None
 
     def _comparison(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
-        if trail.mixed:
+        if trail.mixed or trail.scaled:
             return False, None
-        if self.cancellation in (Cancellation.INVERSE, Cancellation.FRACTION, Cancellation.MIRROR):
+        if self.cancellation is Cancellation.MIRROR:  # Either of two equals will do, unless the caller is told which.
+            return _tests_equality(consumer) or is_answer(self.flow, consumer), consumer
+        if self.cancellation in (Cancellation.INVERSE, Cancellation.FRACTION):
             return True, consumer
         if self.cancellation.is_structural:
             return True, None

@@ -6,11 +6,12 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from fmacontract.analysis.cancellation import Cancellation, cancellation_of
+from fmacontract.analysis.cancellation import Cancellation, cancellation_of, is_complex_half
 from fmacontract.analysis.compensation import has_error_term, self_subtractions, splitter_of
 from fmacontract.analysis.consumers import Probe, Symptom, probes
 from fmacontract.analysis.decisions import consequences
 from fmacontract.analysis.flow import MAX_LANES, Flow
+from fmacontract.analysis.forwarding import may_write
 from fmacontract.analysis.names import floats_by_name
 from fmacontract.analysis.preconditions import Precondition, Premise, on_being_chosen, on_reaching, on_variables
 from fmacontract.analysis.reductions import is_never_negative
@@ -73,6 +74,20 @@ class Examination:
     def premised(self) -> list[Precondition]:
         return on_variables(self.premises, self.named) if self.premises else []
 
+    @cached_property
+    def _only_turns(self) -> bool:
+        """Whether the function does little but multiply the complex numbers that it is given.
+
+        A caller may expect z times its conjugate to be real. Inside other work such a product is mostly a rotation,
+        where a residue in one half is a rounding error beside the other half.
+        """
+        readings = (parts_of(site, side) for site, side in self.fusing.items())
+        calls = filter(may_write, self.flow.function.instructions())
+        calls_others = not all(map(self.flow.has_terms, calls))
+        return not calls_others and all(
+            parts and is_complex_half(self.flow, parts) and not any(factor.args for factor in parts.factors)
+            for parts in readings)
+
     def _lanes(self, site: Instruction) -> Sequence[Term]:
         """None of a site that never runs, or whose format the search cannot hold."""
         fits = site.type.lanes <= MAX_LANES and fits_arrays(site.type.element)
@@ -119,6 +134,8 @@ class Examination:
             return
         may_be_split = is_error_term and not flow.function.is_machine_code
         for probe in probes(flow, site, parts, cancellation):
+            if cancellation is Cancellation.COMPLEX and probe.symptom is Symptom.RESIDUE and not self._only_turns:
+                continue
             is_lone_error_term = may_be_split and probe.symptom is Symptom.RESIDUE
             yield cancellation, probe._replace(symptom=Symptom.CHANGE) if is_lone_error_term else probe
 
@@ -140,12 +157,15 @@ class Examination:
     def _attempt(self, site: Term, parts: MultiplyAdd, cancellation: Cancellation, probe: Probe) -> Harm | None:
         observed = next(term for term in reversed(probe.path) if term.op != "input")
         region, inquiry = self._inquiry(site, observed, cancellation, probe)
+        tests = dict(inquiry.preconditions)
         first = None
         for bits in suspects(inquiry):
-            results = replay(region.rows, (inquiry.observed,), bits, self.environment)
-            if results is None or not confirms(probe.symptom, observed.type, results[0][0], results[1][0]):
+            results = replay(region.rows, (inquiry.observed, *tests), bits, self.environment)
+            if results is None or any(result[1:] != tuple(tests.values()) for result in results):
                 continue
-            unfused, fused = (Value(observed.type, result) for result in results)
+            if not confirms(probe.symptom, observed.type, results[0][0], results[1][0]):
+                continue
+            unfused, fused = (Value(observed.type, result[:1]) for result in results)
             given = dict(zip(region.inputs, bits, strict=True))
             whole = self.witnesses.of_result(given)
             witness = whole or self.witnesses.of_consumer(given, observed, unfused, fused)

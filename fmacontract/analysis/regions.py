@@ -120,13 +120,13 @@ def fused_side(term: Term) -> int | None:
     return _FUSES.index(term.flags) if term.flags in _FUSES else None
 
 
-def both_forms(rows: tuple[Row, ...]) -> tuple[Sequence[Term], Sequence[Term]]:
-    """Each row's term as written, and with every site fused. They carry no licences, so nothing is poison."""
+def both_forms(rows: tuple[Row, ...], only: int | None = None) -> tuple[Sequence[Term], Sequence[Term]]:
+    """Each row's term as written, and with every site fused, or `only` one. Without licences, nothing is poison."""
     written = unflatten((rows, tuple(range(len(rows)))))
     changed: dict[Term, Term] = {}
     for term in written:
         operands = [changed[arg] for arg in term.args]
         rebuilt = term if tuple(operands) == term.args else term.rebuilt(operands)
-        side = fused_side(term)
+        side = fused_side(term) if only is None or term is written[only] else None
         changed[term] = rebuilt if side is None else fused(rebuilt, side)
     return written, list(changed.values())

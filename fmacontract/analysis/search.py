@@ -46,7 +46,8 @@ class Inquiry(NamedTuple):
 def suspects(inquiry: Inquiry) -> list[tuple[int, ...]]:
     """The bits of each input, for the most telling attempts."""
     try:
-        search = Trials(inquiry)
+        # Where several fusions meet in a comparison, this one must be enough to flip it.
+        search = Trials(inquiry, alone=inquiry.symptom.is_decision)
         for table in search.tables():
             grades = search.grades(table)
             enough = DRIFT_SHARE * table.shape[1] if inquiry.symptom is Symptom.DRIFT else 1
@@ -63,11 +64,12 @@ def suspects(inquiry: Inquiry) -> list[tuple[int, ...]]:
 class Trials:
     """Runs a region on tables, which have a row for each input and a column for each attempt."""
 
-    def __init__(self, inquiry: Inquiry) -> None:
+    def __init__(self, inquiry: Inquiry, alone: bool = False) -> None:
         self.inquiry = inquiry
-        written, changed = both_forms(inquiry.rows)
+        written, changed = both_forms(inquiry.rows, inquiry.site if alone else None)
         self.inputs = [term for term in written if term.op == "input"]
-        self.signed = {term.args[0] for term in written if term.op == "sitofp" and inquiry.symptom is Symptom.STEP}
+        whole_numbers = [term.args[0] for term in written if term.op == "sitofp" and inquiry.symptom is Symptom.STEP]
+        self.signed = set(ordered(whole_numbers))
         self.splitter = None if inquiry.splitter is None else written[inquiry.splitter]
         site = written[inquiry.site]
         self.format = site.format
@@ -95,7 +97,15 @@ class Trials:
         if symptom is Symptom.UNIT_DOMAIN:
             starts = np.hstack([starts[:, ::2] / 10, np.sqrt(starts[:, 1::2] / 10)])
         if self.inquiry.aim is not None:
-            yield from self._solved(self.fitted(starts))
+            is_restricted = self.inquiry.preconditions and symptom not in (Symptom.EXPONENTIAL, Symptom.UNIT_DOMAIN)
+            yield from self._solved(self._admitted_starts() if is_restricted else self.fitted(starts))
+
+    def _admitted_starts(self) -> Floats:
+        """Earlier branches may turn most inputs away, so many are drawn and those that pass come first."""
+        table = self.fitted(candidates.varied(len(self.inputs)))
+        tests = [form[row] for row, _ in self.inquiry.preconditions for form in (self.written, self.changed)]
+        admitted = np.broadcast_to(self.admitted(self.values(ordered(tests), table)), table.shape[1:])
+        return table[:, np.argsort(~admitted, kind="stable")[:candidates.GENERIC_COLUMNS]]
 
     def grades(self, table: Floats) -> Any:
         inquiry, values = self.inquiry, self.values(self.order, table)
@@ -169,7 +179,7 @@ class Trials:
         moved = np.arange(len(table))[:, None] == np.array(movable[::-1])[columns % len(movable)]
         with np.errstate(all="ignore"):
             value = self.values(order, table)[self.aim]
-            goal = self._goal(value, columns * 3 // len(columns))
+            goal = self._goal(value, columns // len(movable) % 3)
             last, last_miss, table = table, value - goal, self._rounded(np.where(moved, table * 0.75, table))
             for _ in range(SECANT_STEPS):
                 miss = self.values(order, table)[self.aim] - goal
@@ -180,9 +190,9 @@ class Trials:
             near = self._rounded(np.hstack([table, table + ulp, table - ulp]))
         yield near
 
-    def _goal(self, value: Floats, third: Any) -> Any:
+    def _goal(self, value: Floats, choice: Any) -> Any:
         if self.inquiry.symptom is Symptom.STEP:
-            return np.choose(third, [0.0, np.rint(value), 1.0])
+            return np.choose(choice, [0.0, np.rint(value), 1.0])
         if self.inquiry.symptom is Symptom.UNIT_DOMAIN:
             low, high = operation_of(self.written[self.inquiry.observed]).domain
             return high if np.isfinite(high) else low

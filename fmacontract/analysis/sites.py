@@ -37,13 +37,13 @@ def licensed_sites(function: Function, extra_flags: Flags) -> Choices:
 
 
 def place_of(site: Instruction) -> Place | None:
-    """A compiler that merges two lines' instructions gives the result no line, so an operand's must do."""
+    """A compiler that merges two lines' instructions gives the result no line, so a neighbour's must do."""
     near = [site]
     for instruction in near:
         if place := instruction.place:
             return place
-        if len(near) < 12:
-            near += [operand for operand in instruction.operands if isinstance(operand, Instruction)]
+        if len(near) < 24:
+            near += [other for other in (*instruction.operands, *instruction.users) if isinstance(other, Instruction)]
     return None
 
 

@@ -49,7 +49,9 @@ class IrAuditor:
         self._advise(module, all_modes, rated, is_setting_known=fp_contract is not None)
 
     def _usual_contraction(self, module: Module) -> str | None:
-        if architecture_of(module.triple) != "nvptx":
+        # Triton leaves the triple out.
+        is_for_nvidia = not module.triple and any(name.startswith("llvm.nvvm.") for name in module.symbols)
+        if architecture_of(module.triple) != "nvptx" and not is_for_nvidia:
             return None
         self.reporter.notes.append("NVPTX IR is rated as with --fp-contract=fast, since Triton and clang leave fusion "
                                    "to the back end and ptxas; pass --fp-contract=on if yours does not")
