@@ -6,6 +6,7 @@ from enum import Enum
 from fmacontract.analysis.flow import Flow
 from fmacontract.analysis.neighbours import (
     is_from_integer,
+    is_whole,
     magnitude,
     operation_of,
     products_of,
@@ -54,7 +55,7 @@ def cancellation_of(flow: Flow, site: Term, parts: MultiplyAdd) -> Cancellation 
         return Cancellation.MIRROR
     if _is_polynomial(flow, site, parts) or _is_running_sum(flow, site, addend):
         return None
-    if is_from_integer(addend) and any(map(_is_whole, parts.factors)):
+    if is_from_integer(addend) and any(map(is_whole, parts.factors)):
         return Cancellation.INTERPOLATION
     return Cancellation.DIFFERENCE if parts.subtracts else Cancellation.SUM
 
@@ -74,10 +75,6 @@ def _of_difference(flow: Flow, site: Term, parts: MultiplyAdd) -> Cancellation |
             operation_of(term).to_whole for term in sources):
         return Cancellation.FRACTION
     return Cancellation.EXTREME if extreme_in(flow, addend) else None
-
-
-def _is_whole(term: Term) -> bool:
-    return is_from_integer(term) or (term.op == "fsub" and all(map(is_from_integer, term.args)))
 
 
 def _sources(term: Term) -> list[Term]:

@@ -24,6 +24,7 @@ def coincidences(inputs: int) -> Floats:
     pools += [((u,), 1) for u in EVERYDAY]
     pools += [((u, 2 * u), 4) for u in EVERYDAY] + [((u, v, -u, -v), 4) for u, v in pairs]
     pools += [((u, v, 0.0), 2) for u, v in pairs]
+    pools += [((tenths / 10, tenths / 10, 0.0), 2) for tenths in range(1, 100)]
     return np.hstack([random.choice(pool, (inputs, columns)) for pool, columns in pools])
 
 

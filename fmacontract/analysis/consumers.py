@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from enum import Enum, auto
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from fmacontract.analysis.cancellation import Cancellation
@@ -15,6 +16,7 @@ from fmacontract.analysis.neighbours import (
     is_from_integer,
     is_huge,
     is_square,
+    is_whole,
     magnitude,
     multiplies,
     operation_of,
@@ -26,12 +28,12 @@ from fmacontract.analysis.neighbours import (
 from fmacontract.analysis.reductions import extreme_in
 from semantics.environment import Rounding
 from semantics.formats import Format
-from semantics.multiply_adds import MULTIPLY_ADDS, SUMS, MultiplyAdd, factors_of, looks_negative
+from semantics.multiply_adds import MULTIPLY_ADDS, SUMS, MultiplyAdd, factors_of, looks_negative, parts_of
 from semantics.operations import PREDICATES
 from semantics.terms import Term
 
 MAX_PATH = 10
-MAX_PROBES = 4
+PROBES_PER_SYMPTOM = 2
 _DIRECTED = (Rounding.DOWN, Rounding.UP, Rounding.TOWARD_ZERO)
 
 
@@ -81,13 +83,12 @@ def probes(flow: Flow, site: Term, parts: MultiplyAdd, cancellation: Cancellatio
     found = [probe for symptom, trail, path in _consumers(flow, site) for probe in policy.probes(symptom, trail, path)]
     block = flow.origin[site].block
 
-    def urgency(probe: Probe) -> tuple[bool, int, bool]:
+    def urgency(probe: Probe) -> tuple[int, bool]:
         consumer = flow.origin.get(probe.path[-1])
-        return probe.symptom is Symptom.RESIDUE, probe.symptom.value, consumer is None or consumer.block is not block
+        return probe.symptom.value, consumer is None or consumer.block is not block
 
-    found = sorted(dict.fromkeys(found), key=urgency)
-    residues = [probe for probe in found if probe.symptom is Symptom.RESIDUE]
-    return found[:len(found) - len(residues)][:MAX_PROBES] + residues[:2]
+    by_symptom = groupby(sorted(dict.fromkeys(found), key=urgency), key=lambda probe: probe.symptom)
+    return [probe for _, alike in by_symptom for probe in islice(alike, PROBES_PER_SYMPTOM)]
 
 
 def _consumers(flow: Flow, site: Term) -> Iterator[tuple[Symptom, _Trail, tuple[Term, ...]]]:
@@ -165,7 +166,15 @@ class _Policy:
             Symptom.SIGN_TEST: self._sign_test, Symptom.COMPARISON: self._comparison, Symptom.STEP: self._step,
             Symptom.RESIDUE: self._residue,
         }[symptom](trail, path[-1])
-        return [Probe(symptom, path, aim)] if counts else []
+        return self._variants(Probe(symptom, path, aim)) if counts else []
+
+    def _variants(self, probe: Probe) -> list[Probe]:
+        if self.cancellation is Cancellation.VARIANCE and probe.symptom is Symptom.RESIDUE:
+            return [probe._replace(path=(self.site,))]  # A test for zero often follows, and hides the unfused value.
+        fractions = [factor for factor in self.parts.factors if factor.args and not is_whole(factor)]
+        if self.cancellation is Cancellation.INTERPOLATION and fractions:
+            return [probe, probe._replace(free=fractions[0])]
+        return [probe]
 
     @property
     def _subtracts(self) -> bool:
@@ -179,15 +188,19 @@ class _Policy:
         probe = Probe(Symptom.EXPONENTIAL, path, self.site)
         if extreme := extreme_in(self.flow, addend):
             return [probe, probe._replace(free=extreme)]
-        shares_a_scale = addend.op == "fmul" and any(
-            same_value(own, other) for own in self.parts.factors for other in factors_of(addend))
+        products = [term for term in walk([addend], lambda term: alternatives(self.flow, term)) if term.op == "fmul"]
+        if any(same_value(own, other) for own in self.parts.factors for term in products for other in factors_of(term)):
+            return [probe] if addend.op == "fmul" else [probe, probe._replace(free=addend)]
         may_be_a_shift = (unconverted(addend).op == "input" and not trail.mixed
                           and not looks_negative(self.parts.product, as_product=True))
-        return [probe] if shares_a_scale or may_be_a_shift else []
+        return [probe] if may_be_a_shift else []
 
     def _domain(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
         aim = None if trail.remote else trail.last_sum
-        return self.cancellation.is_structural or (self._subtracts and not trail.remote), aim
+        # Compilers turn x*y - (a - b) into x*y + (b - a).
+        inner = parts_of(self.parts.addend.term)
+        subtracts = self._subtracts or (inner is not None and inner.subtracts)
+        return self.cancellation.is_structural or (subtracts and not trail.remote), aim
 
     def _unit_domain(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
         is_cosine = operation_of(consumer).domain[1] == 1 or operation_of(consumer).domain[0] == 1

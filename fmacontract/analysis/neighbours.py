@@ -104,3 +104,7 @@ def unconverted(term: Term) -> Term:
 
 def is_from_integer(term: Term) -> bool:
     return unconverted(term).op in ("sitofp", "uitofp")
+
+
+def is_whole(term: Term) -> bool:
+    return is_from_integer(term) or (term.op == "fsub" and all(map(is_from_integer, term.args)))
