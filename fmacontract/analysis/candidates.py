@@ -24,7 +24,6 @@ def coincidences(inputs: int) -> Floats:
     pools += [((u,), 1) for u in EVERYDAY]
     pools += [((u, 2 * u), 4) for u in EVERYDAY] + [((u, v, -u, -v), 4) for u, v in pairs]
     pools += [((u, v, 0.0), 2) for u, v in pairs]
-    pools += [((tenths / 10, tenths / 10, 0.0), 2) for tenths in range(1, 100)]
     return np.hstack([random.choice(pool, (inputs, columns)) for pool, columns in pools])
 
 
@@ -35,6 +34,14 @@ def generic(inputs: int) -> Floats:
     table = np.round(random.uniform(0.1, 9.9, (inputs, GENERIC_COLUMNS)), 1)
     table[:, 0] = np.resize(EVERYDAY, inputs)
     return table
+
+
+@lru_cache(maxsize=64)
+def equal_or_zero(inputs: int) -> Floats:
+    """Each input is one number or zero, as in a multiple of the identity, or no angle at all."""
+    random = np.random.default_rng(inputs)
+    columns = 12 * GENERIC_COLUMNS
+    return random.integers(1, 1000, columns) / 100 * (random.random((inputs, columns)) < 0.7)
 
 
 @lru_cache(maxsize=64)

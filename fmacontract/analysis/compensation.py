@@ -56,6 +56,30 @@ def splitter_of(flow: Flow, parts: MultiplyAdd) -> Term | None:
     return None
 
 
+def subtracts_its_halves(flow: Flow, parts: MultiplyAdd) -> bool:
+    """Whether a*b meets the product of the upper halves of a and b, as where Dekker's method finds its error."""
+    halves = factors_of(parts.addend.term) if parts.addend.term.op == "fmul" else ()
+    return bool(halves) and {whole_of(flow, half) for half in halves} == set(parts.factors)
+
+
+def whole_of(flow: Flow, half: Term) -> Term | None:
+    """The number whose upper half this is."""
+    for parts in filter(None, (parts_of(half, side) for side in (0, 1))):
+        if splitter := splitter_of(flow, parts):
+            return parts.factors[parts.factors[0] is splitter]
+    return None
+
+
+def end_of_sum(flow: Flow, site: Term) -> Term:
+    """The last of the few steps that only go on adding to the site."""
+    for _ in range(4):
+        users = [user for user in users_past_negation(flow, site) if user.op != "fneg"]
+        if len(users) != 1 or not any(stripped(summand).term is site for summand, _ in summands(users[0])):
+            break
+        site = users[0]
+    return site
+
+
 def _with_product(user: Term, product: Term) -> tuple[Term, MultiplyAdd] | None:
     readings = (parts_of(user, side) for side in (0, 1))
     return next(((user, parts) for parts in readings if parts and parts.product.term is product), None)

@@ -59,13 +59,13 @@ class Symptom(Enum):
 class Probe(NamedTuple):
     """`path` leads from the site to the observed term. A search may solve for the input that makes `aim` critical.
 
-    `free` is a computed value that the search may choose as if it were an input.
+    `free` are computed values that the search may choose as if they were inputs.
     """
 
     symptom: Symptom
     path: tuple[Term, ...]
     aim: Term | None = None
-    free: Term | None = None
+    free: tuple[Term, ...] = ()
 
 
 class _Trail(NamedTuple):
@@ -173,7 +173,7 @@ class _Policy:
             return [probe._replace(path=(self.site,))]  # A test for zero often follows, and hides the unfused value.
         fractions = [factor for factor in self.parts.factors if factor.args and not is_whole(factor)]
         if self.cancellation is Cancellation.INTERPOLATION and fractions:
-            return [probe, probe._replace(free=fractions[0])]
+            return [probe, probe._replace(free=(fractions[0],))]
         return [probe]
 
     @property
@@ -187,10 +187,10 @@ class _Policy:
             return []
         probe = Probe(Symptom.EXPONENTIAL, path, self.site)
         if extreme := extreme_in(self.flow, addend):
-            return [probe, probe._replace(free=extreme)]
+            return [probe, probe._replace(free=(extreme,))]
         products = [term for term in walk([addend], lambda term: alternatives(self.flow, term)) if term.op == "fmul"]
         if any(same_value(own, other) for own in self.parts.factors for term in products for other in factors_of(term)):
-            return [probe] if addend.op == "fmul" else [probe, probe._replace(free=addend)]
+            return [probe] if addend.op == "fmul" else [probe, probe._replace(free=(addend,))]
         may_be_a_shift = (unconverted(addend).op == "input" and not trail.mixed
                           and not looks_negative(self.parts.product, as_product=True))
         return [probe] if may_be_a_shift else []

@@ -12,11 +12,17 @@ from semantics.terms import Term
 
 def consequences(flow: Flow, comparison: Term) -> list[Term] | None:
     """The values that depend on which way the comparison goes. None if it decides more than some values."""
-    verdicts = _verdicts(flow, comparison)
+
+    def users(term: Term) -> list[Term]:
+        """A select that stands for a phi may not be reached, so branches are followed instead."""
+        return [user for user in users_of(flow, term)
+                if not isinstance(flow.origin[user], Phi) or user.args[0] is not term]
+
+    verdicts = walk([comparison], lambda term: [user for user in users(term) if not isinstance(user.type, Format)])
     if len(verdicts) >= MAX_NEIGHBOURS:
         return None
     found = [term for term in verdicts if term in flow.escapes]
-    found += [user for term in verdicts for user in users_of(flow, term) if isinstance(user.type, Format)]
+    found += [user for term in verdicts for user in users(term) if isinstance(user.type, Format)]
     for block in (block for term in verdicts for block in flow.branches.get(term, ())):
         fork = flow.control.fork_from(block)
         decided = _decided_by(flow, fork) if fork else None
@@ -75,8 +81,7 @@ def _passed_on(flow: Flow, fork: Fork, exits: list[Block]) -> list[dict[Block, V
     if fork.join is None:
         returns = {block: last for block in exits if isinstance(last := block.instructions[-1], Return)}
         return [{block: last.operands[0] for block, last in returns.items() if last.operands}]
-    phis = [phi for phi in (*flow.memory.phis.get(fork.join, ()), *fork.join.instructions)
-            if isinstance(phi, Phi) and (phi.users or not flow.function.is_machine_code)]
+    phis = [phi for phi in (*flow.memory.phis.get(fork.join, ()), *fork.join.instructions) if isinstance(phi, Phi)]
     return [{block: value for block, value in zip(phi.predecessors, phi.operands, strict=True) if block in exits}
             for phi in phis]
 

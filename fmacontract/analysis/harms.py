@@ -7,7 +7,14 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from fmacontract.analysis.cancellation import Cancellation, cancellation_of, is_complex_half
-from fmacontract.analysis.compensation import has_error_term, self_subtractions, splitter_of
+from fmacontract.analysis.compensation import (
+    end_of_sum,
+    has_error_term,
+    self_subtractions,
+    splitter_of,
+    subtracts_its_halves,
+    whole_of,
+)
 from fmacontract.analysis.consumers import Probe, Symptom, probes
 from fmacontract.analysis.decisions import consequences
 from fmacontract.analysis.flow import MAX_LANES, Flow
@@ -120,7 +127,20 @@ class Examination:
         if parts is None or site not in self.flow.origin:
             return None
         attempts = (self._attempt(site, parts, *planned) for planned in self._probes(site, parts))
-        return next(filter(None, attempts), None)
+        return next(filter(None, attempts), None) or self._examine_halves(site, parts)
+
+    def _examine_halves(self, site: Term, parts: MultiplyAdd) -> Harm | None:
+        """A compiler splits each number once, so a line that multiplies halves may hold none of the splitting."""
+        if not all(factor in self.fusing for factor in parts.factors) or not parts.subtracts:
+            return None
+        wholes = [whole_of(self.flow, factor) for factor in parts.factors]
+        half = parts.factors[0]
+        split = parts_of(half, self.fusing[half])
+        if split is None or None in wholes:
+            return None
+        free = tuple(term for term in (*split.factors, *wholes) if term and term.op != "constant")
+        probe = Probe(Symptom.DRIFT, (half, site, end_of_sum(self.flow, site)), free=free)
+        return self._attempt(half, split, Cancellation.HALVES, probe)
 
     def _probes(self, site: Term, parts: MultiplyAdd) -> Iterator[tuple[Cancellation, Probe]]:
         flow, product = self.flow, parts.product.term
@@ -142,10 +162,17 @@ class Examination:
     def _compensation_probes(self, site: Term, parts: MultiplyAdd) -> Iterator[tuple[Cancellation, Probe]]:
         ends = self_subtractions(self.flow, site, parts)
         splitter = splitter_of(self.flow, parts) if ends else None
-        unknown = splitter if splitter and splitter.op != "constant" else None
-        cancellation = Cancellation.SPLIT if splitter else Cancellation.SHARED
+        # Such code often works on its own earlier error terms, which everyday numbers leave too short to round.
+        factors = tuple(factor for factor in parts.factors if factor.op != "constant")
         for end in ends:
-            yield cancellation, Probe(Symptom.DRIFT, (site, end), free=unknown)
+            if splitter:
+                yield Cancellation.SPLIT, Probe(Symptom.DRIFT, (site, end), free=factors)
+            else:
+                yield Cancellation.SHARED, Probe(Symptom.DRIFT, (site, end))
+        if len(ends) > 1 and not splitter and any(factor.args for factor in factors):
+            yield Cancellation.SHARED, Probe(Symptom.DRIFT, (site, ends[0]), free=factors)
+        if subtracts_its_halves(self.flow, parts):
+            yield Cancellation.SHARED, Probe(Symptom.CHANGE, (site,), free=(*factors, parts.addend.term))
         if has_error_term(self.flow, parts.product.term):
             yield Cancellation.SHARED, Probe(Symptom.CHANGE, (site,))
 
@@ -156,7 +183,7 @@ class Examination:
 
     def _attempt(self, site: Term, parts: MultiplyAdd, cancellation: Cancellation, probe: Probe) -> Harm | None:
         observed = next(term for term in reversed(probe.path) if term.op != "input")
-        region, inquiry = self._inquiry(site, observed, cancellation, probe)
+        region, inquiry = self._inquiry(site, parts, observed, cancellation, probe)
         tests = dict(inquiry.preconditions)
         first = None
         for bits in suspects(inquiry):
@@ -177,8 +204,9 @@ class Examination:
             first = first or harm
         return first
 
-    def _inquiry(self, site: Term, observed: Term, cancellation: Cancellation, probe: Probe) -> tuple[Region, Inquiry]:
-        extent = Extent(self.flow, probe.path, [probe.free] if probe.free else [])
+    def _inquiry(self, site: Term, parts: MultiplyAdd, observed: Term, cancellation: Cancellation,
+                 probe: Probe) -> tuple[Region, Inquiry]:
+        extent = Extent(self.flow, probe.path, probe.free)
         # Compensated code is often reached only by rare inputs, and is wrong on nearly all that reach it.
         tracks_errors = probe.symptom in (Symptom.CHANGE, Symptom.DRIFT)
         preconditions = [] if tracks_errors else self._preconditions(site, observed, extent)
@@ -193,13 +221,15 @@ class Examination:
                 extent.add(size.test, limit=1)
             preconditions, region = preconditions + sizes, cut_out(extent, self.fusing)
         index = region.index
+        splits = cancellation in (Cancellation.SPLIT, Cancellation.HALVES)
+        splitter = splitter_of(self.flow, parts) if splits else None
         needs_a_zero = probe.symptom is Symptom.RESIDUE or (probe.symptom.is_decision and not probe.aim)
         must_cancel = needs_a_zero and cancellation is not Cancellation.MIRROR
         return region, Inquiry(
             region.rows, index[site], index[observed], index[probe.aim] if probe.aim else None, probe.symptom,
             self.environment, must_cancel, tuple((index[test], holds) for test, holds in preconditions),
             None if decided is None else tuple(index[term] for term in decided),
-            index[probe.free] if probe.free and cancellation is Cancellation.SPLIT else None)
+            index[splitter] if splitter and splitter.op != "constant" else None)
 
     def _preconditions(self, site: Term, observed: Term, extent: Extent) -> list[Precondition]:
         """Those that bear on the region, which grows to hold them."""

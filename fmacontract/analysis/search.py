@@ -99,6 +99,8 @@ class Trials:
         if self.inquiry.aim is not None:
             is_restricted = self.inquiry.preconditions and symptom not in (Symptom.EXPONENTIAL, Symptom.UNIT_DOMAIN)
             yield from self._solved(self._admitted_starts() if is_restricted else self.fitted(starts))
+        if symptom in (Symptom.DOMAIN, Symptom.UNIT_DOMAIN):
+            yield self.fitted(candidates.equal_or_zero(count))
 
     def _admitted_starts(self) -> Floats:
         """Earlier branches may turn most inputs away, so many are drawn and those that pass come first."""

@@ -48,6 +48,7 @@ def place_of(site: Instruction) -> Place | None:
 
 
 def fused_sites(function: Function) -> Choices:
-    """The fused instructions of finished code."""
+    """The fused instructions of finished code, but for those of a maths library that was inlined."""
     return {instruction: (0,) for instruction in function.instructions()
-            if instruction.is_arithmetic and instruction.op == "fma" and instruction.rounding in _USUAL_ROUNDING}
+            if instruction.is_arithmetic and instruction.op == "fma" and instruction.rounding in _USUAL_ROUNDING
+            and instruction not in function.library_code}

@@ -38,9 +38,9 @@ class MachineCodeAuditor:
 
     def audit(self, document: Document) -> None:
         for code in read_machine_code(document):
-            self._audit_code(code)
+            self.audit_code(code)
 
-    def _audit_code(self, code: MachineCode) -> None:
+    def audit_code(self, code: MachineCode) -> None:
         """A CPU that the code was not compiled for is rated on every product that is added to something."""
         fuses = next(code.fusing(), None) is not None
         self._fuses |= fuses

@@ -128,9 +128,13 @@ def check_restored(machine: Machine) -> None:
 
 def _possible_results(machine: Machine) -> Iterator[Term]:
     convention, contents = machine.architecture.convention, machine.contents
-    for register in filter(contents.__contains__, convention.float_results):
-        low = contents[register].cut(0, DOUBLE.width)
-        yield from [low.read(DOUBLE)] if low.value is not None else floats_in(contents[register])
+    for register in convention.float_results:
+        floats = list(floats_in(contents[register])) if register in contents else []
+        if not floats and register == convention.float_results[0]:
+            # A constant, an argument or a loaded value shows no format, so it gets that of the function's arithmetic.
+            fmt = next((term.type for term in reversed(machine.effects) if term.op == "fma"), DOUBLE)
+            floats = [machine.get(register).cut(0, fmt.width).read(fmt)]
+        yield from floats
     if convention.integer_result in contents:
         yield contents[convention.integer_result].cut(0, 8).read(Integer(8))  # A truth value sets no more.
 

@@ -50,8 +50,14 @@ def lift(listing: Listing, architecture: Architecture, prototype: Prototype | No
         function.parameters = [Parameter(spelled("%", passed.name or f"p{index}"), passed.type)
                                for index, passed in enumerate(prototype.parameters)]
     _fill(function, listing, architecture, prototype, strict, {})
-    function.module.symbols = {name: Global(name) for name in _symbols(function)}
+    function.module.symbols = {name: _global(name, listing) for name in _symbols(function)}
     return function
+
+
+def _global(name: str, listing: Listing) -> Global:
+    """With its contents, if it is a constant table. A whole section holds other things too."""
+    data = None if name.startswith(".") and not name.startswith(PRIVATE) else listing.data.get(name)
+    return Global(name) if data is None else Global(name, len(data), is_constant=True, data=data)
 
 
 def lift_like(source: Function, listing: Listing, architecture: Architecture) -> Function:

@@ -21,9 +21,10 @@ class Handover(NamedTuple):
 
 
 def settle(function: Function, handovers: Sequence[Handover]) -> None:
-    meant = {value for handover in handovers for value in handover.floats if _is_otherwise_unread(value)}
+    # A packed instruction may compute spare lanes, so it takes more to believe in anything but a first result.
+    meant = {value for handover in handovers for value in handover.floats if all(_unread_sources(value))}
     returns = [handover for handover in handovers if isinstance(handover.instruction, ir.Return)]
-    float_types = [value.type for each in returns for value in each.floats if value in meant]
+    float_types = [each.floats[0].type for each in returns if _gives_floats(each.floats, meant)]
     integer_types = [each.integer.type for each in returns if each.integer and _may_be_a_result(each.integer)]
     if returns:
         function.return_type = (*float_types, *integer_types, VOID)[0]
@@ -32,19 +33,39 @@ def settle(function: Function, handovers: Sequence[Handover]) -> None:
             _give(instruction, [value for value in floats if value in meant])
             instruction.argument_count = len(instruction.operands)
         elif function.return_type is not VOID:
-            first = (floats[0] if floats else None) if float_types else integer
+            first = floats[0] if float_types else integer
             _give(instruction, [_as_result(first, function.return_type, instruction)])
             if further := [value for value in floats[1:] if value in meant]:
                 _put_before(instruction, ir.Opaque("further results", VOID, further, NO_EFFECTS))
+    _drop_unread_phis(function)
 
 
-def _is_otherwise_unread(value: Value) -> bool:
+def _gives_floats(floats: Sequence[Value], meant: set[Value]) -> bool:
+    return bool(floats) and (any(_unread_sources(floats[0])) or not meant.isdisjoint(floats[1:2]))
+
+
+def _drop_unread_phis(function: Function) -> None:
+    phis = [phi for block in function.blocks for phi in block.instructions if isinstance(phi, ir.Phi)]
+    read = [phi for phi in phis if not all(isinstance(user, ir.Phi) for user in phi.users)]
+    unread = set(phis).difference(read)
+    for phi in read:
+        sources = unread.intersection(phi.operands)
+        unread -= sources
+        read += sources
+    for block in {phi.block for phi in unread}:
+        block.instructions = [instruction for instruction in block.instructions if instruction not in unread]
+    for operand in {operand for phi in unread for operand in phi.operands}:
+        operand.users = [user for user in operand.users if user not in unread]
+
+
+def _unread_sources(value: Value) -> list[bool]:
+    """For each instruction that the value may come from, whether nothing else reads it."""
     sources = [value]
     for source in sources:
         if isinstance(source, ir.Phi):
             sources += [operand for operand in source.operands if operand not in sources]
-    return any(isinstance(source, Instruction) and not isinstance(source, ir.Phi) and _reaches_only_phis(source)
-               for source in sources)
+    made = [source for source in sources if isinstance(source, Instruction) and not isinstance(source, ir.Phi)]
+    return [not isinstance(source, ir.Opaque) and _reaches_only_phis(source) for source in made] or [False]
 
 
 def _reaches_only_phis(value: Value) -> bool:
