@@ -27,7 +27,7 @@ class Cancellation(Enum):
     ERROR_TERM = "subtracts a rounded product from the same product"
     SHARED = "reads a product unrounded that other operations read rounded"
     SPLIT = "reads unrounded the product whose rounding splits a number in two"
-    HALVES = "finds a product's rounding error from halves whose split is fused as well"
+    HALVES = "multiplies halves that another fusion has left unsplit"
     TWINS = "rounds only one of two products that can cancel"
     COMPLEX = "rounds only one of the two products in a half of a complex product"
     MIRROR = "rounds only one of two products whose order should not matter"

@@ -70,16 +70,6 @@ def whole_of(flow: Flow, half: Term) -> Term | None:
     return None
 
 
-def end_of_sum(flow: Flow, site: Term) -> Term:
-    """The last of the few steps that only go on adding to the site."""
-    for _ in range(4):
-        users = [user for user in users_past_negation(flow, site) if user.op != "fneg"]
-        if len(users) != 1 or not any(stripped(summand).term is site for summand, _ in summands(users[0])):
-            break
-        site = users[0]
-    return site
-
-
 def _with_product(user: Term, product: Term) -> tuple[Term, MultiplyAdd] | None:
     readings = (parts_of(user, side) for side in (0, 1))
     return next(((user, parts) for parts in readings if parts and parts.product.term is product), None)

@@ -31,9 +31,11 @@ class Frequency(NamedTuple):
 
 @lru_cache(maxsize=8192)
 def everyday_frequency(inquiry: Inquiry) -> Frequency | None:
-    """None where the code reads a float's bits, which has no meaning over the reals."""
+    """None without inputs, and where the code reads a float's bits, which has no meaning over the reals."""
     trials = Trials(inquiry)
     count, observed = len(trials.inputs), trials.written[inquiry.observed]
+    if not count:
+        return None
     tracks_errors = inquiry.symptom in (Symptom.CHANGE, Symptom.DRIFT)
     decimals = candidates.generic(count)
     if not tracks_errors:

@@ -8,7 +8,6 @@ import numpy as np
 
 from fmacontract.analysis.cancellation import Cancellation, cancellation_of, is_complex_half
 from fmacontract.analysis.compensation import (
-    end_of_sum,
     has_error_term,
     self_subtractions,
     splitter_of,
@@ -131,15 +130,16 @@ class Examination:
 
     def _examine_halves(self, site: Term, parts: MultiplyAdd) -> Harm | None:
         """A compiler splits each number once, so a line that multiplies halves may hold none of the splitting."""
-        if not all(factor in self.fusing for factor in parts.factors) or not parts.subtracts:
+        if parts.addend.term.op != "fmul":
             return None
-        wholes = [whole_of(self.flow, factor) for factor in parts.factors]
-        half = parts.factors[0]
-        split = parts_of(half, self.fusing[half])
-        if split is None or None in wholes:
+        wholes = {factor: whole for factor in parts.factors
+                  if factor in self.fusing and (whole := whole_of(self.flow, factor))}
+        half = next(iter(wholes), None)
+        split = half and parts_of(half, self.fusing[half])
+        if not half or not split:
             return None
-        free = tuple(term for term in (*split.factors, *wholes) if term and term.op != "constant")
-        probe = Probe(Symptom.DRIFT, (half, site, end_of_sum(self.flow, site)), free=free)
+        free = tuple(term for term in (*split.factors, *wholes.values()) if term.op != "constant")
+        probe = Probe(Symptom.DRIFT, (half, site), free=free)
         return self._attempt(half, split, Cancellation.HALVES, probe)
 
     def _probes(self, site: Term, parts: MultiplyAdd) -> Iterator[tuple[Cancellation, Probe]]:

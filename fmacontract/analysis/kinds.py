@@ -30,6 +30,7 @@ KINDS = {
     "integer-step": HarmKind("high", "Fusing can move a value across an integer before it is rounded to one."),
     "error-free-transformation": HarmKind("high", "Fusing breaks code that tracks its own rounding errors."),
     "error-term": HarmKind("high", "An error term written with fmuladd vanishes where the target does not fuse."),
+    "unsplit-halves": HarmKind("medium", "A product's error term rests on a broken split, and is right only by luck."),
     "lost-zero": HarmKind("medium", "Fusing loses an exact zero."),
     "lost-sign": HarmKind("medium", "Fusing changes the sign of a result."),
     "lost-symmetry": HarmKind("medium", "Fusing makes a result depend on the order of its operands."),
@@ -48,6 +49,8 @@ def kind_of(harm: Harm | None) -> str:
         return HARMLESS
     if harm.cancellation is Cancellation.ERROR_TERM and harm.symptom is Symptom.CHANGE:
         return "error-term"
+    if harm.cancellation is Cancellation.HALVES:
+        return "unsplit-halves"
     if harm.symptom is not Symptom.RESIDUE:
         return _KIND_OF[harm.symptom]
     if harm.cancellation is Cancellation.MIRROR:

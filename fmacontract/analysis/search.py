@@ -45,6 +45,8 @@ class Inquiry(NamedTuple):
 @lru_cache(maxsize=8192)
 def suspects(inquiry: Inquiry) -> list[tuple[int, ...]]:
     """The bits of each input, for the most telling attempts."""
+    if not any(op == "input" for op, *_ in inquiry.rows):
+        return [()]
     try:
         # Where several fusions meet in a comparison, this one must be enough to flip it.
         search = Trials(inquiry, alone=inquiry.symptom.is_decision)
@@ -84,8 +86,6 @@ class Trials:
 
     def tables(self) -> Iterator[Floats]:
         count, symptom = len(self.inputs), self.inquiry.symptom
-        if not count:
-            return
         if symptom in (Symptom.CHANGE, Symptom.DRIFT):
             yield self.fitted(candidates.generic(count))
             return

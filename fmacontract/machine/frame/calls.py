@@ -90,6 +90,9 @@ def _guessed_call(machine: Machine, name: str | None) -> None:
             machine.stack.forget_behind(contents[register])
     machine.happen(Term("guessed call", BOOL, tuple(arguments), detail=name))
     _spoil(machine, machine.stack.top)
+    # GCC keeps values in registers that it knows a callee to leave alone. No other code reads them after a call.
+    results = {*convention.float_results, convention.integer_result, *convention.integer_arguments}
+    machine.contents |= {cell: bits for cell, bits in contents.items() if isinstance(cell, str) and cell not in results}
 
 
 def _spoil(machine: Machine, stack_end: int | None) -> None:
