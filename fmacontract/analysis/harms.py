@@ -138,7 +138,8 @@ class Examination:
         split = half and parts_of(half, self.fusing[half])
         if not half or not split:
             return None
-        free = tuple(term for term in (*split.factors, *wholes.values()) if term.op != "constant")
+        others = [factor for factor in parts.factors if factor not in wholes]
+        free = tuple(term for term in (*split.factors, *wholes.values(), *others) if term.op != "constant")
         probe = Probe(Symptom.DRIFT, (half, site), free=free)
         return self._attempt(half, split, Cancellation.HALVES, probe)
 
