@@ -48,10 +48,12 @@ def suspects(inquiry: Inquiry) -> list[tuple[int, ...]]:
     if not any(op == "input" for op, *_ in inquiry.rows):
         return [()]
     try:
-        # Where several fusions meet in a comparison, this one must be enough to flip it.
-        search = Trials(inquiry, alone=inquiry.symptom.is_decision)
+        search = Trials(inquiry)
         for table in search.tables():
             grades = search.grades(table)
+            if inquiry.symptom.is_decision and grades.any():
+                # Where several fusions meet in a comparison, this one must be enough to flip it.
+                grades = grades * (Trials(inquiry, alone=True).grades(table) > 0)
             enough = DRIFT_SHARE * table.shape[1] if inquiry.symptom is Symptom.DRIFT else 1
             if np.count_nonzero(grades) >= enough:
                 # Sizes, weights and counts are positive, so an input without negative numbers convinces more.
