@@ -15,7 +15,8 @@ from fmacontract.report.text import counted
 from proofs.claims import Effort
 from semantics.flags import Licence
 
-QUICK_SECONDS = 0.05
+QUICK_SECONDS = 1.0
+_LEAST_SECONDS = 0.05  # For a region, once the function's time is spent: enough for the normal form.
 _WORST_FIRST = ("wrong", "unknown", "unsupported", "allowed", "exact")
 
 
@@ -27,7 +28,8 @@ class _Region:
 
 def proof_only(effort: Effort) -> Effort:
     """Finding an input where allowed code differs costs more than the proof."""
-    return replace(effort, timeout=min(effort.timeout, QUICK_SECONDS), witnesses=False, brute_force=False)
+    return replace(effort, timeout=min(effort.timeout, QUICK_SECONDS), witnesses=False, abstraction=False,
+                   brute_force=False)
 
 
 def is_whole(subject: Subject) -> bool:
@@ -78,7 +80,7 @@ def _by_regions(subject: Subject, obstacle: str, shrinker: Shrinker, effort: Eff
         has_example = any(region.checked.judgement.witness for region in found) and not effort.solver
         checked = check_listing(piece, listings[piece], proof_only(effort)) if has_example else None
         if checked is None or not checked.is_proved:
-            left = replace(effort, timeout=max(deadline - monotonic(), QUICK_SECONDS))
+            left = replace(effort, timeout=max(deadline - monotonic(), _LEAST_SECONDS))
             checked = check_listing(piece, listings[piece], left, diagnose=True)
         found.append(_Region(root, checked))
     worst = min(found, key=lambda region: _WORST_FIRST.index(region.checked.verdict))

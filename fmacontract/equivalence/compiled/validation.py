@@ -11,7 +11,7 @@ from fmacontract.equivalence.compiled.faults import fault_report
 from fmacontract.equivalence.compiled.functions import check_compiled, is_whole, proof_only, result_of
 from fmacontract.equivalence.compiled.judging import Checked, check_listing, undecided
 from fmacontract.equivalence.compiled.results import CompilerJudgement
-from fmacontract.equivalence.compiled.subjects import Subject, computes, require_target
+from fmacontract.equivalence.compiled.subjects import Subject, computes, only_computes, require_target
 from fmacontract.frontends.llvm.reader import IR_SUFFIXES, parse_module, read_module
 from fmacontract.ir.instructions import Address, Alloca
 from fmacontract.ir.model import Module
@@ -90,7 +90,7 @@ class _Examination:
             require_target(subject.mode)
 
     def results(self, sharing: Sharing, notes: list[str]) -> list[CompilerJudgement]:
-        """Most code is proved at once, which a worker would only delay."""
+        """Plain arithmetic is mostly proved at once, which a worker would only delay."""
         found: dict[Subject, CompilerJudgement | None] = dict.fromkeys(self.subjects)
         proved = {} if self.effort.solver else {checked.subject: checked for checked in self._proved_at_once()}
         allowed = [subject for subject in self.subjects if subject in proved and proved[subject].verdict == "allowed"]
@@ -110,11 +110,12 @@ class _Examination:
         return [result for result in found.values() if result]
 
     def _proved_at_once(self) -> Iterator[Checked]:
-        whole, effort = [*filter(is_whole, self.subjects)], proof_only(self.effort)
+        plain = [subject for subject in self.subjects if only_computes(subject.function)]
+        effort = proof_only(self.effort)
         if isinstance(self.code, Compiler):
-            pairs = self.code.compile(whole)
+            pairs = self.code.compile(plain)
         else:
-            pairs = ((subject, listing) for subject in whole if (listing := self._listings[subject]))
+            pairs = ((subject, listing) for subject in plain if (listing := self._listings[subject]))
         return (checked for subject, listing in pairs if (checked := check_listing(subject, listing, effort)).is_proved)
 
     def _shared_out(self, subjects: list[Subject], sharing: Sharing) -> Sequence[CompilerJudgement | None]:
