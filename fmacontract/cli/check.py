@@ -33,7 +33,8 @@ def command(paths: tuple[str, ...], each: bool, output_format: str, **settings: 
 
     One file, a folder, or three or more files: @tgt is judged against @src, and @tgt_x against @src_x. Two files or
     two folders: functions pair up by name. A TARGET that is an object file, or ends in .s or .ptx, is a compiler's
-    output. A FILE from -print-changed or -print-after-all is judged pass by pass.
+    output, and a cubin is judged against a FILE of PTX. A FILE from -print-changed or -print-after-all is judged
+    pass by pass.
 
     \b
     Examples:

@@ -1,12 +1,14 @@
 """The AMDGPU lifter, through `check`: on assembly written here, and on what the compiler gives."""
 
 import random
+import re
 
 import pytest
 
 from fmacontract import check
 from fmacontract.toolchain import embedded
 from semantics.formats import FORMATS
+from tests.harness import EXAMPLES
 
 FLUSH32 = {"denormal_fp_math_f32": "preserve-sign"}
 compiles = pytest.mark.skipif(not embedded.available(), reason="needs llvmlite")
@@ -59,9 +61,10 @@ def test_assembly_is_judged(written, ir, instructions, cpu, verdict):
 
 @pytest.mark.parametrize(("instruction", "named"), [
     ("v_div_fixup_f32 v0, v0, v1, v2", "v_div_fixup_f32"), ("v_rcp_f32_e32 v0, v0", "approximate"),
-    ("s_cbranch_execz .LBB0_2", "s_cbranch_execz"), ("global_load_dword v0, v[0:1], off", "global_load_dword"),
-    ("v_mov_b32_dpp v0, v0 row_shl:1", "v_mov_b32_dpp"), ("v_fma_f32 v0, v0, v1, v9", "v9"),
-    ("buffer_load_dword v0, v1, s[0:3], 0 offen", "memory"), ("v_fma_f32 v0, v0", "takes 4 operands"),
+    ("s_cbranch_execz .LBB0_2", ".LBB0_2"), ("ds_read_b32 v0, v0", "shared memory"),
+    ("v_mov_b32_e32 v41, 0", "v[40:41] is not restored"),
+    ("v_mov_b32_dpp v0, v0 row_shl:1", "v_mov_b32_dpp"), ("v_fma_f32 v0, v0, v1, v9", "v[8:9]"),
+    ("buffer_load_dword v0, v1, s[0:3], 0 offen", "offen"), ("v_fma_f32 v0, v0", "takes 4 operands"),
 ])
 def test_what_has_no_model_is_named(written, instruction, named):
     result = written(FMA, instruction)
@@ -102,7 +105,6 @@ FAULTS = {
     "a negation moves without nsz": (function(HALVES, "fmul contract half %a, %b", "fneg contract half %t0",
                                               "fpext contract half %t1 to float", "fsub contract float %t2, %c"),
                                      "gfx906", FLUSH32, "fiji"),
-    "dot2 flushes": (dot(0, 1), "gfx906", {}, "gfx900"),
     "a half product stays in float": (function("half @(half %a, half %b, half %c)", "fmul half %a, %b",
                                                "fsub half %t0, %c"), "tahiti", {}, "fiji"),
 }
@@ -117,10 +119,57 @@ def test_faults_of_llvm_22_are_found_and_sound_code_is_proved(name):
 
 
 @compiles
-@pytest.mark.parametrize("lanes", [(0, 1), (1, 0)])
-def test_dot2_is_not_blamed_for_an_order_that_nobody_specifies(lanes):
-    (result,) = compiled(dot(*lanes), "gfx906", **FLUSH32)
-    assert result.verdict == "exact" and "dot2" in result.caveats[0]
+@pytest.mark.parametrize("options", [{}, FLUSH32])
+def test_a_verdict_that_depends_on_dot2_is_unknown(options):
+    (result,) = compiled(dot(0, 1), "gfx906", **options)
+    assert result.verdict == "unknown" and "dot2" in result.reason
+
+
+@compiles
+def test_a_verdict_that_depends_on_whether_mixlo_flushes_is_unknown():
+    (result,) = check(EXAMPLES / "compiler/faults/truncate-flush.ll", llc=True, mcpu="gfx900")
+    assert result.verdict == "unknown" and "hardware" in result.reason
+
+
+SIGNALLING = [("minnum", "gfx900", "exact"), ("minimumnum", "gfx900", "wrong"), ("minimumnum", "gfx1200", "exact")]
+
+
+@pytest.mark.parametrize(("op", "cpu", "verdict"), SIGNALLING)
+def test_min_heeds_a_signalling_nan_only_under_the_ieee_bit(written, op, cpu, verdict):
+    ir = function("float @(float %a, float %b)", f"call float @llvm.{op}.f32(float %a, float %b)")
+    mnemonic = "v_min_num_f32" if cpu == "gfx1200" else "v_min_f32"
+    assert written(ir, f"{mnemonic} v0, v0, v1", cpu=cpu).verdict == verdict
+
+
+def test_a_conversion_saturates(written):
+    ir = function("i32 @(float %a)", "call i32 @llvm.fptosi.sat.i32.f32(float %a)")
+    assert [written(ir, f"v_cvt_{kind}32_f32 v0, v0").verdict for kind in "iu"] == ["exact", "wrong"]
+
+
+GUARDED = """define void @f(ptr addrspace(1) %p, i32 %i, float %s) {
+  %at = getelementptr float, ptr addrspace(1) %p, i32 %i
+  %x = load float, ptr addrspace(1) %at
+  %positive = fcmp ogt float %x, 0.0
+  br i1 %positive, label %scale, label %done
+scale:
+  %y = call float @llvm.fma.f32(float %x, float %s, float 1.0)
+  store float %y, ptr addrspace(1) %at
+  br label %done
+done:
+  ret void
+}
+"""
+
+
+@compiles
+@pytest.mark.parametrize("cpu", ["gfx900", "gfx942", "gfx1100"])
+def test_memory_and_branches_are_checked_in_place(tmp_path, cpu):
+    assembly = embedded.compile_to_assembly(GUARDED, "amdgcn-amd-amdhsa", cpu)
+    verdicts = []
+    for text in (assembly, re.sub(r"(v_cmpx?)_lt_f32", r"\1_le_f32", assembly)):
+        (tmp_path / "f.s").write_text(text)
+        verdicts += [result.verdict for result in check(GUARDED, tmp_path / "f.s", mcpu=cpu)]
+    assert verdicts == ["exact", "wrong"]
 
 
 @compiles

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Unpack
+from typing import TypeGuard, Unpack
 
 from fmacontract.commands.check import baseline as baselines
 from fmacontract.ir.modes import ModeOptions, Modes
@@ -28,6 +28,7 @@ def check(source: files.Source | Iterable[files.Source], target: files.Source | 
 
     With `llc` or `llc_path`, or where `target` is assembly or an object file, judge that code against the IR. With
     `passes`, or where a source is a dump of them, judge what LLVM's optimiser changes; `bisect` names the pass.
+    A source of PTX is judged against the cubin that is `target`.
     `timeout` is in seconds for each function. `jobs` 0 is one process for each core.
     """
     if not timeout > 0:
@@ -56,6 +57,10 @@ def check(source: files.Source | Iterable[files.Source], target: files.Source | 
 
 def _judged(source: files.Source | Iterable[files.Source], target: files.Source | None, llc: bool,
             llc_path: str | None, options: ModeOptions, effort: Effort, sharing: Sharing) -> Report[Judgement]:
+    if target is not None and not (llc or llc_path) and _is_kernel(source):
+        from fmacontract.commands.check.kernels import check_kernels
+
+        return check_kernels(files.read(source), files.read(target), options, effort, sharing)
     if llc or llc_path or (target is not None and _is_machine_code(target)):
         if target is not None and (llc or llc_path):
             raise InputError("--llc compiles the target itself, so give only the source")
@@ -66,6 +71,10 @@ def _judged(source: files.Source | Iterable[files.Source], target: files.Source 
     from fmacontract.commands.check.modules import check_modules
 
     return check_modules(source, target, Modes(needs_cpu=False, **options), effort, sharing)
+
+
+def _is_kernel(source: files.Source | Iterable[files.Source]) -> TypeGuard[files.Source]:
+    return isinstance(source, str | os.PathLike) and os.fspath(source).endswith((".ptx", ".cubin"))
 
 
 def _is_machine_code(target: files.Source) -> bool:

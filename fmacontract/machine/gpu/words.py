@@ -20,9 +20,13 @@ from semantics.terms import Term, apply
 PAIR_WIDTH = 64
 ZERO = Bits.number(0, 32)
 _MAX_NESTED_CHOICES = 4
-_REGISTER_PARAMETER = re.compile(r"([A-Za-z]+)(\d+)(.*)")
+_REGISTER_PARAMETER = re.compile(r"([A-Za-z]+)\[(\d+):\d+\](.*)")
 
 _Key = tuple[Run, ...]
+
+
+def pair_cell(file: str, index: int) -> str:
+    return f"{file}[{index & ~1}:{index | 1}]"
 
 
 class _Choice(NamedTuple):
@@ -63,7 +67,7 @@ class Words:
         return choice.if_true if holds else choice.if_false
 
     def _words(self, file: str, index: int, count: int) -> list[Bits]:
-        return [self.machine.get(f"{file}{at & ~1}").cut(at % 2 * 32, 32) for at in range(index, index + count)]
+        return [self.machine.get(pair_cell(file, at)).cut(at % 2 * 32, 32) for at in range(index, index + count)]
 
     def set(self, file: str, index: int, bits: Bits) -> None:
         machine, predicate = self.machine, self.machine.predicate
@@ -73,7 +77,7 @@ class Words:
             bits = Bits.join(self.choose(Bits.of(predicate), part, self.get(file, index + step * at, step))
                              for at, part in enumerate(bits.split(32 * step)))
         for at, word in enumerate(bits.split(32), index):
-            cell = f"{file}{at & ~1}"
+            cell = pair_cell(file, at)
             machine.set(cell, machine.get(cell).put(at % 2 * 32, word))
         machine.predicate = predicate
 
@@ -186,7 +190,7 @@ class Words:
 
 
 def name_registers(function: Function, files: Mapping[str, str]) -> None:
-    """The frame calls an odd register the second word of the even one's cell. `files` has each file's full name."""
+    """Names a parameter after its first register, not its cell. `files` has what to call each file."""
     for parameter in function.parameters:
         found = _REGISTER_PARAMETER.fullmatch(parameter.name)
         if found and found[1] in files:

@@ -119,13 +119,13 @@ def _swap_lanes(lane: LiftedLane, operands: list[str]) -> None:
 
 
 def special_case(name: str, operands: list[str]) -> Handler | None:
-    """Those of the table's instructions that make half of an address."""
+    """Those of the table's instructions that make half of an address, from gfx9 on."""
     if name == "v_ashrrev_i32" and operands[1:2] == ["31"] and " " not in operands[-1]:
         return _sign_word
     has_carry = len(operands) > 3 and " " not in operands[-1] and "." not in "".join(operands)
-    if name in ("v_add_co_u32", "v_add_u32", "v_add_i32") and has_carry:
+    if name == "v_add_co_u32" and has_carry:
         return _add_low
-    return _add_high if name in ("v_addc_co_u32", "v_addc_u32", "v_add_co_ci_u32") and has_carry else None
+    return _add_high if name in ("v_addc_co_u32", "v_add_co_ci_u32") and has_carry else None
 
 
 KERNEL_INSTRUCTIONS: dict[str, Handler] = {

@@ -51,8 +51,8 @@ class Gcn(Architecture):
     def lane(self, machine: Machine) -> LiftedLane:
         if self.last_lane is None or self.last_lane.machine is not machine:
             self.last_lane, self._block = LiftedLane(machine, self.cpu, self.mode), -1
-        if self._block != machine.timeline[-1][0]:
-            self._block = machine.timeline[-1][0]
+        if self._block != machine.block:
+            self._block = machine.block
             self.last_lane.path.forget_readings()
             if not machine.strict:
                 self.last_lane.switch_on()

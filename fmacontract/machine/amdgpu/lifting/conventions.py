@@ -9,7 +9,7 @@ from fmacontract.machine.amdgpu.registers import Register
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.conventions import Convention, Passed, Prototype
 from fmacontract.machine.frame.state import Machine
-from fmacontract.machine.gpu.words import PAIR_WIDTH
+from fmacontract.machine.gpu.words import PAIR_WIDTH, pair_cell
 from fmacontract.machine.lifting import Unliftable
 from semantics.formats import BFLOAT, BOOL, FLOAT, HALF, Format, Integer, Type
 from semantics.terms import Term, apply
@@ -20,17 +20,20 @@ _LAST_ARGUMENT_VGPR = 31  # It carries the work-item ids, unless the function is
 # The scalar registers that carry implicit inputs, unless an attribute says that the function does not need them.
 _IMPLICIT_INPUTS = (("dispatch-ptr", 2), ("queue-ptr", 2), ("implicitarg-ptr", 2), ("dispatch-id", 2),
                     ("workgroup-id-x", 1), ("workgroup-id-y", 1), ("workgroup-id-z", 1), ("lds-kernel-id", 1))
-_SAVED_VECTORS = [f"v{index}" for index in range(40, 256, 2) if index // 8 % 2]
-_SAVED_SCALARS = [f"s{index}" for index in range(30, 106, 2) if index < 40 or index // 8 % 2 == 0 or index > 103]
-_SAVED_BY_GRAPHICS = [f"s{index}" for index in (*range(4, 34, 2), *range(64, 106, 2))]
+_SAVED_VECTORS = [pair_cell("v", index) for index in range(40, 256, 2) if index // 8 % 2]
+_SAVED_SCALARS = [pair_cell("s", index) for index in range(30, 106, 2)
+                  if index < 40 or index // 8 % 2 == 0 or index > 103]
+_SAVED_BY_GRAPHICS = [pair_cell("s", index) for index in (*range(4, 34, 2), *range(64, 106, 2))]
 
 
 class GcnConvention(Convention):
     def __init__(self, lane_of: Callable[[Machine], LiftedLane], name: str, attributes: Mapping[str, str]) -> None:
         self._lane_of, self._name, self._attributes = lane_of, name, attributes
+        self._saved: dict[str, int] = {}  # Without the registers that carry arguments.
+        self.saved = self._saved
         if name not in SHADERS:
             scalars = _SAVED_BY_GRAPHICS if name == "amdgpu_gfx" else _SAVED_SCALARS
-            self.saved = dict.fromkeys((*_SAVED_VECTORS, *scalars), PAIR_WIDTH)
+            self._saved |= dict.fromkeys((*_SAVED_VECTORS, *scalars), PAIR_WIDTH)
 
     def enter(self, machine: Machine, prototype: Prototype, arguments: Sequence[Bits]) -> None:
         lane = self._lane_of(machine)
@@ -47,6 +50,7 @@ class GcnConvention(Convention):
                     register = register or next(vectors, None)
                 if register:
                     lane.write(register, 0, word)
+                    self._saved.pop(pair_cell(register.file, register.first), None)
                 else:
                     machine.stack.write(stack_offset, word)
                     stack_offset += 4

@@ -17,7 +17,7 @@ from fmacontract.machine.frame import functions
 from fmacontract.machine.frame.conventions import Prototype
 from fmacontract.machine.gpu import threads
 from fmacontract.machine.gpu.editing import collapse, remove_unused, share_duplicates
-from fmacontract.machine.gpu.words import name_registers
+from fmacontract.machine.gpu.words import name_registers, pair_cell
 from fmacontract.machine.lifting import UnknownHardware
 from fmacontract.machine.listings import Listing
 from semantics.environment import Denormal, DenormalMode, Environment
@@ -57,7 +57,7 @@ def lift_for_audit(listing: Listing, triple: str) -> Function:
     environment = Environment() if modes is None else Environment(_mode(modes >> 2), _mode(modes))
     is_kernel = any(line.text.startswith("s_endpgm") for line in listing.lines)
     architecture = Gcn(cpu, HardwareMode(environment))
-    architecture.convention.float_results = ("v0",)
+    architecture.convention.float_results = (pair_cell("v", 0),)
     function = functions.lift(listing, architecture, Prototype(()) if is_kernel else None)
     function.attributes |= {DENORMAL: str(environment.denormal),
                             DENORMAL_F32: str(environment.denormal_f32 or environment.denormal)}

@@ -8,9 +8,11 @@ from fmacontract.machine.amdgpu.syntax import parse_integer
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.pointers import Pointer, addends
 from fmacontract.machine.gpu import threads
+from fmacontract.machine.gpu.words import pair_cell
 from fmacontract.machine.lifting import Unliftable
 
 STACK_POINTER = "s32"
+_POINTERS = pair_cell("s", 32)
 ACCESS = re.compile(r"(global|flat|scratch|buffer|s|ds)_(load|store|read|write)"
                     r"(2(?:st64)?|_2addr(?:_stride64)?)?_(\w+)")
 _SIZES = {"dword": 32, "dwordx2": 64, "dwordx3": 96, "dwordx4": 128, "dwordx8": 256, "dwordx16": 512, "b32": 32,
@@ -105,7 +107,7 @@ class MemoryInstruction:
     def _stack(self, operands: list[str]) -> tuple[int, Bits]:
         """A kernel's spills are at fixed offsets, and a function's are from the stack pointer."""
         machine, base = self.machine, operands[-1]
-        is_unmoved = machine.get(STACK_POINTER).cut(0, 32).runs == machine.at_entry(STACK_POINTER).cut(0, 32).runs
+        is_unmoved = machine.get(_POINTERS).cut(0, 32).runs == machine.at_entry(_POINTERS).cut(0, 32).runs
         is_fixed = is_unmoved if base == STACK_POINTER else not machine.strict and base in ("off", "0", "s33")
         if operands[0] != "off" or not is_fixed:
             raise Unliftable("no model for a place on the stack that is not fixed")

@@ -13,7 +13,7 @@ from fmacontract.machine.nvidia.arithmetic import DIRECTIONS, FLOAT_PREDICATES, 
 from fmacontract.machine.nvidia.flushing import ANY_NAN
 from fmacontract.machine.nvidia.ptx.operands import PtxOperands, members
 from semantics.flags import CONTRACT, Flags
-from semantics.formats import BOOL, DOUBLE, Format
+from semantics.formats import BOOL, Format
 from semantics.operations import OPERATIONS
 from semantics.terms import Term, apply, comparison
 
@@ -70,14 +70,12 @@ def _extreme(ptx: PtxOperands) -> None:
 
 
 def _sign(ptx: PtxOperands) -> None:
-    """Of a NaN, these give any NaN; but abs passes a double's on unchanged."""
+    """Of a NaN, these give any NaN: ptxas makes additions of them."""
     ptx.allow("ftz")
     results = []
     for (value,) in ptx.lanes(1):
         result = apply(f"f{ptx.opcode}", value)
-        if ptx.machine.strict and ptx.opcode == "abs" and value.type == DOUBLE:
-            result = apply("select", comparison("fcmp", "uno", value, value), value, result)
-        elif ptx.machine.strict:
+        if ptx.machine.strict:
             result = apply("canonicalize", result, flags=_flags(ptx) or ANY_NAN)
         results.append(result)
     ptx.give(*results)
