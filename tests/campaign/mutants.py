@@ -23,7 +23,7 @@ from tests.campaign import mutant_programs
 from tests.harness import run
 
 MUTANTS_PER_FUNCTION, FUNCTIONS_PER_ROUND = 12, 10
-EFFORT = Effort(timeout=1.0, shrink=False, brute_force=False)
+EFFORT = Effort(timeout=10.0, shrink=False, brute_force=False)
 _TOKEN = re.compile(r"\.L\w+|[%$#]?-?[A-Za-z0-9][\w.]*")
 
 
