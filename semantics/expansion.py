@@ -1,16 +1,20 @@
-"""Splits the operations that make a choice about a hidden intermediate value."""
+"""Splits operations that make a choice about a hidden value, and respells some as those that provers know best."""
 
 from collections.abc import Sequence
 
 from semantics.environment import SETTABLE_ROUNDINGS, Rounding
+from semantics.flags import POISONING
 from semantics.formats import Format, Integer
 from semantics.integers import as_signed
-from semantics.poison import is_poison
+from semantics.poison import is_poison, poison_if
 from semantics.terms import Term, apply, comparison, constant, transform
 
 # Marks, among the flags, for a hidden value.
 FUSABLE = "<fusable>"  # The product of an fmuladd: rounded as written, and its add may read it exactly.
 RECIPROCAL = "<reciprocal>"  # The 1/y of an arcp division: exact as written, and its multiply may read it rounded.
+
+_WHOLE_FIRST = {"lround": "round", "lrint": "rint"}
+_NARROWED = {("sitofp", "sext"): "sitofp", ("sitofp", "zext"): "uitofp", ("uitofp", "zext"): "uitofp"}
 
 ROUNDING_MODE = Integer(2)  # The type of an index into SETTABLE_ROUNDINGS.
 
@@ -55,6 +59,23 @@ def _normal_power(fmt: Format, exponent: Term) -> Term | None:
     return constant(fmt, fmt.one_bits + power * fmt.min_normal_bits)
 
 
+def _frozen(value: Term, label: str = "") -> Term:
+    return apply("select", is_poison(value), apply("arbitrary", value), value, label=label)
+
+
+def _nearest_integer(term: Term, operand: Term) -> Term:
+    """Out of range the result is any integer, but not poison."""
+    whole = Term(_WHOLE_FIRST[term.op], operand.type, (operand,), term.flags & POISONING, rounding=term.rounding)
+    return poison_if(is_poison(whole), _frozen(apply("fptosi", whole, to=term.type)), term.label)
+
+
+def _from_narrow_integer(term: Term, extended: Term) -> Term:
+    op = term.op
+    while (op, extended.op) in _NARROWED:
+        op, extended = _NARROWED[op, extended.op], extended.args[0]
+    return Term(op, term.type, (extended,), term.flags, label=term.label, rounding=term.rounding)
+
+
 def expand(roots: Sequence[Term], reciprocals: bool = True) -> tuple[Term, ...]:
     """Without `reciprocals`, the graph is fit only for evaluation as written."""
 
@@ -65,7 +86,11 @@ def expand(roots: Sequence[Term], reciprocals: bool = True) -> tuple[Term, ...]:
         if term.op == "ldexp" and (factor := _normal_power(term.format, args[1])):
             return Term("fmul", term.type, (args[0], factor), term.flags, label=term.label, rounding=term.rounding)
         if term.op == "freeze":
-            return apply("select", is_poison(args[0]), apply("arbitrary", args[0]), args[0], label=term.label)
+            return _frozen(args[0], term.label)
+        if term.op in _WHOLE_FIRST:
+            return _nearest_integer(term, args[0])
+        if (term.op, args and args[0].op) in _NARROWED:
+            return _from_narrow_integer(term, args[0])
         if reciprocals and term.op == "fdiv" and "arcp" in term.flags and not any(map(is_unit, args)):
             one = constant(term.type, term.format.one_bits)
             reciprocal = Term("fdiv", term.type, (one, args[1]), term.flags | {RECIPROCAL}, rounding=term.rounding)

@@ -83,23 +83,14 @@ class Roles:
 
     def _is_integer(self, leader: Item) -> bool:
         """A bitcast has an integer on one side: where nothing says which, on that of its result."""
-        if self._among(leader, self._integers):
-            return True
-        if self._among(leader, self._floats):
-            return False
-        for result, operand in self._casts:
-            if self._leader(result) is leader:
-                return not self._is_integer_by_use(operand)
-            if self._leader(operand) is leader:
-                return self._among(self._leader(result), self._floats)
-        return False
-
-    def _is_integer_by_use(self, node: Node) -> bool:
-        """For the operand of a bitcast: an integer operation uses it, or it is an earlier bitcast's integer."""
-        leader = self._leader(node)
-        return self._among(leader, self._integers) or any(
-            self._leader(result) is leader and not self._among(self._leader(operand), self._integers)
-            for result, operand in self._casts)
+        known = {self._leader(node): False for node in self._floats}
+        known |= {self._leader(node): True for node in self._integers}
+        waiting = [(self._leader(result), self._leader(operand)) for result, operand in self._casts]
+        while waiting:
+            result, operand = cast = next((cast for cast in waiting if not known.keys().isdisjoint(cast)), waiting[0])
+            known.setdefault(operand, not known.setdefault(result, not known.get(operand, False)))
+            waiting.remove(cast)
+        return known.get(leader, False)
 
     def _among(self, leader: Item, nodes: Iterable[Node]) -> bool:
         return any(self._leader(node) is leader for node in nodes)

@@ -70,18 +70,9 @@ def saturated(signed: bool, k: Kernel[Any], term: Term, a: Any) -> Any:
 
 
 def nearest_integer(direction: Rounding | None, k: Kernel[Any], term: Term, a: Any) -> Any:
-    """`lround`, or `lrint` without a direction. Out of range the result is unspecified, but not poison."""
+    """`lround`, or `lrint` without a direction. `semantics.expansion` frees the result where it is out of range."""
     assert isinstance(term.type, Integer)
-    whole = k.integral(a, direction or k.direction)
-    return k.select(k.unconvertible(whole, term.type, True), k.function(_OUT_OF_RANGE, term, whole),
-                    k.to_integer(whole, term.type, True))
-
-
-def _out_of_range(k: ExactKernel, term: Term, a: Number) -> int:
-    assert isinstance(term.type, Integer)
-    if k.unconvertible(a, term.type, True):
-        k.doubts.add("the result depends on an integer that is out of range")
-    return 0
+    return k.to_integer(k.integral(a, direction or k.direction), term.type, True)
 
 
 def _fixed_remainder(nearest: bool, k: Kernel[Any], term: Term, a: Any, b: Any) -> Fixed:
@@ -133,7 +124,6 @@ def _exponent(k: ExactKernel, term: Term, a: Number) -> int:
     return (a.binade() + 1) % (1 << term.type.width) if a.denominator else 0
 
 
-_OUT_OF_RANGE = Function("out_of_range", _out_of_range, lambda np, a: np.zeros(len(a)))
 TRUNCATED_REMAINDER = Function("frem", partial(_remainder, False), lambda np, a, b: np.fmod(a, b),
                                (Symmetry.ODD, Symmetry.EVEN), partial(_fixed_remainder, False),
                                negative=first_is_negative, facts=_below_divisor, within_operands=True)
