@@ -10,6 +10,7 @@ _RESULT_ADDRESS = "x8"
 
 class ArmConvention(Convention):
     link_register = LINK
+    passes_arrays = True
     float_arguments = tuple(f"v{number}" for number in range(_ARGUMENT_REGISTERS))
     integer_arguments = tuple(f"x{number}" for number in range(_ARGUMENT_REGISTERS + 1))
     float_results = float_arguments[:4]
@@ -36,6 +37,8 @@ class ArmConvention(Convention):
                 placement.append([Slot(passed.width, _RESULT_ADDRESS)])
                 continue
             bank, slots = _bank(passed), []
+            if passed.type.is_aggregate and used[bank] + passed.type.length > _ARGUMENT_REGISTERS:
+                raise Unliftable(f"no model for passing {passed.type} on the stack")
             for slot in _parts(passed, is_result):
                 if used[bank] < _ARGUMENT_REGISTERS:
                     slots.append(slot._replace(register=f"{bank}{used[bank]}"))
@@ -59,7 +62,7 @@ class ArmConvention(Convention):
 def _bank(passed: Passed) -> str:
     type_, width = passed.type, passed.width
     fills_registers = width >= 64 and width.bit_count() == 1 and type_.is_vector and type_.element.width >= 8
-    if fills_registers or (type_.is_float and width <= 128):
+    if fills_registers or type_.is_aggregate or (type_.is_float and width <= 128):
         return "v"
     if type_.is_vector or width > 64:
         raise Unliftable(f"no model for passing {type_}")
@@ -67,6 +70,8 @@ def _bank(passed: Passed) -> str:
 
 
 def _parts(passed: Passed, is_result: bool) -> list[Slot]:
+    if passed.type.is_aggregate:
+        return [Slot(passed.width // passed.type.length)] * passed.type.length
     if passed.width > 128:
         return [Slot(128)] * (passed.width // 128)
     if passed.extension and passed.width < 32:

@@ -12,31 +12,35 @@ from fmacontract.machine.frame.pointers import Pointer, number_of, pointer_to
 from fmacontract.machine.frame.stack import WORD
 from fmacontract.machine.frame.state import Cell, Machine
 from fmacontract.machine.lifting import Unliftable
-from semantics.formats import BOOL, DOUBLE, Integer
+from semantics.formats import BOOL, DOUBLE, Integer, Type
 from semantics.terms import Term, apply
 
 
 def as_term(bits: Bits, type_: ValueType) -> Term:
-    """A value that is passed, as one term. A vector's lanes are the operands of a `vector` term."""
+    """A value that is passed, as one term. A vector's or an array's lanes are the operands of a `vector` term."""
     if type_.is_pointer:
         return pointer_to(integers.term_of(bits), type_.address_space)
-    if type_.is_vector:
-        return Term("vector", type_.element, tuple(bits.lanes(type_.element)), detail=type_)
+    if type_.is_vector or type_.is_aggregate:
+        return Term("vector", _lane_type(type_), tuple(bits.lanes(_lane_type(type_))), detail=type_)
     return bits.read(type_.element)
+
+
+def _lane_type(type_: ValueType) -> Type:
+    return type_.member(0).element if type_.is_aggregate else type_.element
 
 
 def received(op: str, passed: Passed, args: tuple[Term, ...], detail: object) -> Term:
     """A term for a parameter or a call's result. That of a vector has the type of a lane."""
     type_ = passed.type
-    return Term(op, Pointer(passed.width, type_.address_space) if type_.is_pointer else type_.element, args,
+    return Term(op, Pointer(passed.width, type_.address_space) if type_.is_pointer else _lane_type(type_), args,
                 detail=detail)
 
 
 def as_bits(term: Term, type_: ValueType) -> Bits:
     if type_.is_pointer:
         return Bits.of(number_of(term))
-    if type_.is_vector:
-        return Bits.of(*(Term("lane", term.type, (term,), detail=lane) for lane in range(type_.lanes)))
+    if type_.is_vector or type_.is_aggregate:
+        return Bits.of(*(Term("lane", term.type, (term,), detail=lane) for lane in range(type_.length or type_.lanes)))
     return Bits.of(term)
 
 

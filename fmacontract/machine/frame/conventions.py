@@ -64,6 +64,7 @@ class Convention:
     pushed = 0  # The bytes that a call pushes.
     red_zone = 0  # The bytes below the stack pointer that only a call spoils.
     home_space = 0  # The bytes above the return address that belong to the callee, even with no argument there.
+    passes_arrays = False  # Of floats, as C's complex numbers and small structures are on AArch64.
     stack_alignment = 16  # At a call.
     # For calls and returns without a prototype, where an audit has to guess.
     float_arguments: Sequence[str] = ()

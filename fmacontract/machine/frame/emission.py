@@ -8,7 +8,7 @@ from fmacontract.ir.attributes import ANY_EFFECTS, NO_EFFECTS, Qualifiers
 from fmacontract.ir.bits import UNDEFINED
 from fmacontract.ir.model import POISON, Block, Constant, Function, GlobalAddress, Instruction, Parameter, Value
 from fmacontract.ir.names import spelled
-from fmacontract.ir.types import VOID, ValueType, pointer_type, value_type
+from fmacontract.ir.types import VOID, TypeKind, ValueType, pointer_type, value_type
 from fmacontract.ir.untyped import Part, Untyped
 from fmacontract.machine.frame.blocks import CodeBlock
 from fmacontract.machine.frame.guesses import Handover, settle
@@ -251,15 +251,25 @@ class Emitter:
         return self._guarded(term.args[arity:], lambda: self._add(call))
 
     def _lane(self, term: Term) -> Value:
-        return self._add(Instruction("", "extractelement", _ir_type(term.type), self._operands(term.args),
-                                     detail=term.detail))
+        whole = self._operands(term.args)
+        if whole[0].type.is_aggregate:
+            return self._add(ir.Rearrangement("extractvalue", _ir_type(term.type), whole, detail=(term.detail,)))
+        return self._add(Instruction("", "extractelement", _ir_type(term.type), whole, detail=term.detail))
 
     def _vector(self, term: Term) -> Value:
         type_: ValueType = term.detail
+        if type_.is_aggregate:
+            return self._aggregate(type_, self._operands(term.args))
         vector: Value = Constant(type_, (POISON,) * type_.lanes)
         for lane, value in enumerate(self._operands(term.args)):
             vector = self._add(Instruction("", "insertelement", type_, [vector, value], detail=lane))
         return vector
+
+    def _aggregate(self, type_: ValueType, members: list[Value]) -> Value:
+        whole: Value = Constant(type_, (POISON,))
+        for index, value in enumerate(members):
+            whole = self._add(ir.Rearrangement("insertvalue", type_, [whole, value], detail=(index,)))
+        return whole
 
     def _close(self, code: CodeBlock, departure: Departure) -> None:
         targets, operands = [self.first[other.index] for other in code.successors], self._operands(departure.operands)
@@ -278,9 +288,6 @@ class Emitter:
 
     def _result(self, values: list[Value]) -> Value | None:
         type_ = self.function.return_type
-        if type_.is_aggregate:
-            structure: Value = Constant(type_, (POISON,))
-            for index, value in enumerate(values):
-                structure = self._add(ir.Rearrangement("insertvalue", type_, [structure, value], detail=(index,)))
-            return structure
+        if type_.kind is TypeKind.STRUCT:
+            return self._aggregate(type_, values)
         return values[0] if values else None

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from fmacontract.ir.attributes import DENORMAL, DENORMAL_F32, NO_ATTRIBUTES, ValueAttributes
-from fmacontract.ir.instructions import Call
+from fmacontract.ir.instructions import Call, Load, Phi
 from fmacontract.ir.layout import Layout
-from fmacontract.ir.model import Function, Global, GlobalAddress, Instruction, Module, Origin, Parameter
+from fmacontract.ir.model import Function, Global, GlobalAddress, Instruction, Module, Origin, Parameter, Value
 from fmacontract.ir.names import spelled
 from fmacontract.ir.places import Place
 from fmacontract.ir.types import VOID, TypeKind, ValueType, struct_type
@@ -85,11 +85,38 @@ def lift_like(source: Function, listing: Listing, architecture: Architecture) ->
             results = _results(call.type, call.qualifiers.result, architecture, own.layout)
             callees[call.callee] = Callee(call.callee, Prototype(parameters, results, call.convention), model=call)
     _fill(function, listing, architecture, prototype_of(source, architecture), True, callees)
+    pools = {}
     for name in sorted(_symbols(function)):
-        if name not in own.symbols:
+        if name in own.symbols:
+            _check_table(own.symbols[name], listing)
+        elif name in listing.data and _is_only_chosen_from(function, name, len(listing.data[name])):
+            pools[name] = Global(name, len(listing.data[name]), is_constant=True, data=listing.data[name])
+        else:
             raise Unliftable(f"no model for '{name}', which the IR does not have")
-        _check_table(own.symbols[name], listing)
+    if pools:
+        module.symbols = {**own.symbols, **pools}
     return function
+
+
+def _is_only_chosen_from(function: Function, pool: str, size: int) -> bool:
+    """Whether addresses in a pool only pass through phis and selects into loads that stay within it.
+
+    That is how a choice between two constants is compiled. Any other use could tell the pool from the IR's own data.
+    """
+    reaching = [(user, operand.offset) for user in function.instructions() for operand in user.operands
+                if isinstance(operand, GlobalAddress) and operand.symbol == pool]
+    seen: set[tuple[Value, int]] = set()
+    while reaching:
+        user, offset = reaching.pop()
+        if isinstance(user, Load):
+            if not 0 <= offset <= size - function.module.layout.stored_size(user.type):
+                return False
+        elif not isinstance(user, Phi) and user.op != "select":
+            return False
+        elif (user, offset) not in seen:
+            seen.add((user, offset))
+            reaching += [(following, offset) for following in user.users]
+    return True
 
 
 def _check_table(table: Global, listing: Listing) -> None:
@@ -123,6 +150,10 @@ def _passed(type_: ValueType, attributes: ValueAttributes, architecture: Archite
     if type_.is_pointer:
         width = layout.pointer_width(type_.address_space) if type_.address_space else architecture.pointer_width
         return Passed(type_, width, attributes.passing)
+    if architecture.convention.passes_arrays and type_.kind is TypeKind.ARRAY and type_.length:
+        member = type_.member(0)
+        if member.is_float and not member.is_vector:
+            return Passed(type_, member.element.width * type_.length)
     if not type_.is_number or type_.scalable:
         raise Unliftable(f"no model for passing {type_}")
     return Passed(type_, type_.element.width * type_.lanes, attributes.passing)
