@@ -78,13 +78,13 @@ def _is_kernel(source: files.Source | Iterable[files.Source]) -> TypeGuard[files
 
 
 def _is_machine_code(target: files.Source) -> bool:
-    """Assembly goes by its suffix, and a binary by its first bytes."""
+    """By its suffix where that is a usual one, and otherwise by its contents."""
     name = os.fspath(target)
     if name.endswith((*ASSEMBLY_SUFFIXES, ".ll", ".bc")) or not os.path.isfile(name):
         return name.endswith(ASSEMBLY_SUFFIXES)
-    from fmacontract.machine.objects.containers import is_binary
+    from fmacontract.machine.objects.reading import is_machine_code
 
-    return is_binary(files.read(target).data)
+    return is_machine_code(files.read(target))
 
 
 def _folder(path: str | os.PathLike[str] | None) -> Path | None:

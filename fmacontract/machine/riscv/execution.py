@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import pairwise
 
 from fmacontract.ir.bits import Bits, choose
 from fmacontract.machine.dispatch import InstructionSet
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.lifting import Unliftable
-from fmacontract.machine.listings import Line
+from fmacontract.machine.listings import Line, Listing
 from fmacontract.machine.symbol_halves import completed
 from semantics.formats import Format
 from semantics.terms import Term
@@ -53,14 +54,21 @@ def boxed(bits: Bits) -> Bits:
     return bits if bits.width == XLEN else Bits.join([bits, Bits.number(-1, XLEN - bits.width)])
 
 
-def high_key(line: Line) -> str:
-    """Names what an auipc gives, which depends on where it stands."""
-    return f"{parsed(line.text)[1][-1]} at {line.where}"
+class UpperHalves:
+    """What an auipc gives depends on where it stands, so the second half of an address names it by its label."""
+
+    def __init__(self, listing: Listing) -> None:
+        self.lines = {label.text[:-1]: line for label, line in pairwise(listing.lines)
+                      if line.text.startswith("auipc") and label.text[-1] == ":"}
+        self._labels = {id(line): label for label, line in self.lines.items()}  # Two may be equal, on one line.
+
+    def key(self, line: Line) -> str:
+        return f"the address at {self._labels.get(id(line), line.where)}"
 
 
 class RiscVExecution:
-    def __init__(self, machine: Machine, line: Line, labelled: Mapping[str, Line]) -> None:
-        self.machine, self.line, self._labelled = machine, line, labelled
+    def __init__(self, machine: Machine, line: Line, halves: UpperHalves) -> None:
+        self.machine, self.line, self.halves = machine, line, halves
         self.mnemonic, operands = parsed(line.text)
         self.operands = list(operands)
 
@@ -119,11 +127,11 @@ class RiscVExecution:
             return None
         if lower[1] == "lo":
             return completed(self.machine, upper, f"%hi({lower[2]})", lower[2]), False
-        line = self._labelled.get(lower[2])
+        line = self.halves.lines.get(lower[2])
         high = re.fullmatch(r"auipc \w+, ?%(got_)?pcrel_hi\((.+)\)", line.text) if line else None
         if line is None or high is None:
             raise Unliftable(f"no model for the address that {lower[2]} begins")
-        return completed(self.machine, upper, high_key(line), high[2]), bool(high[1])
+        return completed(self.machine, upper, self.halves.key(line), high[2]), bool(high[1])
 
     def addressed(self, operand: str) -> tuple[Bits, bool] | None:
         """Of `offset(base)`, as `lower_half` gives it."""

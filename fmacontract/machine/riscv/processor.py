@@ -1,7 +1,6 @@
 """RISC-V as the frame sees it: control flow, and what an instruction without a model may write."""
 
 import re
-from itertools import pairwise
 
 from fmacontract.machine.frame.architecture import Architecture, Flow
 from fmacontract.machine.frame.state import Machine
@@ -15,6 +14,7 @@ from fmacontract.machine.riscv.execution import (
     INTEGER_REGISTERS,
     XLEN,
     RiscVExecution,
+    UpperHalves,
     handles,
     parsed,
 )
@@ -32,9 +32,7 @@ class RiscV(Architecture):
 
     def __init__(self, listing: Listing, float_width: int = XLEN) -> None:
         self.convention = RiscVConvention(float_width)
-        # The second half of an address names the first by its label.
-        self._labelled = {label.text[:-1]: line for label, line in pairwise(listing.lines)
-                          if line.text.startswith("auipc") and label.text[-1] == ":"}
+        self._halves = UpperHalves(listing)
 
     def register_width(self, register: str) -> int:
         return XLEN
@@ -48,7 +46,7 @@ class RiscV(Architecture):
         return flow, re.sub("@plt$", "", operands.rpartition(",")[2].strip()) if names_a_label else None
 
     def execute(self, machine: Machine, line: Line) -> None:
-        step = RiscVExecution(machine, line, self._labelled)
+        step = RiscVExecution(machine, line, self._halves)
         handler, groups = INSTRUCTIONS.find(step.mnemonic)
         handler(step, *groups)
 

@@ -3,7 +3,7 @@
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.integer_operations import extended
 from fmacontract.machine.lifting import Unliftable
-from fmacontract.machine.riscv.execution import XLEN, RiscVExecution, handles, high_key
+from fmacontract.machine.riscv.execution import XLEN, RiscVExecution, handles
 from fmacontract.machine.symbol_halves import check_one_variable, symbol_address, upper_half
 
 _SIZES = {"b": 8, "h": 16, "w": 32, "d": 64}
@@ -18,7 +18,7 @@ def _load_upper(step: RiscVExecution) -> None:
 
 @handles("auipc")
 def _upper_from_here(step: RiscVExecution) -> None:
-    step.write(upper_half(step.machine, high_key(step.line)))
+    step.write(upper_half(step.machine, step.halves.key(step.line)))
 
 
 @handles("l[lg]?a")
