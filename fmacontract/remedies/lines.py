@@ -31,7 +31,7 @@ class Edit(NamedTuple):
     text: str
 
 
-class Changes(NamedTuple):
+class SumEdits(NamedTuple):
     edits: list[Edit]
     calls: list[Item]  # The names of macros that may need edits of their own.
 
@@ -49,21 +49,21 @@ class LineEditor:
     def macro_calls(self) -> list[tuple[Item, Bracketed | None]]:
         return list(self._macro_calls(self.program.root, self._operands))
 
-    def line_changes(self, line: int, care: Care) -> Changes:
+    def line_changes(self, line: int, care: Care) -> SumEdits:
         start, end = self._extent(line, care)
         # A compiler gives everything in a macro's arguments the line of the macro's name.
         end = max([end, *(call.end for name, call in self.macro_calls if call and start <= name.start < end)])
         additions = [addition for addition in self._additions if start <= addition.operator.start < end]
         calls = [name for name, call in self.macro_calls if start <= name.start < end and not self.regroups(name, call)]
-        return Changes(list(self._edits(additions, self._operands, self.program.source.text, care)), calls)
+        return SumEdits(list(self._edits(additions, self._operands, self.program.source.text, care)), calls)
 
-    def macro_changes(self, macro: Macro, care: Care) -> Changes:
+    def macro_changes(self, macro: Macro, care: Care) -> SumEdits:
         root = nested(macro.body)
         operands = Operands(self.program, root, macro)
         edits = self._edits(self.program.grammar.additions(root), operands, macro.source.text, care)
         calls = [name for name, call in self._macro_calls(root, operands)
                  if name.text not in (macro.parameters or ()) and not self.regroups(name, call)]
-        return Changes(list(edits), calls)
+        return SumEdits(list(edits), calls)
 
     def regroups(self, name: Item, call: Bracketed | None) -> bool:
         """Whether parentheses in this macro could change the meaning of an argument given here, as with `a + b`."""

@@ -12,7 +12,7 @@ from fmacontract.frontends.c.sources import Sources, is_system_file, own_part
 from fmacontract.ir.places import Place
 from fmacontract.remedies.advice import remedy_for
 from fmacontract.remedies.recompiling import Recompiler, include_folders, source_line
-from fmacontract.remedies.rewriting import Rewriter, Rewritten, SourceLine
+from fmacontract.remedies.rewriting import FileLine, Rewritten, SourceRewriter
 from fmacontract.remedies.widening import GrowingPatch
 from fmacontract.report.text import counted
 from fmacontract.toolchain.builds import DATABASE, Compilation
@@ -30,14 +30,14 @@ class SourcePatch(NamedTuple):
 def make_patch(places: Iterable[Place], compilations: Sequence[Compilation] | None = ()) -> SourcePatch:
     """`compilations` are the build's commands, where they are known. None says that there is no time to compile."""
     sources = Sources(include_folders(compilations or ()))
-    obstacles: dict[str, set[SourceLine]] = defaultdict(set)
+    obstacles: dict[str, set[FileLine]] = defaultdict(set)
     for line in sorted({source_line(own_part(place)) for place in places}):
         obstacles[_obstacle(line, sources)].add(line)
     wanted = obstacles.pop("", set())
     notes = [f"no patch for {_listed(lines)}. {obstacle}" for obstacle, lines in obstacles.items()]
     if not wanted:
         return SourcePatch("", tuple(notes))
-    patch = GrowingPatch(wanted, Rewriter(sources), lambda line: not _obstacle(line, sources))
+    patch = GrowingPatch(wanted, SourceRewriter(sources), lambda line: not _obstacle(line, sources))
     notes += _verify(patch, compilations, sources)
     rewriting = patch.rewriting
     if added := patch.cares.keys() - wanted - set(rewriting.untouched):
@@ -51,7 +51,7 @@ def make_patch(places: Iterable[Place], compilations: Sequence[Compilation] | No
     return SourcePatch(diff, tuple(notes))
 
 
-def _obstacle(line: SourceLine, sources: Sources) -> str:
+def _obstacle(line: FileLine, sources: Sources) -> str:
     if remedy := remedy_for(line.path):
         return remedy
     if is_system_file(line.path):
@@ -85,7 +85,7 @@ def _verify(patch: GrowingPatch, compilations: Sequence[Compilation] | None, sou
     return notes
 
 
-def _unverified(patch: GrowingPatch, why: str, among: set[SourceLine] | None = None) -> list[str]:
+def _unverified(patch: GrowingPatch, why: str, among: set[FileLine] | None = None) -> list[str]:
     """With no compiler to ask, a line that has no sum is followed back through the source."""
     untouched = {line for line in patch.rewriting.untouched if among is None or line in among}
     untouched -= patch.follow_sources(untouched)
@@ -95,7 +95,7 @@ def _unverified(patch: GrowingPatch, why: str, among: set[SourceLine] | None = N
     return notes
 
 
-def _listed(lines: Collection[SourceLine]) -> str:
+def _listed(lines: Collection[FileLine]) -> str:
     more = f" and {len(lines) - _LINES_NAMED} more" if len(lines) > _LINES_NAMED else ""
     return ", ".join(map(str, sorted(lines)[:_LINES_NAMED])) + more
 

@@ -13,7 +13,7 @@ from fmacontract.frontends.c.written import WrittenFmas
 from fmacontract.ir.places import Location, Place
 from fmacontract.machine.objects.containers import read_binaries
 from fmacontract.machine.objects.fused import fused_instructions
-from fmacontract.remedies.rewriting import Rewritten, SourceLine
+from fmacontract.remedies.rewriting import FileLine, Rewritten
 from fmacontract.support.files import Document
 from fmacontract.support.mirror import Mirror
 from fmacontract.toolchain.builds import Compilation
@@ -28,17 +28,17 @@ _NO_MOTION = ("-mllvm", "-disable-machine-sink", "-mllvm", "-disable-machine-lic
 class Contraction(NamedTuple):
     """Numbered as the lines are before the patch."""
 
-    line: SourceLine
+    line: FileLine
     column: int
-    callers: tuple[SourceLine, ...]
+    callers: tuple[FileLine, ...]
     compilation: Compilation
     symbol: str
 
 
-def source_line(place: Place) -> SourceLine:
+def source_line(place: Place) -> FileLine:
     """A place on line 0 stands for the code without a line in the function whose symbol is `place.function`."""
     line = place.location.line
-    return SourceLine(path_of(place.location, place.directory).resolve(), line, "" if line else place.function)
+    return FileLine(path_of(place.location, place.directory).resolve(), line, "" if line else place.function)
 
 
 def include_folders(compilations: Iterable[Compilation]) -> Iterator[Path]:
@@ -115,15 +115,15 @@ class _ObjectReader(NamedTuple):
             for instruction in fused_instructions(binary):
                 place, symbol = binary.place(instruction.address), instruction.routine.name
                 if place is None:
-                    yield Contraction(SourceLine(compilation.source.resolve(), 0, symbol), 0, (), compilation, symbol)
+                    yield Contraction(FileLine(compilation.source.resolve(), 0, symbol), 0, (), compilation, symbol)
                 elif not self.written.reason(place):
                     own = own_part(place)
                     line, *callers = (self._before_patch(at, own.directory) for at in (own.location, *own.inlined_at))
                     yield Contraction(line, own.location.column, tuple(callers), compilation, symbol)
 
-    def _before_patch(self, location: Location, directory: str) -> SourceLine:
+    def _before_patch(self, location: Location, directory: str) -> FileLine:
         path = self.mirror.original(path_of(location, directory)).resolve()
-        return SourceLine(path, self.files[path].old_line(location.line) if path in self.files else location.line)
+        return FileLine(path, self.files[path].old_line(location.line) if path in self.files else location.line)
 
 
 def _in_mirror(compilation: Compilation, mirror: Mirror) -> Compilation:

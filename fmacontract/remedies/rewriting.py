@@ -13,14 +13,14 @@ from fmacontract.frontends.c.sources import Sources, shown_path
 from fmacontract.frontends.c.tokens import Macro, SourceText
 from fmacontract.machine.listings import demangled
 from fmacontract.remedies import barrier
-from fmacontract.remedies.lines import Care, Changes, Edit, LineEditor
+from fmacontract.remedies.lines import Care, Edit, LineEditor, SumEdits
 from fmacontract.toolchain.builds import CXX, C
 
 _COPY_SUFFIX = "_UNFUSED"
 _MANY_USES = 20
 
 
-class SourceLine(NamedTuple):
+class FileLine(NamedTuple):
     path: Path  # Absolute, with links resolved.
     number: int  # 0 for code that the compiler moved or merged, and gave no line.
     symbol: str = ""  # The function, for such code only.
@@ -43,16 +43,16 @@ class Rewritten(NamedTuple):
 
 class Rewriting(NamedTuple):
     files: dict[Path, Rewritten]
-    untouched: list[SourceLine]  # Lines for which no edit was found.
+    untouched: list[FileLine]  # Lines for which no edit was found.
     shared_macros: list[str]  # Changed where they stand, though other lines use them too.
 
 
-class Rewriter:
+class SourceRewriter:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
         self._editors: dict[SourceText, LineEditor] = {}
 
-    def rewrite(self, lines: Mapping[SourceLine, Care]) -> Rewriting:
+    def rewrite(self, lines: Mapping[FileLine, Care]) -> Rewriting:
         """Each line's file must be readable."""
         plan = _Plan()
         untouched = [line for line, care in sorted(lines.items()) if not self._add_line(plan, line, care)]
@@ -62,13 +62,13 @@ class Rewriter:
         files = {Path(source.name): _rewritten(source, found, is_nested) for source, found in edits.items() if found}
         return Rewriting(files, untouched, shared)
 
-    def lines_behind(self, line: SourceLine, known: Collection[SourceLine]) -> set[SourceLine]:
+    def lines_behind(self, line: FileLine, known: Collection[FileLine]) -> set[FileLine]:
         """The nearest lines with a sum to edit, outside `known`, whose values reach `line`."""
         found, seen, pending = set(), {line}, [line]
         while pending:
             current = pending.pop()
             for source, number in feeding_lines(self._editor_of(current).program, current.number):
-                earlier = SourceLine(Path(source.name), number)
+                earlier = FileLine(Path(source.name), number)
                 if earlier not in seen:
                     seen.add(earlier)
                     if earlier not in known and self._editor(source).line_changes(number, Care.PRODUCTS).edits:
@@ -77,7 +77,7 @@ class Rewriter:
                         pending.append(earlier)
         return found
 
-    def _editor_of(self, line: SourceLine) -> LineEditor:
+    def _editor_of(self, line: FileLine) -> LineEditor:
         source = self._sources.read(line.path)
         assert source is not None
         return self._editor(source)
@@ -87,7 +87,7 @@ class Rewriter:
             self._editors[source] = LineEditor(CProgram(source, self._sources))
         return self._editors[source]
 
-    def _add_line(self, plan: "_Plan", line: SourceLine, least: Care) -> bool:
+    def _add_line(self, plan: "_Plan", line: FileLine, least: Care) -> bool:
         editor = self._editor_of(line)
         for care in list(Care)[least:]:
             changes = editor.line_changes(line.number, care)
@@ -97,7 +97,7 @@ class Rewriter:
                 return True
         return False
 
-    def _macros_changed_in_place(self, plan: "_Plan", lines: Iterable[SourceLine]) -> tuple[set[str], list[str]]:
+    def _macros_changed_in_place(self, plan: "_Plan", lines: Iterable[FileLine]) -> tuple[set[str], list[str]]:
         """Those that no other line uses, and all of a file that copies would bury. Gives the latter apart too."""
         in_place = {macro.name.text for macro in plan.macros if macro.name.text.upper().endswith(_COPY_SUFFIX)}
         shared: list[str] = []
@@ -121,10 +121,10 @@ class Rewriter:
         return in_place, shared
 
 
-def _macros_to_change(editor: LineEditor, calls: list[Item], care: Care) -> dict[Macro, Changes]:
+def _macros_to_change(editor: LineEditor, calls: list[Item], care: Care) -> dict[Macro, SumEdits]:
     """Every definition of each name that, itself or through other macros, needs an edit."""
     definitions = editor.program.macros
-    reached: dict[Macro, Changes] = {}
+    reached: dict[Macro, SumEdits] = {}
     pending = [name.text for name in calls]
     while pending:
         for macro in definitions[pending.pop()]:
@@ -140,14 +140,14 @@ def _macros_to_change(editor: LineEditor, calls: list[Item], care: Care) -> dict
 
 class _Plan:
     def __init__(self) -> None:
-        self.code: dict[SourceText, list[Changes]] = defaultdict(list)
-        self.macros: dict[Macro, list[Changes]] = defaultdict(list)
+        self.code: dict[SourceText, list[SumEdits]] = defaultdict(list)
+        self.macros: dict[Macro, list[SumEdits]] = defaultdict(list)
 
-    def add(self, source: SourceText, changes: Changes, macros: Mapping[Macro, Changes]) -> None:
+    def add(self, source: SourceText, changes: SumEdits, macros: Mapping[Macro, SumEdits]) -> None:
         names = {macro.name.text for macro in macros}
-        self.code[source].append(Changes(changes.edits, [name for name in changes.calls if name.text in names]))
+        self.code[source].append(SumEdits(changes.edits, [name for name in changes.calls if name.text in names]))
         for macro, inner in macros.items():
-            self.macros[macro].append(Changes(inner.edits, [name for name in inner.calls if name.text in names]))
+            self.macros[macro].append(SumEdits(inner.edits, [name for name in inner.calls if name.text in names]))
 
     def all_edits(self, in_place: set[str]) -> dict[SourceText, list[Edit]]:
         edits: dict[SourceText, list[Edit]] = defaultdict(list)
@@ -170,7 +170,7 @@ class _Plan:
         return Edit(macro.end, 0, macro.end, text)
 
 
-def _merged(changes: list[Changes], in_place: set[str]) -> list[Edit]:
+def _merged(changes: list[SumEdits], in_place: set[str]) -> list[Edit]:
     """Two lines may ask for the same edit."""
     renamings = {_renaming(name) for change in changes for name in change.calls if name.text not in in_place}
     return [*{edit for change in changes for edit in change.edits}, *renamings]

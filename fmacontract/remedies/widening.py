@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from fmacontract.remedies.lines import Care
 from fmacontract.remedies.recompiling import Contraction, Recompiler
-from fmacontract.remedies.rewriting import Rewriter, SourceLine
+from fmacontract.remedies.rewriting import FileLine, SourceRewriter
 from fmacontract.toolchain.builds import Compilation
 
 _MOST_ROUNDS = 8
@@ -18,19 +18,20 @@ class GrowingPatch:
     compiler may also give an instruction its caller's line, or none.
     """
 
-    def __init__(self, lines: Iterable[SourceLine], rewriter: Rewriter, can_edit: Callable[[SourceLine], bool]) -> None:
+    def __init__(self, lines: Iterable[FileLine], rewriter: SourceRewriter,
+                 can_edit: Callable[[FileLine], bool]) -> None:
         self._rewriter, self._can_edit = rewriter, can_edit
         self.cares = dict.fromkeys(lines, Care.PRODUCTS)
         self.rewriting = rewriter.rewrite(self.cares)
 
-    def follow_sources(self, lines: Iterable[SourceLine]) -> set[SourceLine]:
+    def follow_sources(self, lines: Iterable[FileLine]) -> set[FileLine]:
         """Adds the sums that feed `lines`, and gives those of `lines` that had any."""
         behind = {line: self._rewriter.lines_behind(line, self.cares) for line in lines}
         self._add(line for found in behind.values() for line in found)
         return {line for line, found in behind.items() if found}
 
     def settle(self, recompiler: Recompiler,
-               compilations: Sequence[Compilation]) -> tuple[set[SourceLine], set[SourceLine]]:
+               compilations: Sequence[Compilation]) -> tuple[set[FileLine], set[FileLine]]:
         """The lines that are fused without the patch, and with it."""
         before = recompiler.contractions(compilations, {})
         after = recompiler.contractions(compilations, self.rewriting.files)
@@ -60,7 +61,7 @@ class GrowingPatch:
             self.follow_sources(lines)
         return self.rewriting.files != previous
 
-    def _add(self, lines: Iterable[SourceLine]) -> None:
+    def _add(self, lines: Iterable[FileLine]) -> None:
         if added := set(filter(self._can_edit, set(lines) - self.cares.keys())):
             self.cares |= dict.fromkeys(added, Care.PRODUCTS)
             self.rewriting = self._rewriter.rewrite(self.cares)

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from fmacontract.commands.blame.inquiry import Inquiry
+from fmacontract.commands.blame.investigation import Investigation
 from fmacontract.commands.blame.results import Blame, BlamedLine, Conclusion
-from fmacontract.commands.blame.runs import Runner, RunSettings
+from fmacontract.commands.blame.runs import CommandRunner, RunSettings
 from fmacontract.commands.blame.suspects import FusedSite, Suspects
 from fmacontract.frontends.c.sources import Sources, path_of, shown_path
 from fmacontract.ir.names import on_one_line
@@ -45,12 +45,12 @@ def blame(command: str | Sequence[files.Source], *, binaries: files.Source | Ite
     compilations, notes = _compilations(compile_commands, named or settings.command[:1])
     suspects = Suspects(Sources(include_folders(compilations)), include_written)
     suspects.gather(settings.command[0], named)
-    inquiry = Inquiry(suspects, settings.jobs)
+    investigation = Investigation(suspects, settings.jobs)
     with _progress(progress) as show:
-        conclusion, summary, runs = _conclude(inquiry, settings, suspects, show)
-        notes += [*suspects.notes, *inquiry.notes]
-        kept = sorted(inquiry.narrowing.kept) if inquiry.narrowing else []
-        needed = inquiry.narrowing.needed if inquiry.narrowing else set()
+        conclusion, summary, runs = _conclude(investigation, settings, suspects, show)
+        notes += [*suspects.notes, *investigation.notes]
+        kept = sorted(investigation.narrowing.kept) if investigation.narrowing else []
+        needed = investigation.narrowing.needed if investigation.narrowing else set()
         blamed = [suspects.lines[index] for index in kept]
         lines = [_blamed(suspects.lines[index], index in needed, suspects) for index in kept]
         diff = None
@@ -64,12 +64,12 @@ def blame(command: str | Sequence[files.Source], *, binaries: files.Source | Ite
                 show("asking audit for reasons")
                 lines = _with_reasons(lines, blamed, suspects)
         except KeyboardInterrupt:
-            inquiry.interrupted = True
+            investigation.interrupted = True
             notes.append("interrupted after the search, so the patch or audit's reasons are missing")
     if patch is None:
         notes += filter(None, (remedy_for(line.location.file) for line in lines if line.location))
     return Blame(lines, notes, conclusion=conclusion, summary=summary, runs=runs, suspects=len(suspects.lines),
-                 interrupted=inquiry.interrupted, patch=diff)
+                 interrupted=investigation.interrupted, patch=diff)
 
 
 def _settings(command: str | Sequence[files.Source], ignore: str | Iterable[str], stdin: files.Source | None,
@@ -118,7 +118,7 @@ def _require_patch_path(patch: files.Source | None) -> None:
         raise InputError("cannot write the patch here", os.fspath(patch))
 
 
-def _conclude(inquiry: Inquiry, settings: RunSettings, suspects: Suspects,
+def _conclude(investigation: Investigation, settings: RunSettings, suspects: Suspects,
               show: Callable[[str], None]) -> tuple[Conclusion, str, int]:
     if not suspects.lines:
         names = ", ".join(binary.name for binary in suspects.binaries.values())
@@ -126,14 +126,14 @@ def _conclude(inquiry: Inquiry, settings: RunSettings, suspects: Suspects,
                                        "any other program or library that the command uses with --binary."), 0
 
     def state() -> str:
-        if inquiry.narrowing is None:
+        if investigation.narrowing is None:
             return f"run {runner.count + 1}: checking that fusion is the cause"
-        kept, needed = len(inquiry.narrowing.kept), len(inquiry.narrowing.needed)
+        kept, needed = len(investigation.narrowing.kept), len(investigation.narrowing.needed)
         return f"run {runner.count + 1}: {kept} of {len(suspects.lines)} lines left, {needed} of them needed"
 
     with tempfile.TemporaryDirectory(prefix="fmacontract-") as folder:
-        runner = Runner(settings, suspects, Path(folder), lambda: show(state()))
-        return *inquiry.conclude(runner), runner.count
+        runner = CommandRunner(settings, suspects, Path(folder), lambda: show(state()))
+        return *investigation.conclude(runner), runner.count
 
 
 @contextmanager

@@ -33,7 +33,7 @@ def audit_reasons(lines: Sequence[Sequence[FusedSite]], suspects: Suspects) -> l
             holders = {site.symbol for site in sites if site.path == path}
             symbols.update(sorted(holders, key=sizes.__getitem__)[:_FUNCTIONS_PER_LINE])
         reporter = Reporter((), needs_aliases=False)
-        MachineCodeAuditor(reporter, (), any_cpu=False, options={})._audit_code(_ChosenCode(binary, symbols))
+        MachineCodeAuditor(reporter, (), any_cpu=False, options={}).audit_code(_ChosenCode(binary, symbols))
         reasons |= {(str(path), finding.address): f"{finding.kind}: {finding.message}"
                     for finding in reporter.findings if finding.kind != HARMLESS}
     return [next(filter(None, (reasons.get((str(site.path), site.address)) for site in sites)), None)

@@ -53,7 +53,7 @@ class Behaviour:
         return f"fails with status {self.exit_status}" if self.exit_status else "passes"
 
 
-class Runner:
+class CommandRunner:
     def __init__(self, settings: RunSettings, suspects: Suspects, folder: Path, on_run: Callable[[], None]) -> None:
         self._settings, self._suspects, self._folder, self._on_run = settings, suspects, folder, on_run
         self._slots: list[Substitution] = []

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from fmacontract.commands.blame.narrowing import Choice, Narrowing
 from fmacontract.commands.blame.results import Conclusion
-from fmacontract.commands.blame.runs import Behaviour, BudgetSpent, Runner
+from fmacontract.commands.blame.runs import Behaviour, BudgetSpent, CommandRunner
 from fmacontract.commands.blame.suspects import Suspects
 from fmacontract.report.text import counted
 from fmacontract.support.errors import InputError
@@ -14,7 +14,7 @@ _NONE: Choice = frozenset()
 _QUOTED_CHARACTERS = 100
 
 
-class Inquiry:
+class Investigation:
     """The goal of a command that fails is to pass. That of one that passes is what it does with every line split."""
 
     def __init__(self, suspects: Suspects, jobs: int) -> None:
@@ -24,7 +24,7 @@ class Inquiry:
         self.notes: list[str] = []
         self.interrupted = False
 
-    def conclude(self, runner: Runner) -> tuple[Conclusion, str]:
+    def conclude(self, runner: CommandRunner) -> tuple[Conclusion, str]:
         try:
             return self._investigate(runner)
         except (KeyboardInterrupt, BudgetSpent) as stop:
@@ -36,7 +36,7 @@ class Inquiry:
         return Conclusion.PARTIAL, (f"{stopped}. Fusion is the cause: splitting {kept} of "
                                     f"{counted(self._count, 'fused line')} is enough, and {needed} seemed needed.")
 
-    def _investigate(self, runner: Runner) -> tuple[Conclusion, str]:
+    def _investigate(self, runner: CommandRunner) -> tuple[Conclusion, str]:
         (fused,) = runner.run([_NONE])
         self._require_loaded(fused, runner)
         # As many at once as the search will run, since they may get in each other's way.
@@ -51,7 +51,7 @@ class Inquiry:
                                            f"{runner.timeout:.3g} s. Raise --timeout if it may need longer.")
         return self._search(runner, fused, split)
 
-    def _search(self, runner: Runner, fused: Behaviour, split: Behaviour) -> tuple[Conclusion, str]:
+    def _search(self, runner: CommandRunner, fused: Behaviour, split: Behaviour) -> tuple[Conclusion, str]:
         by_output = fused.passed and split.passed
 
         def trial(choices: Sequence[Choice]) -> list[bool]:
@@ -72,7 +72,7 @@ class Inquiry:
             effect = f"The command {fused.ending} as built, and {split.ending} with {found} split."
         return Conclusion.CONFIRMED, f"{effect}\nNone can be left out. Confirmed by the last of {runner.count} runs."
 
-    def _require_loaded(self, run: Behaviour, runner: Runner) -> None:
+    def _require_loaded(self, run: Behaviour, runner: CommandRunner) -> None:
         unused = [self._suspects.binaries[path].name for path in self._suspects.copies if path not in run.loaded]
         if not unused:
             return
