@@ -47,7 +47,7 @@ class Combiner:
         rulebook = self._rulebooks.get((mode, index))
         if rulebook is None:
             shortlists = Shortlists(index, mode, self._strategy)
-            rulebook = self._rulebooks[mode, index] = Rulebook(index, shortlists, Referee(mode, self._solver))
+            rulebook = self._rulebooks[mode, index] = Rulebook(index, shortlists, Referee(mode, self._solver), {})
         rewriter = Rewriter(function, mode, self._strategy, rulebook, self.editor)
         if "strictfp" in function.attributes:
             return rewriter

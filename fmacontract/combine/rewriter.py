@@ -1,11 +1,12 @@
 """Rewrites one function: lowers fmuladd, then runs LLVM's two rounds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from fmacontract.combine.guards import Shortlists, is_builtin
 from fmacontract.combine.matching import Match, RuleIndex
 from fmacontract.combine.ordering import as_legalised, has_tie
+from fmacontract.combine.precedents import Precedent, likeness
 from fmacontract.combine.referee import Approval, Referee
 from fmacontract.combine.replacement import Replacement
 from fmacontract.combine.rewrite_keys import RewriteKey
@@ -50,6 +51,7 @@ class Rulebook(NamedTuple):
     rules: RuleIndex
     shortlists: Shortlists
     referee: Referee
+    precedents: dict[Hashable, Precedent | None]
 
 
 class Rewriter:
@@ -129,18 +131,33 @@ class Rewriter:
     def apply(self, match: Match) -> list[Instruction]:
         """Returns what is worth another look: nothing, unless the rewrite was proved and made."""
         own = not is_builtin(match.rule)
-        if (own and not self._may_repeat(match)) or not (approved := self.approve(match)):
+        if own and not self._may_repeat(match):
             return []
-        replacement, (verdict, outline, flags) = approved
         root, users = match.root, list(match.root.users)
-        made = replacement.commit(self.editor, flags)
-        self.applied.append(AppliedRule(match.rule, root, verdict, outline.key, outline.values))
+        made = self._rewrite(match)
+        if made is None:
+            return []
         self.made += made
         self._sites += [new for new in made if new is not root and new.op in self._roots]
         if own:
             self._user_budget -= 1
             self._made_by.update((match.rule, new) for new in made)
         return [*users, *made] or [root]
+
+    def _rewrite(self, match: Match) -> list[Instruction] | None:
+        """The new and the changed instructions, or None if the rewrite is not proved."""
+        precedents, looks = self.rulebook.precedents, likeness(self.situation, match)
+        if precedent := precedents.get(looks):
+            made, values = precedent.repeat(match, self.editor)
+            self.applied.append(AppliedRule(match.rule, match.root, precedent.verdict, precedent.key, values))
+            return made
+        if not (approved := self.approve(match)):
+            return None
+        replacement, (verdict, outline, flags) = approved
+        if looks is not None and looks not in precedents:
+            precedents[looks] = Precedent.of(*approved)
+        self.applied.append(AppliedRule(match.rule, match.root, verdict, outline.key, outline.values))
+        return replacement.commit(self.editor, flags)
 
     def settle(self) -> None:
         """Finish the function, once all decisions are made. Dropping `contract` only narrows what is permitted."""

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from fmacontract.ir.attributes import ANY_EFFECTS, NO_ATTRIBUTES, UNQUALIFIED, Effects, ValueAttributes
 from fmacontract.ir.layout import Layout, layout_of
 from fmacontract.ir.names import plain_name, spelled
-from fmacontract.ir.places import Place
+from fmacontract.ir.places import Location, Place
 from fmacontract.ir.types import OTHER, POINTER, ValueType
 from fmacontract.support.errors import InputError
 from semantics.environment import Rounding
@@ -177,6 +177,12 @@ class Instruction(Value):
     @property
     def place(self) -> Place | None:
         return self.block.function.module.origin.place(self)
+
+    @property
+    def location(self) -> Location | None:
+        """For inlined code, the place in the inlined function."""
+        place = self.place
+        return place.location if place else None
 
 
 class Origin:

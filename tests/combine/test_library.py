@@ -4,7 +4,6 @@ import pytest
 
 from fmacontract import check, optimize
 from fmacontract.combine.preferences import SCENE_WORDS, VALUE_WORDS
-from fmacontract.frontends.llvm.printing import print_function
 from fmacontract.rules.builtin import builtin_rules
 from fmacontract.rules.instances import terms_of
 from fmacontract.rules.model import CONSTANT, Setting, nodes_under
@@ -13,6 +12,7 @@ from semantics.environment import Environment
 from semantics.formats import FLOAT, HALF
 from semantics.literals import parse_number
 from semantics.terms import apply, constant, transform, variable
+from tests.frontends.llvm.printing import print_function
 
 RULES = [rule for rule in builtin_rules() if not rule.expect_refuted]
 FLUSH32 = {"denormal_fp_math_f32": "preserve-sign"}

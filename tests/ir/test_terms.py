@@ -1,11 +1,11 @@
 import pytest
 
-from fmacontract.frontends.llvm.printing import print_function
 from fmacontract.frontends.llvm.reader import parse_module, read_module
 from fmacontract.ir.terms import TermBuilder
 from semantics.environment import Environment
 from semantics.evaluation import evaluate
 from semantics.terms import inputs_of, ordered
+from tests.frontends.llvm.printing import print_function
 
 
 def lanes(text, **options):

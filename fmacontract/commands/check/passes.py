@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fmacontract.commands.check.changes import ChangeJudge, blaming
 from fmacontract.commands.check.results import PassJudgement
-from fmacontract.frontends.llvm.annotating import with_function_attributes
+from fmacontract.frontends.llvm.compiling import with_function_attributes
 from fmacontract.frontends.llvm.dialects import for_llvm22
 from fmacontract.frontends.llvm.dumps import Change, changes_in, versions_in
 from fmacontract.frontends.llvm.reader import IR_SUFFIXES, read_module
@@ -33,7 +33,7 @@ def check_passes(sources: files.Source | Iterable[files.Source], pipeline: str, 
     results: list[Judgement] = []
     defined = 0
     for source in files.expand(sources, *IR_SUFFIXES):
-        module = read_module(source)
+        module = read_module(source, whole=False)
         if module.is_snippet:
             raise InputError("passes run on whole functions; put these instructions in one", module.name)
         notes += module.notes

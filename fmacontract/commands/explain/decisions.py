@@ -9,7 +9,6 @@ from fmacontract.combine.formulas import rewrite_formulas, site_formula
 from fmacontract.combine.reasons import site_matches, why_rewritten, why_split, why_unfused
 from fmacontract.combine.rewriter import AppliedRule, Rewriter
 from fmacontract.combine.situation import FUSED_OPERATIONS
-from fmacontract.frontends.llvm.debug import location
 from fmacontract.ir.instructions import Constrained
 from fmacontract.ir.model import Function, Instruction, Value
 from fmacontract.ir.modes import Mode
@@ -52,7 +51,7 @@ class SiteResult(Result):
 def place_of(decision: Decision) -> tuple[str, str, int, Location | None, str, str]:
     """The fields of a SiteResult."""
     site = decision.site
-    return site.function.module.name, site.function.name, site.line, location(site), site.name, decision.formula
+    return site.function.module.name, site.function.name, site.line, site.location, site.name, decision.formula
 
 
 def decide_function(combiner: Combiner, function: Function, mode: Mode, notes: list[str]) -> list[Decision]:

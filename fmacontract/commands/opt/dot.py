@@ -14,7 +14,7 @@ def before_and_after(before: str, after: str) -> str:
     lines = ["digraph fmacontract {",
              '  node [shape=box, style="rounded,filled", fillcolor=white, fontname=Helvetica];',
              "  edge [fontname=Helvetica, fontsize=9];", "  graph [fontname=Helvetica];"]
-    pairs = zip(parse_module(before).functions, parse_module(after).functions, strict=True)
+    pairs = zip(*(parse_module(text, whole=False).functions for text in (before, after)), strict=True)
     for number, pair in enumerate(pairs):
         if _arithmetic(pair[0]):
             for side, function in zip(("before", "after"), pair, strict=True):

@@ -8,7 +8,6 @@ from fmacontract.combine.formulas import rewrite_formulas
 from fmacontract.combine.referee import TIMEOUT
 from fmacontract.combine.rewrite_keys import RewriteKey, input_name
 from fmacontract.combine.rewriter import AppliedRule
-from fmacontract.frontends.llvm.debug import location
 from fmacontract.ir.model import Constant
 from fmacontract.ir.modes import Mode
 from fmacontract.ir.places import Location
@@ -51,7 +50,7 @@ class Rewrite(Result):
 
 def rewrite_of(step: AppliedRule) -> Rewrite:
     root, verdict = step.root, step.verdict
-    return Rewrite(root.function.module.name, root.function.name, root.line, location(root), root.name, step.rule.name,
+    return Rewrite(root.function.module.name, root.function.name, root.line, root.location, root.name, step.rule.name,
                    step.operation, *rewrite_formulas(step.key, step.values), verdict.kind,
                    tuple(map(str, verdict.licences)), str(verdict.method), verdict.bound)
 

@@ -125,13 +125,13 @@ class BodyReader:
         start, end = match.span(1)
         if not (name or stored):
             self.block = None
-            return Instruction("", "ret", OTHER, [], block, start, end, is_arithmetic=False)
+            return Instruction("", "ret", VOID, [], block, start, end, is_arithmetic=False)
         first, second = self.scope.names.get(stored or address), self.scope.names.get(destination or address)
         if not (isinstance(first, Value) and isinstance(second, Value)):
             return None
         if name:
             return Instruction(name, "load", parse_type(loaded), [first], block, start, end, is_arithmetic=False)
-        return Instruction("", "store", OTHER, [first, second], block, start, end, is_arithmetic=False)
+        return Instruction("", "store", VOID, [first, second], block, start, end, is_arithmetic=False)
 
     def _statement(self, head: re.Match[str]) -> int:
         end = _end_of(head, self.module.text)
@@ -165,13 +165,11 @@ class BodyReader:
             instruction = opaque_instruction(opcode, flags, body)
             self.opaque.append((instruction, body))
         instruction.start, instruction.end = self.start, end
-        if (instruction.type is not VOID and opcode != "ret") or (name and opcode in CALLS):
+        if instruction.type is not VOID or (name and opcode in CALLS):
             self.function.implicit_numbers |= name is None
             self.scope.define(name, instruction)
         elif name:
             raise Malformed(f"'{opcode}' has no result to name")
-        if instruction.type is VOID and not self.scope.context.is_whole:
-            instruction.type = OTHER
         block.append(instruction)
         self.forward += [(instruction, index) for index, operand in enumerate(instruction.operands)
                          if isinstance(operand, ForwardReference)]

@@ -62,13 +62,18 @@ def mode_edits(function: Function, mode: Mode) -> Iterator[Edit]:
 
 
 def attribute_edits(function: Function, mode: Mode) -> Iterator[Edit]:
-    missing = {key: value for key, value in _denormal_attributes(mode).items() if key not in function.attributes}
-    if missing:
-        text = function.module.text
-        start = text.rindex(function.suffix, function.start, text.rindex("{", function.start, function.body))
-        skipped = _BEFORE_ATTRIBUTES.match(function.suffix)
-        start += skipped.end() if skipped else 0
-        yield start, start, " " + " ".join(spelled_attributes(missing)) + " "
+    return _added(function, _denormal_attributes(mode))
+
+
+def with_function_attributes(module: Module, attributes: Mapping[str, str]) -> str:
+    """The module's text. A function that already has one of the attributes keeps its own."""
+    return edited(module, (edit for function in module.functions for edit in _added(function, attributes)))
+
+
+def _added(function: Function, attributes: Mapping[str, str]) -> Iterator[Edit]:
+    missing = {key: value for key, value in attributes.items() if key not in function.attributes}
+    if missing and (skipped := _BEFORE_ATTRIBUTES.match(function.module.text, function.parameters_end)):
+        yield skipped.end(), skipped.end(), " " + " ".join(spelled_attributes(missing)) + " "
 
 
 def _denormal_attributes(mode: Mode) -> dict[str, str]:

@@ -17,16 +17,10 @@ _FIELD = re.compile(rf"\b(line|column|scope|file|filename|directory|name|inlined
 _RECORD = re.compile(rf"(?P<value>%{NAME}),\s*(?:metadata\s+)?(?P<variable>!\d+),\s*(?:metadata\s+)?!DIExpression\(\)")
 
 
-def attachment(instruction: Instruction) -> str | None:
+def _attachment(instruction: Instruction) -> str | None:
     """The node of the instruction's `!dbg`."""
     match = _ATTACHMENT.search(instruction.block.function.module.text, instruction.start, instruction.end)
     return match[1] if match else None
-
-
-def location(instruction: Instruction) -> Location | None:
-    """For inlined code, the place in the inlined function. None without debug info or a line."""
-    place = instruction.place
-    return place.location if place else None
 
 
 class DebugInformation(Origin):
@@ -41,7 +35,7 @@ class DebugInformation(Origin):
     def place(self, instruction: Instruction) -> Place | None:
         if not self._is_present:
             return None
-        node = attachment(instruction)
+        node = _attachment(instruction)
         own = self._location(node)
         if own is None:
             return None

@@ -1,20 +1,18 @@
-"""Instructions and terms as LLVM text that every version from 14 on reads."""
+"""Instructions as LLVM text that every version from 14 on reads."""
 
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 from fmacontract.frontends.llvm.arithmetic import INTRINSICS, OTHER_FLAGS
-from fmacontract.frontends.llvm.constants import spell_constant, spell_scalar
+from fmacontract.frontends.llvm.constants import spell_constant
 from fmacontract.frontends.llvm.syntax import CASTS
 from fmacontract.frontends.llvm.types import mangled
-from fmacontract.ir.model import Constant, Instruction, Value
-from fmacontract.ir.names import spelled
-from fmacontract.ir.types import ValueType, value_type
+from fmacontract.ir.model import Constant, Value
+from fmacontract.ir.types import ValueType
 from semantics.flags import NO_FLAGS, Flags, spell
 from semantics.operations import OPERATIONS, Detail
 from semantics.signatures import Slot
-from semantics.terms import Term, inputs_of, ordered
 
 _FLAGGED_OPCODES = {"fadd", "fsub", "fmul", "fdiv", "frem", "fneg", "fcmp", "fpext", "fptrunc", "select"}
 _IMMEDIATE_TYPES = {Detail.CLASS_MASK: "i32", Detail.POISON_SWITCH: "i1"}
@@ -68,57 +66,6 @@ def operation_text(op: str, type_: ValueType, operands: Sequence[tuple[ValueType
         return f"{opening}{typed}, i32 {detail}"
     if op == "shufflevector":
         return f"{opening}{typed}, <{len(detail)} x i32> <{', '.join(f'i32 {lane}' for lane in detail)}>"
-    if op in ("select", "ret"):
+    if op == "select":
         return opening + typed
     return f"{opening}{detail + ' ' if detail else ''}{operands[0][0].text} {', '.join([text for _, text in operands])}"
-
-
-def print_instruction(instruction: Instruction) -> str:
-    """The instruction as it now is in the graph, on one line and without metadata."""
-    if not instruction.is_arithmetic:
-        return " ".join(instruction.text.split()).partition(", !")[0]
-    operands = [(operand.type, operand_text(operand, has_splat=True)) for operand in instruction.operands]
-    text = operation_text(instruction.op, instruction.type, operands, instruction.flags, instruction.detail)
-    return f"{instruction.spelling} = {text}" if instruction.spelling else text
-
-
-def print_function(name: str, roots: Sequence[Term], attributes: str = "") -> str:
-    """A function of the terms' inputs. Several roots, all of one type, are returned as a vector.
-
-    Intrinsics are left undeclared, as LLVM 19 and later allow, so that such functions can be joined into a module.
-    """
-    inputs = inputs_of(roots)
-    taken = set(inputs)
-    texts: dict[Term, str] = {}
-    lines: list[str] = []
-
-    def emit(label: str, text: str) -> str:
-        unique = label if label[:1].isalpha() else f"t{label or len(lines)}"
-        while unique in taken:
-            unique += f".{len(lines)}"
-        taken.add(unique)
-        lines.append(f"  {spelled('%', unique)} = {text}")
-        return spelled("%", unique)
-
-    for term in ordered(roots):
-        if term.op == "input":
-            texts[term] = _parameter(term.detail)
-        elif term.op == "constant":
-            texts[term] = spell_scalar(term.type, term.detail)
-        else:
-            operands = [(value_type(arg.type), texts[arg]) for arg in term.args]
-            texts[term] = emit(term.label, operation_text(term.op, value_type(term.type), operands, term.flags,
-                                                          term.detail))
-    type_, result = value_type(roots[0].type), texts[roots[0]]
-    if len(roots) > 1:
-        type_, result = value_type(roots[0].type, len(roots)), "poison"
-        for lane, root in enumerate(roots):
-            result = emit("", f"insertelement {type_} {result}, {root.type} {texts[root]}, i32 {lane}")
-    parameters = ", ".join(f"{scalar} {_parameter(input_name)}" for input_name, scalar in inputs.items())
-    header = f"define {type_} {spelled('@', name)}({parameters}) {attributes}".rstrip()
-    return "\n".join([header + " {", *lines, f"  ret {type_} {result}", "}", ""])
-
-
-def _parameter(name: str) -> str:
-    """Quotes keep a number from having to be the next in line."""
-    return f'%"{name}"' if name.isdigit() else spelled("%", name)

@@ -28,7 +28,7 @@ from fmacontract.ir.instructions import (
 )
 from fmacontract.ir.layout import Unsized
 from fmacontract.ir.model import Block, Constant, Instruction, Value
-from fmacontract.ir.types import OTHER, ValueType, pointer_type, value_type, with_element
+from fmacontract.ir.types import VOID, ValueType, pointer_type, value_type, with_element
 from semantics.flags import Flags
 from semantics.formats import BOOL, Integer
 from semantics.integers import as_signed
@@ -199,9 +199,10 @@ def _shuffle(statement: Statement) -> Instruction | None:
 
 def _return(statement: Statement) -> Instruction | None:
     (operand,) = statement.typed(1)
-    if statement.scope.context.is_whole:
-        return Return(statement.scope.operand(operand) if operand.type.text != "void" else None)
-    return statement.computing("ret", OTHER, [operand]) if operand.type.is_number else None
+    if operand.type is VOID:
+        return Return()
+    is_wanted = operand.type.is_number or statement.scope.context.is_whole
+    return Return(statement.scope.operand(operand)) if is_wanted else None
 
 
 def _call(statement: Statement) -> Instruction | None:

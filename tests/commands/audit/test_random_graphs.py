@@ -3,13 +3,13 @@
 import random
 
 import fmacontract
-from fmacontract.frontends.llvm.printing import print_function
 from semantics.environment import Environment
 from semantics.evaluation import evaluate, permitted
 from semantics.flags import CONTRACT
 from semantics.formats import FORMATS
 from semantics.operations import OPERATIONS
 from semantics.terms import apply, comparison, constant, variable
+from tests.frontends.llvm.printing import print_function
 
 OPS = ["fmul"] * 5 + ["fsub"] * 4 + ["fadd"] * 2 + ["fmuladd", "fma", "fneg", "fabs", "fdiv", "sqrt", "floor", "maxnum"]
 

@@ -4,13 +4,12 @@ import subprocess
 import pytest
 
 from fmacontract import InputError
-from fmacontract.frontends.llvm.debug import location
 from fmacontract.frontends.llvm.editing import Editor
-from fmacontract.frontends.llvm.printing import print_instruction
 from fmacontract.frontends.llvm.reader import parse_module, read_module
 from fmacontract.ir.terms import TermBuilder
 from fmacontract.ir.types import OTHER
 from fmacontract.toolchain import embedded
+from tests.frontends.llvm.printing import print_instruction
 from tests.harness import invoke, needs
 
 BODY = "  %p = fmul contract float %a, %b\n  %r = fadd contract float %p, %c\n"
@@ -101,8 +100,8 @@ def test_both_spellings_of_the_denormal_attribute():
 
 def test_debug_locations():
     values = parse_module(RICH).function().names
-    assert str(location(values["%t"])) == "café, line: 9.c:7:12"
-    assert location(values["%e"]) is None
+    assert str(values["%t"].location) == "café, line: 9.c:7:12"
+    assert values["%e"].location is None
 
 
 def test_llvm_23_text_is_verified_in_a_downgraded_copy():
@@ -137,7 +136,7 @@ def test_only_total_arithmetic_is_typed_for_opt():
       %q = bitcast float* %p to i32*
       ret fp128 %s
     }\n""").function()
-    assert [i.name for i in function.instructions() if i.is_arithmetic] == ["s", "near", ""]
+    assert [i.name for i in function.instructions() if i.is_arithmetic] == ["s", "near"]
 
 
 def test_unreachable_code_may_use_its_own_result():
@@ -246,7 +245,7 @@ def exercise(text):
         editor = Editor(module)
         for function in module.functions:
             for instruction in function.instructions():
-                location(instruction)
+                assert instruction.location is None or instruction.location.line > 0
                 editor.set_flags(instruction, frozenset())
                 if instruction.is_arithmetic and instruction.spelling:
                     TermBuilder().lanes(instruction)
