@@ -20,6 +20,7 @@ from proofs.verdicts import Method
 from semantics.approximation import tolerance
 from semantics.flags import POISONING, Licence
 from semantics.fused import NoInstruction
+from semantics.operations import OPERATIONS
 
 if TYPE_CHECKING:
     from proofs.search.refutation import Refuter
@@ -115,6 +116,8 @@ class Decision:
         notes = ["normal form", *samples, *self.tried]
         if self.budget.left <= 0:
             notes.append("out of time")
+        if names := sorted({term.op for term in self.case.terms if term.args and OPERATIONS[term.op].library}):
+            notes.append(f"of {', '.join(names)}, only special values, signs and symmetries are known")
         return Undecided(tuple(notes))
 
     def normal_form(self) -> Proof | None:

@@ -14,6 +14,7 @@ from semantics.evaluation import Explorer, TooManyResults, Undecidable
 from semantics.exact import ExactKernel, decode
 from semantics.formats import Format
 from semantics.interpreter import Interpreter
+from semantics.library_errors import LibraryErrors
 from semantics.operations import OPERATIONS
 from semantics.terms import Term, ordered
 
@@ -33,28 +34,39 @@ class Replay:
         self.case, self.budget = case, budget
         self.exhausted = 0  # Inputs given up on, each at the evaluator's full cost.
         self._explorers: dict[tuple[Term, Environment, bool], Explorer] = {}
+        self._library_errors = LibraryErrors()
         self._unlistable: dict[int, float | None] = {}
 
     def assumed(self, inputs: Mapping[str, int]) -> bool:
         if not self.case.assumptions:
             return True
-        environments = (self.case.under(model)[0] for model in self.case.models)
-        return all(state.value and not state.poison for environment in environments
-                   for state in Interpreter(ExactKernel(environment, inputs), environment).run(self.case.assumptions))
+        for model in self.case.models:
+            environment, _ = self.case.under(model)
+            kernel = ExactKernel(environment, inputs)
+            kernel.library_errors = self._library_errors
+            states = Interpreter(kernel, environment).run(self.case.assumptions)
+            if kernel.doubts or not all(state.value and not state.poison for state in states):
+                return False
+        return True
 
     def first_fault(self, inputs: dict[str, int]) -> Fault | None:
         return next(filter(None, (self.fault(inputs, output) for output in range(len(self.case.source)))), None)
 
     def fault(self, inputs: dict[str, int], output: int) -> Fault | None:
-        """A fault must show under every tininess model, since any of them may be the hardware's."""
+        """A fault must show under every tininess model, since any of them may be the hardware's.
+
+        Likewise with every maths library.
+        """
+        self._library_errors = LibraryErrors()
         try:
-            if not self.assumed(inputs):
-                return None
             faults = []
-            for model in self.case.models:
-                if (fault := self._fault_under(inputs, output, *self.case.under(model))) is None:
+            for _ in self._library_errors.turns():
+                if not self.assumed(inputs):
                     return None
-                faults.append(fault)
+                for model in self.case.models:
+                    if (fault := self._fault_under(inputs, output, *self.case.under(model))) is None:
+                        return None
+                    faults.append(fault)
             return faults[0]
         except (Undecidable, OutOfTime) as error:
             self.exhausted += isinstance(error, TooManyResults)
@@ -82,7 +94,7 @@ class Replay:
 
     def _results(self, explorer: Explorer, inputs: Mapping[str, int]) -> list[int | None]:
         """The written result, then the others permitted."""
-        return [value for (value,) in explorer.outcomes(inputs, self.budget.check)]
+        return [value for (value,) in explorer.outcomes(inputs, self.budget.check, self._library_errors)]
 
     def _is_beyond_licence(self, inputs: Mapping[str, int], output: int, value: int | None) -> bool:
         """For a result that is not among those listed for the source."""

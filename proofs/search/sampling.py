@@ -70,6 +70,8 @@ def _integers(type_: Integer, rng: np.random.Generator, count: int) -> Any:
     bits = rng.integers(0, 1 << 64, count, dtype=np.uint64)
     small, power = bits & np.uint64(3), np.uint64(1) << rng.integers(0, type_.width, count, dtype=np.uint64)
     shapes = [small, bits, ~small, bits >> rng.integers(0, 64, count, dtype=np.uint64), power + small - np.uint64(1)]
+    # Just beyond a tie of half, bfloat or float, where rounding twice goes wrong.
+    shapes.append(power + (power >> rng.choice(np.array([8, 11, 24], dtype=np.uint64), count)) + np.uint64(1))
     return np.choose(rng.integers(0, len(shapes), count), shapes) & top
 
 

@@ -9,7 +9,8 @@ from proofs.claims import DEFAULT_EFFORT, Effort
 from proofs.normal.form import NormalForm
 from proofs.normal.lemmas import IDENTITIES, INSTANCES, F, Implication, Lemma, Loosely, Symbols
 from proofs.normal.poison import Implications
-from proofs.smt.abstraction import AbstractKernel, Value
+from proofs.smt.abstract_arithmetic import Value
+from proofs.smt.abstraction import AbstractKernel
 from proofs.smt.bit_blasting import BitKernel
 from proofs.smt.solvers import Budget, ask_z3
 from proofs.smt.text import TRUE, all_of, any_of, equal, negation

@@ -111,6 +111,8 @@ def _program(case: Case, places: dict[str, int], tininess: Tininess) -> str:
     # Leaving out runs of the source can only lose a proof; every run of the target is needed.
     ours = list(filter(None, islice(_runs(k, case, case.source, case.source_order, case.environment), MAX_RUNS)))
     theirs = list(islice(_runs(k, case, case.target, case.target_order, case.target_environment), MAX_RUNS + 1))
+    if not ours:
+        raise NoInstruction("the source has an operation that it cannot compute")
     if len(theirs) > MAX_RUNS or not all(theirs):
         raise NoInstruction("the target has too many choices, or reads an unrounded sum")
     holds = join("and", [join("or", [join("and", list(map(refines, run, other))) for run in dict.fromkeys(ours)])

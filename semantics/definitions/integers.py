@@ -105,8 +105,11 @@ def funnel_shift(left: bool, k: Kernel[Any], term: Term, high: Any, low: Any, am
 
 
 def overflows(op: str, signed: bool, k: Kernel[Any], term: Term, a: Any, b: Any) -> Any:
-    """Whether `add`, `sub` or `mul` wraps."""
-    w = Word(k, term.args[0].type)
+    return wraps(Word(k, term.args[0].type), op, signed, a, b)
+
+
+def wraps(w: Word, op: str, signed: bool, a: Any, b: Any) -> Any:
+    """For `add`, `sub` or `mul`."""
     result = w.op(op, a, b)
     if op == "mul":
         return _product_overflows(w, signed, a, b, result)

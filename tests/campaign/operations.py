@@ -1,4 +1,4 @@
-"""False claims about directed rounding, ldexp, remainders and libm, which no prover may accept.
+"""False claims about directed rounding, conversions, ldexp, remainders and libm, which no prover may accept.
 
 A random expression is evaluated on every input of a small format. The claim is then that one class of value that it
 gives, or one relation in which it stands to a near twin, never occurs: the rarest, since that is the easiest to miss.
@@ -28,9 +28,18 @@ BASIC = ["fadd", "fsub", "fmul", "fdiv", "sqrt", "fneg", "fabs", "rint"]
 OTHERS = [op for op, row in OPERATIONS.items() if row.library] + ["ldexp", "frem", "frexp", "fdim"] * 4
 
 
+def whole_number(rng, depth):
+    leaves = [variable("n", EXPONENT), variable("n", EXPONENT), constant(EXPONENT, rng.randrange(64))]
+    if depth == 0:
+        return rng.choice(leaves)
+    return apply(rng.choice(["add", "sub", "mul"]), whole_number(rng, rng.randrange(depth)), rng.choice(leaves))
+
+
 def expression(rng, depth, leaves):
     if depth == 0:
         return rng.choice([*leaves, *leaves, constant(SMALL, parse_number(SMALL, rng.choice(["0", "-0", "1", "-2"])))])
+    if len(leaves) == 1 and rng.random() < 0.25:
+        return apply(rng.choice(["sitofp", "uitofp"]), whole_number(rng, depth), to=SMALL)
     op = rng.choice(rng.choice([BASIC, OTHERS]))
     row = OPERATIONS[op]
     exponents = [variable("n", EXPONENT), constant(EXPONENT, rng.randrange(64))][len(leaves) - 1:]
@@ -43,7 +52,7 @@ def expression(rng, depth, leaves):
 def twin(rng, term):
     args = [apply("fneg", arg) if arg.type == SMALL and rng.random() < 0.4 else arg for arg in term.args]
     changed = Term(term.op, SMALL, tuple(args), rounding=term.rounding and rng.choice(STATIC_ROUNDINGS))
-    return rng.choice([changed, apply("fneg", changed), term.args[0]])
+    return rng.choice([changed, apply("fneg", changed), *(arg for arg in term.args[:1] if arg.type == SMALL)])
 
 
 def false_claim(rng):

@@ -2,15 +2,19 @@
 
 import pytest
 
+from proofs.cases import cases_of
+from proofs.claims import Claim, Effort
 from proofs.decision import Decision
+from proofs.identities import built
+from proofs.prover import judge
 from proofs.smt.bit_blasting import BitKernel
 from proofs.smt.solvers import ask_in_child
 from proofs.smt.text import equal
 from semantics.environment import STATIC_ROUNDINGS, Environment
 from semantics.evaluation import evaluate
-from semantics.formats import BFLOAT, HALF, Integer
+from semantics.formats import BFLOAT, FLOAT, HALF, Integer
 from semantics.interpreter import Interpreter
-from semantics.terms import Term, inputs_of, variable
+from semantics.terms import Term, apply, constant, inputs_of, variable
 from tests.campaign.operations import accepted
 from tests.proofs.test_stages import soon
 from tests.semantics.samples import rows, samples_of
@@ -36,3 +40,23 @@ def test_solvers_round_in_every_direction_as_the_evaluator_does(solver, fmt):
                 kernel.script.assume(equal(kernel.script.inputs[name], bits))
             goals.append(kernel.same(state.value, kernel.constant(fmt, *evaluate([term], inputs, Environment()))))
     assert ask_in_child(solver, kernel.script.text(f"(not (and {' '.join(goals)}))"), [], soon(120))[0] == "unsat"
+
+
+@pytest.mark.parametrize(("source", "target", "verdict"), [
+    (("exp", "a"), ("exp2", "a"), "wrong"), (("pow", "a", 2.0), ("fmul", "a", "a"), "unknown"),
+    (("exp", 1.0), 2.7182822, "unknown"), (("exp", 1.0), 2.7183, "wrong"),
+])
+def test_a_witness_holds_for_every_library_that_is_good_to_four_ulps(source, target, verdict):
+    source, target = (built(side, {"a": variable("a", FLOAT)}, FLOAT) for side in (source, target))
+    assert judge(Claim((source,), (target,)), Effort(timeout=5, brute_force=False, abstraction=False)).kind == verdict
+
+
+@pytest.mark.parametrize("op", ["add", "sub", "mul"])
+@pytest.mark.parametrize(("largest", "holds"), [(15, True), (255, False)])
+def test_converted_integers_add_and_multiply_as_their_values_until_they_wrap(op, largest, holds):
+    word = Integer(9 if holds else 8)
+    x, y = (apply("or", apply("and", variable(name, word), constant(word, largest)), constant(word, 1))
+            for name in "xy")
+    source = apply(f"f{op}", apply("sitofp", x, to=FLOAT), apply("sitofp", y, to=FLOAT))
+    (case,) = cases_of(Claim((source,), (apply("sitofp", apply(op, x, y), to=FLOAT),)))
+    assert bool(Decision(case, Effort(), soon()).abstraction()) == holds
