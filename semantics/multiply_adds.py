@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from semantics.operations import operations_where
 from semantics.terms import Term, apply, ordered, transform
 
 SUMS = ("fadd", "fsub")
-MULTIPLY_ADDS = ("fmuladd", "fma", "mad")
+MULTIPLY_ADDS = operations_where(lambda row: row.is_multiply_add)
 SEEN_THROUGH = ("fneg", "fpext")
 MAX_FACTORS = 12  # Looked at for a product's sign.
 
