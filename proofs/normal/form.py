@@ -49,6 +49,7 @@ class NormalForm(NodeTable, Kernel[int]):
             return self.mul(a, self._number(Number(False, 2)))
         if (folded := self._folded(_ARITHMETIC.add, a, b)) is not None:
             return folded
+        a, b = self._addend(a, b), self._addend(b, a)
         return self._make("sum", (a, b) if a < b else (b, a), None, self._width(a).plus(self._width(b)))
 
     def mul(self, a: int, b: int) -> int:
@@ -371,6 +372,17 @@ class NormalForm(NodeTable, Kernel[int]):
             return self._number(operation(x, y))
         known = x or y
         return self._number(NAN) if known and known.is_nan else None
+
+    def _addend(self, ref: int, other: int) -> int:
+        """Beside a constant that is not zero, a zero's sign is lost, so a rounded `b - a` is `-(a - b)`."""
+        kind, operands, detail = self.node(ref)
+        if kind != "round" or self.node(other)[0] != "number" or abs(other) == self.zero or detail[1]:
+            return ref
+        inner, parts, _ = self.node(operands[0])
+        if inner != "sum" or min(parts, key=abs) > 0:
+            return ref
+        opposite = self.round(self.add(-parts[0], -parts[1]), *detail)
+        return -opposite if ref > 0 else opposite
 
     def _arm(self, condition: int, ref: int, taken: int) -> int:
         """An arm of a select, without a select on the same condition around it."""

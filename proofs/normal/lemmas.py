@@ -154,6 +154,9 @@ IDENTITIES: dict[str, Lemma] = {
         convert(k.flip_zero(s.x), BYTE, signed) for convert in (k.to_integer, k.unconvertible)
         for signed in (True, False)],
     "sign-leaves-sum-but-for-zero": lambda k, s: [Loosely(k.add(k.neg(s.x), y)) for y in (s.y, k.neg(s.y))],
+    "sign-leaves-sum-beside-a-constant": lambda k, s: [
+        k.add(number, k.neg(k.round(k.add(x, s.y), F, zero))) for number in (s.two, s.zero)
+        for x in (s.x, k.neg(s.x)) for zero in _EVERY_ZERO],
     "either-zero-is-neutral-but-for-zero": lambda k, s: [Loosely(k.add(s.x, s.zero)), Loosely(k.neg(s.zero))],
     "flushes-agree-but-for-zero": lambda k, s: [Loosely(value) for value in (
         *_roundings(k, k.flip_zero(s.x)), *(k.flush(k.flip_zero(s.v), F, zero) for zero in Zero))],

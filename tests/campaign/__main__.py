@@ -1,15 +1,19 @@
-"""Random pairs in tiny formats against exhaustive evaluation, then the share decided at double."""
+"""Random pairs: in tiny formats against exhaustive evaluation, against native execution, and decided at double."""
 
 import argparse
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 from proofs.decision import Decision
 from tests.campaign.double_rounding import ENTRIES, proved_by_force
+from tests.campaign.mutations import MUTATIONS, first_find
+from tests.campaign.native.batch import judged
 from tests.campaign.trial import Trial
 
 GOAL = 0.98
+BATCH = 100  # Native pairs that are read and compiled together.
 
 
 def in_tiny_format(seed):
@@ -41,23 +45,59 @@ def tally(pool, work, seeds):
     return dict(kinds.most_common()), remarks
 
 
+def tiny(pool, seeds):
+    kinds, false = tally(pool, in_tiny_format, seeds)
+    print(f"tiny formats: {len(seeds)} pairs, {false} false verdicts, {kinds}", flush=True)
+    return not false
+
+
+def native(pool, seeds):
+    kinds, false = Counter(), 0
+    for counts, reports in pool.map(judged, (seeds[start:start + BATCH] for start in range(0, len(seeds), BATCH))):
+        kinds, false = kinds + counts, false + len(reports)
+        for report in reports:
+            print(report, flush=True)
+    print(f"native execution: {len(seeds)} pairs, {false} false verdicts, {dict(kinds.most_common())}", flush=True)
+    return not false
+
+
+def double(pool, seeds):
+    seeds = seeds[:len(seeds) // 10]
+    kinds, unknown = tally(pool, at_double, seeds)
+    decided = 1 - unknown / max(len(seeds), 1)
+    print(f"double: {len(seeds)} pairs, {decided:.2%} decided, {kinds}", flush=True)
+    return decided >= GOAL
+
+
+def double_rounding(pool, seeds):
+    proved = list(pool.map(proved_by_force, *zip(*ENTRIES, strict=True)))
+    print(f"harmless double roundings: {sum(proved)} of {len(proved)} proved", flush=True)
+    return all(proved)
+
+
+def mutations(pool, seeds):
+    finds = []
+    for name, find in zip(MUTATIONS, pool.map(partial(first_find, seeds=seeds), MUTATIONS), strict=True):
+        outcome = f"found within {find[0].stop - seeds.start} pairs" if find else "NOT FOUND"
+        print(f"if {name}: {outcome}", flush=True)
+        finds.append(find)
+    return all(finds)
+
+
+PARTS = {part.__name__.replace("_", "-"): part for part in (tiny, native, double, double_rounding, mutations)}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=20_000)
-    parser.add_argument("--double-pairs", type=int, default=2_000)
+    parser.add_argument("--only", action="append", choices=PARTS, help="a part to run; by default, all")
+    parser.add_argument("--pairs", type=int, default=20_000, help="for each part, and a tenth of that at double")
     parser.add_argument("--seed", type=int, default=0, help="the first pair's seed")
-    parser.add_argument("--double-rounding", action=argparse.BooleanOptionalAction, default=True)
     parser.add_argument("-j", "--jobs", type=int)
     options = parser.parse_args()
+    seeds = range(options.seed, options.seed + options.pairs)
     with ProcessPoolExecutor(options.jobs) as pool:
-        kinds, false = tally(pool, in_tiny_format, range(options.seed, options.seed + options.pairs))
-        print(f"tiny formats: {options.pairs} pairs, {false} false verdicts, {kinds}", flush=True)
-        kinds, unknown = tally(pool, at_double, range(options.seed, options.seed + options.double_pairs))
-        decided = 1 - unknown / max(options.double_pairs, 1)
-        print(f"double: {options.double_pairs} pairs, {decided:.2%} decided, {kinds}")
-        proved = list(pool.map(proved_by_force, *zip(*ENTRIES, strict=True))) if options.double_rounding else []
-        print(f"harmless double roundings: {sum(proved)} of {len(proved)} proved")
-    return bool(false) or decided < GOAL or not all(proved)
+        held = [PARTS[name](pool, seeds) for name in options.only or PARTS]
+    return not all(held)
 
 
 if __name__ == "__main__":

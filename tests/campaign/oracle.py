@@ -76,10 +76,14 @@ def literal(node):
     )
 
 
+def is_reciprocal(node):
+    return node.op == "fdiv" and "arcp" in node.flags and literal(node.args[0]) == 1
+
+
 class Oracle:
-    def __init__(self, inputs, narrow, wide, output_mode, input_mode, tininess, written=False):
+    def __init__(self, inputs, narrow, wide, output_mode, input_mode, tininess, written=False, langref=22):
         self.inputs, self.formats, self.tininess, self.written = inputs, (narrow, wide), tininess, written
-        self.output_mode, self.input_mode = output_mode, input_mode
+        self.output_mode, self.input_mode, self.langref = output_mode, input_mode, langref
 
     def results(self, root):
         with np.errstate(all="ignore"):
@@ -137,7 +141,7 @@ class Oracle:
         if node.op in SIGNS:
             value = states[0][0]
             signed = [None if x is None else np.where(value == POISON, POISON, SIGNS[node.op](x)) for x in states[0]]
-            return self.finished(flags, [], [signed[0]], signed[1])
+            return self.finished(flags, [], [signed[0]], signed[1], result_is_free=node.op == "fneg")
         if node.op in ("select", "copysign"):
             x = combinations([self.either_zero(value, flags) for value, _ in states])
             if node.op == "copysign":
@@ -148,15 +152,19 @@ class Oracle:
             # The reciprocal may be poison whether or not it is then rounded, and x times its exact value is x / y.
             inverse = Node("fdiv", (Node("constant", detail=1.0), node.args[1]), flags - {"arcp"})
             found.append(self.state(Node("fmul", (node.args[0], inverse), flags), fixed))
-            return distinct(side_by_side([value for value, _ in found]))[0], None
-        return found[0]
+        if node.op == "fmul" and "arcp" in flags and is_reciprocal(node.args[1]):
+            found.append(self.arithmetic(Node("fdiv", (node.args[0], node.args[1].args[1])), flags - {"contract"},
+                                         [states[0], self.state(node.args[1].args[1], fixed)]))
+        return found[0] if len(found) == 1 else (distinct(side_by_side([value for value, _ in found]))[0], None)
 
     def arithmetic(self, node, flags, states):
         fmt, mad = self.formats[node.wide], node.op == "mad"
         input_mode, output_mode = ("preserve-sign",) * 2 if mad else (self.input_mode, self.output_mode)
         reads = [side_by_side(self.read(node, arg, state, input_mode))
                  for arg, state in zip(node.args, states, strict=True)]
-        if node.op == "fdiv":
+        if self.langref == 23:
+            reads = [self.either_zero(read, flags) for read in reads]
+        elif node.op == "fdiv":
             # Any other operand's zero shows its sign only in a zero result, which is as free.
             reads[1] = self.either_zero(reads[1], flags)
         x = combinations([distinct(read)[0] for read in reads])
@@ -164,6 +172,8 @@ class Oracle:
             return self.finished(flags, x, [TESTS[node.detail](*x) * 1.0], None)
         exact = self.results_of(x[0] * x[1], fmt, output_mode)[0] + x[2] if mad else EXACT[node.op](*x)
         values = self.results_of(exact, fmt, output_mode)
+        if "afn" in flags:
+            values.append(self.rounded(exact * 1.5, fmt))
         if not mad and not self.written and output_mode != "ieee":
             plain = self.rounded(exact, fmt)
             subnormal = np.abs(plain) < 2.0 ** (2 - 2 ** (fmt.exponent_bits - 1))
@@ -207,7 +217,9 @@ class Oracle:
     def either_zero(self, x, flags):
         return side_by_side([x, np.where(x == 0, -x, x)]) if "nsz" in flags else x
 
-    def finished(self, flags, operands, values, exact):
+    def finished(self, flags, operands, values, exact, result_is_free=False):
+        """From LLVM 23 on, `nsz` frees a result only as far as its operands' signs do."""
+        flags = flags if self.langref == 22 or result_is_free else flags - {"nsz"}
         value = side_by_side(values)
         operands = [side_by_side([x] * len(values)) for x in operands]
         poison = np.zeros((1, 1), bool)

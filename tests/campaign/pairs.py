@@ -6,7 +6,7 @@ from semantics.formats import BOOL
 from semantics.literals import parse_number
 from semantics.terms import Term, constant, variable
 
-FLAGS = ("contract", "nsz", "nnan", "ninf", "arcp")
+FLAGS = ("contract", "nsz", "nnan", "ninf", "arcp", "afn")
 MODES = (["ieee"] * 8 + ["preserve-sign"] * 5 + ["positive-zero", "preserve-sign,ieee", "ieee,preserve-sign",
                                                  "positive-zero,ieee", "ieee,positive-zero", "dynamic,ieee", "dynamic"])
 CONSTANTS = (0.0, -0.0, 1.0, 1.0, -1.0, 2.0, 0.5, 3.0)
@@ -51,7 +51,10 @@ def expression(rng, names):
         if op == "copysign":
             args = args[0], Node("input", detail=rng.choice(names))
         if op == "select":
-            args = Node("fcmp", (args[0], grow(0)), detail=rng.choice(("olt", "oeq", "uge"))), *args
+            flags = frozenset({"contract"} if rng.random() < odds["contract"] else ())
+            args = Node("fcmp", (args[0], grow(0)), flags, rng.choice(("olt", "oeq", "uge"))), *args
+        if op == "fmul" and rng.random() < 0.1:
+            args = args[0], flagged(Node("fdiv", (number(1.0), args[1])), {"arcp"} if odds["arcp"] else ())
         made.append(node := flagged(Node(op, args), {flag for flag in FLAGS if rng.random() < odds[flag]}))
         return node
 
@@ -61,60 +64,100 @@ def expression(rng, names):
 def flagged(node, flags):
     # The oracle computes in double, which holds no unrounded quotient or root.
     inexact = {"contract"} if node.op in ("fdiv", "sqrt") else set()
-    return replace(node, flags=frozenset(flags) - inexact)
+    # It also approximates only roots, and lists no product with a reciprocal that is then read unrounded.
+    unlisted = set() if node.op == "sqrt" else {"afn"}
+    if node.op == "fmul" and "arcp" in flags and node.args[1].op == "fdiv":
+        unlisted.add("contract")
+    return replace(node, flags=frozenset(flags) - inexact - unlisted)
 
 
-def rewrites(node, rng):
-    """Everything that might replace this node."""
-    op, x, flags = node.op, node.args, node.flags
+class Rewrites:
+    """Everything that might replace one node."""
 
-    def new(op, *args, merged=flags):
-        return flagged(Node(op, args), merged)
+    def __init__(self, node, rng):
+        self.node, self.rng = node, rng
 
-    def neg(a):
-        return a.args[0] if a.op == "fneg" and rng.random() < 0.5 else Node("fneg", (a,))
+    def every(self):
+        node = self.node
+        return [*self.of_any(node), *self.of_sums(node.op, node.args), *self.of_units(node.op, node.args),
+                *self.of_products(node.op, node.args), *self.of_others(node, node.op, node.args)]
 
-    yield flagged(node, flags ^ {rng.choice(FLAGS)})
-    yield flagged(node, ())
-    yield rng.choice(
-        [new("fmul", node, number(1.0)), new("fadd", node, number(rng.choice((0.0, -0.0)))), neg(neg(node))]
-    )
-    if len(x) > 1 and op not in ("select", "copysign"):
-        yield replace(node, args=(x[1], x[0], *x[2:]))
-    if op in ("fadd", "fsub"):
+    def new(self, op, *args, merged=None):
+        return flagged(Node(op, args), self.node.flags if merged is None else merged)
+
+    def neg(self, a):
+        return a.args[0] if a.op == "fneg" and self.rng.random() < 0.5 else Node("fneg", (a,))
+
+    def of_any(self, node):
+        rng, new, x = self.rng, self.new, node.args
+        yield flagged(node, node.flags ^ {rng.choice(FLAGS)})
+        yield flagged(node, ())
+        yield rng.choice([new("fmul", node, number(1.0)), new("fadd", node, number(rng.choice((0.0, -0.0)))),
+                          self.neg(self.neg(node))])
+        if len(x) > 1 and node.op not in ("select", "copysign"):
+            yield replace(node, args=(x[1], x[0], *x[2:]))
+
+    def of_sums(self, op, x):
+        new, neg, flags = self.new, self.neg, self.node.flags
+        if op not in ("fadd", "fsub"):
+            return
         yield new("fsub" if op == "fadd" else "fadd", x[0], neg(x[1]))
         yield neg(new(op, neg(x[0]), neg(x[1])))
         for side, product in enumerate(x):
             if product.op == "fmul":
                 a, b = product.args
                 operands = (a, b, x[1 - side]) if op == "fadd" else (neg(a), b, x[0]) if side else (a, b, neg(x[1]))
-                merged = rng.choice([flags & product.flags] * 3 + [frozenset(), flags | product.flags])
+                merged = self.rng.choice([flags & product.flags] * 3 + [frozenset(), flags | product.flags])
                 yield from (new(fused, *operands, merged=merged) for fused in ("fma", "fma", "fma", "mad", "fmuladd"))
-    if op in ("fadd", "fmul"):
-        yield new("fma", *x, number(rng.choice((0.0, -0.0)))) if op == "fmul" else new("fma", x[0], number(1.0), x[1])
-        if x[0].op == op:
-            yield new(op, x[0].args[0], new(op, x[0].args[1], x[1]))
-    if op in ("fmul", "fdiv"):
-        yield neg(new(op, neg(x[0]), x[1]))
-    if op in ("fadd", "fsub", "fmul", "fma") and any(arg.op == "constant" for arg in x):
-        yield from [next((arg for arg in reversed(x) if arg.op != "constant"), x[0])] * 2
-    if op == "fmul" and x[1].detail == 2.0:
-        yield new("fadd", x[0], x[0])
-    if op in ("fma", "fmuladd", "mad"):
-        yield new("fadd", new("fmul", *x[:2]), x[2])
-        yield new(rng.choice(("fma", "fmuladd", "mad")), *x)
-        yield neg(new(op, neg(x[0]), x[1], neg(x[2])))
-        yield new(op, neg(x[0]), neg(x[1]), x[2])
-    if op == "fdiv":
-        yield from [new("fmul", x[0], new("fdiv", number(1.0), x[1]))] * 2
-    if op in ("fneg", "fabs") and x[0].op in ("fmul", "fadd"):
-        yield replace(x[0], args=(new(op, x[0].args[0]), new(op, x[0].args[1]) if rng.random() < 0.7 else x[0].args[1]))
-    if op == "select":
-        opposite = {"olt": "uge", "uge": "olt", "oeq": "une", "une": "oeq"}[x[0].detail]
-        yield new(op, replace(x[0], detail=opposite), x[2], x[1])
-    if op in ("fadd", "fmul", "fma", "fdiv", "sqrt") and rng.random() < 0.15:
-        widened = Node(op, tuple(Node("fpext", (arg,), wide=True) for arg in x), flags, wide=True)
-        yield Node("fptrunc", (widened,))
+
+    def of_units(self, op, x):
+        new, zero = self.new, number(self.rng.choice((0.0, -0.0)))
+        if op in ("fadd", "fmul"):
+            yield new("fma", *x, zero) if op == "fmul" else new("fma", x[0], number(1.0), x[1])
+            if x[0].op == op:
+                yield new(op, x[0].args[0], new(op, x[0].args[1], x[1]))
+        if op in ("fadd", "fsub", "fmul", "fma") and any(arg.op == "constant" for arg in x):
+            yield from [next((arg for arg in reversed(x) if arg.op != "constant"), x[0])] * 2
+
+    def of_products(self, op, x):
+        new, neg = self.new, self.neg
+        if op in ("fmul", "fdiv"):
+            yield neg(new(op, neg(x[0]), x[1]))
+        if op == "fmul" and x[1].detail == 2.0:
+            yield new("fadd", x[0], x[0])
+        if op == "fmul" and x[1].op == "fdiv" and x[1].args[0].detail == 1.0:
+            yield from [new("fdiv", x[0], x[1].args[1])] * 3
+        if op in ("fma", "fmuladd", "mad"):
+            yield new("fadd", new("fmul", *x[:2]), x[2])
+            yield new(self.rng.choice(("fma", "fmuladd", "mad")), *x)
+            yield neg(new(op, neg(x[0]), x[1], neg(x[2])))
+            yield new(op, neg(x[0]), neg(x[1]), x[2])
+        if op == "fdiv":
+            yield from [new("fmul", x[0], new("fdiv", number(1.0), x[1]))] * 2
+
+    def of_others(self, node, op, x):
+        new, rng = self.new, self.rng
+        if op in ("fneg", "fabs") and x[0].op in ("fmul", "fadd"):
+            first, second = x[0].args
+            yield replace(x[0], args=(new(op, first), new(op, second) if rng.random() < 0.7 else second))
+        if op == "fabs":
+            yield new("fneg", new("fneg", new("fabs", x[0], merged=()), merged=()), merged=node.flags & {"nsz"})
+        if op == "sqrt":
+            yield flagged(node, node.flags ^ {"afn"})
+        if op == "select":
+            opposite = {"olt": "uge", "uge": "olt", "oeq": "une", "une": "oeq"}[x[0].detail]
+            yield new(op, replace(x[0], detail=opposite), x[2], x[1])
+            # This one reads both arms, so poison in either shows.
+            yield new("select", Node("fcmp", x[1:], detail="oeq"), node, node, merged=())
+            if x[0].args[0].op == "fmul" and not x[0].args[0].wide:
+                product = Node("fmul", tuple(map(widened, x[0].args[0].args)), wide=True)
+                yield from [new(op, Node("fcmp", (product, widened(x[0].args[1])), detail=x[0].detail), *x[1:])] * 3
+        if op in ("fadd", "fmul", "fma", "fdiv", "sqrt") and rng.random() < 0.15:
+            yield Node("fptrunc", (Node(op, tuple(map(widened, x)), node.flags - {"afn"}, wide=True),))
+
+
+def widened(node):
+    return Node("fpext", (node,), wide=True)
 
 
 def rewritten(root, rng):
@@ -123,7 +166,7 @@ def rewritten(root, rng):
         if not places:
             break
         place = rng.choice(places)
-        new = {place: rng.choice(list(rewrites(place, rng)))}
+        new = {place: rng.choice(Rewrites(place, rng).every())}
         shares = rng.random() < 0.8  # Otherwise the new node's operands are computed twice, with choices of their own.
         for node in nodes(root):
             args = tuple(new[arg] for arg in node.args)

@@ -16,7 +16,7 @@ from semantics.environment import DenormalMode, Environment
 from semantics.exact import decode
 from semantics.formats import DOUBLE, Format
 from tests.campaign import pairs
-from tests.campaign.oracle import Oracle, all_values, keys, unpermitted
+from tests.campaign.oracle import POISON, Oracle, all_values, unpermitted
 
 # Narrow format, wide format, inputs. Each has at most 30,000 combinations of inputs.
 TINY = [(Format(3, 2), Format(4, 4), "abc"), (Format(2, 3), Format(3, 6), "abc"), (Format(2, 2), Format(3, 3), "abc"),
@@ -39,29 +39,35 @@ class Trial:
         self.mode = DenormalMode.parse(rng.choice(pairs.MODES))
         self.models = EVERY_TININESS if rng.random() < 0.2 else (rng.choice(EVERY_TININESS),)
         sides = [(pairs.to_term(side, self.narrow, self.wide),) for side in (self.source, self.target)]
-        self.claim = Claim(*sides, Environment(self.mode, nan_bits=False), self.models)
+        self.langref = rng.choice((22, 22, 23))
+        self.poisonable = frozenset(self.names if rng.random() < 0.5 else ())
+        environment = Environment(self.mode, nan_bits=False, langref=self.langref)
+        self.claim = Claim(*sides, environment, self.models, poisonable=self.poisonable)
 
     def __str__(self):
-        return f"seed {self.seed}, {self.narrow}, {self.mode}, {'/'.join(self.models)}: {self.source} => {self.target}"
+        return (f"seed {self.seed}, {self.narrow}, {self.mode}, {'/'.join(self.models)}, LLVM {self.langref}: "
+                f"{self.source} => {self.target}")
 
     def sides(self, inputs, mode, model, written=False):
-        oracle = Oracle(inputs, self.narrow, self.wide, mode.output, mode.input, model, written)
+        oracle = Oracle(inputs, self.narrow, self.wide, mode.output, mode.input, model, written, self.langref)
         return oracle.results(self.source), oracle.results(self.target)
 
     def holds(self, exactly=False):
-        """On every input, in every mode and model. The sign of a NaN is left out: all NaNs are equal."""
+        """On every input, in every mode and model. All NaNs are equal here; `native` tells them apart."""
         names = list(self.claim.inputs()) or ["a"]
-        grids = [grid.ravel() for grid in np.meshgrid(*[all_values(self.narrow)] * len(names))]
+        values = np.append(all_values(self.narrow), POISON) if self.poisonable else all_values(self.narrow)
+        grids = [grid.ravel() for grid in np.meshgrid(*[values] * len(names))]
         for mode, model, start in product(self.mode.cases(), self.models, range(0, len(grids[0]), ROWS)):
             inputs = {name: grid[start:start + ROWS] for name, grid in zip(names, grids, strict=True)}
             if unpermitted(*self.sides(inputs, mode, model)).any():
                 return False
-            if exactly and np.not_equal(*map(keys, self.sides(inputs, mode, model, written=True))).any():
+            if exactly and unpermitted(*self.sides(inputs, mode, model, written=True)).any():
                 return False
         return True
 
     def fails_at(self, witness):
         inputs = {name: np.array([float(decode(self.narrow, bits))]) for name, bits in witness.inputs.items()}
+        inputs |= {name: np.array([POISON]) for name in witness.poisoned}
         return all(unpermitted(*self.sides(inputs, witness.environment.denormal, model)).all() for model in self.models)
 
     def verdict(self, timeout=10.0):
