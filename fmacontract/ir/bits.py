@@ -365,6 +365,8 @@ def _combined(op: str, run: Run, other: Run) -> Iterator[Run]:
 def choose(condition: Term, if_true: Bits, if_false: Bits) -> Bits:
     """A select on registers, made in the format of the values that they hold."""
     assert condition.type == BOOL
+    if condition.op == "constant":
+        return if_true if condition.detail else if_false
     parts, at = [], 0
     while at < if_true.width:
         rest = [side.cut(at, side.width - at) for side in (if_true, if_false)]

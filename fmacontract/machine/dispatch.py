@@ -9,27 +9,27 @@ Handler = Callable[..., None]  # Takes the instruction, then the groups of its p
 
 
 class InstructionSet:
+    """The first pattern that matches wins. Each is compiled when it is first tried."""
+
     def __init__(self) -> None:
-        self._patterns: list[tuple[re.Pattern[str], Handler]] = []
-        self._found: dict[str, tuple[Handler, tuple[str, ...]]] = {}
+        self._handlers: dict[str, Handler] = {}
+        self._found: dict[str, tuple[Handler, tuple[str, ...]] | None] = {}
 
     def handles(self, pattern: str) -> Callable[[Handler], Handler]:
         def register(handler: Handler) -> Handler:
-            self._patterns.append((re.compile(pattern), handler))
+            self._handlers[pattern] = handler
             return handler
 
         return register
 
     @property
     def patterns(self) -> list[re.Pattern[str]]:
-        return [pattern for pattern, _ in self._patterns]
+        return [*map(re.compile, self._handlers)]
 
     def find(self, mnemonic: str) -> tuple[Handler, tuple[str, ...]]:
         if mnemonic not in self._found:
-            for pattern, handler in self._patterns:
-                if match := pattern.fullmatch(mnemonic):
-                    self._found[mnemonic] = handler, match.groups("")
-                    break
-            else:
-                raise Unliftable("no model for this instruction")
-        return self._found[mnemonic]
+            matches = ((handler, re.fullmatch(pattern, mnemonic)) for pattern, handler in self._handlers.items())
+            self._found[mnemonic] = next(((handler, match.groups("")) for handler, match in matches if match), None)
+        if found := self._found[mnemonic]:
+            return found
+        raise Unliftable("no model for this instruction")

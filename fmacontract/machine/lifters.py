@@ -4,6 +4,7 @@ Each has a module with two functions: `lift_for_check(source, listing, mode)` an
 """
 
 from collections.abc import Iterator
+from functools import cache
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -25,6 +26,7 @@ class _Lifter(Protocol):
     def lift_for_audit(self, listing: Listing, triple: str) -> Function: ...
 
 
+@cache
 def _lifter(architecture: str) -> _Lifter:
     return cast(_Lifter, import_module(f"fmacontract.machine.{LIFTERS[architecture]}"))
 

@@ -95,7 +95,7 @@ class _Examination:
         proved = {} if self.effort.solver else {checked.subject: checked for checked in self._proved_at_once()}
         allowed = [subject for subject in self.subjects if subject in proved and proved[subject].verdict == "allowed"]
         for subject in allowed[:MAX_EXAMPLES]:
-            again = proved[subject].judged_again(self.effort)
+            again = proved[subject].judged_again(replace(self.effort, shrink=len(allowed) <= MAX_EXAMPLES))
             proved[subject] = again if again.is_proved else proved[subject]
         if len(allowed) > MAX_EXAMPLES:
             notes.append(f"an input where the bits differ was sought for only the first {MAX_EXAMPLES} allowed results")

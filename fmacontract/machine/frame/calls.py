@@ -45,11 +45,12 @@ def as_bits(term: Term, type_: ValueType) -> Bits:
 
 
 def call(machine: Machine, name: str | None, callees: Mapping[str, Callee], is_tail: bool = False) -> None:
-    callee = _callee(name, callees)
+    callee = (callees.get(name) or library_routine(name)) if name else None
     top = machine.stack.top
     if callee is None or top is None:
         if machine.strict:
-            raise Unliftable("no model for a call to a function that the IR does not call")
+            what = "to a function that the IR does not call" if name else "through a pointer"
+            raise Unliftable(f"no model for a call {what}")
         _guessed_call(machine, name)
         return
     convention = machine.architecture.convention
@@ -64,14 +65,6 @@ def call(machine: Machine, name: str | None, callees: Mapping[str, Callee], is_t
     ends = [slot.offset + slot.width // 8 for slots in placement for slot in slots if slot.register is None]
     _spoil(machine, callee_stack + max([convention.pushed + convention.home_space, *ends]))
     provide(machine, convention.result_slots(prototype), _results(machine, callee, arguments))
-
-
-def _callee(name: str | None, callees: Mapping[str, Callee]) -> Callee | None:
-    """Apple's systems put an underscore before each name."""
-    for spelling in (name, name.removeprefix("_")) if name else ():
-        if callee := callees.get(spelling) or library_routine(spelling):
-            return callee
-    return None
 
 
 def _results(machine: Machine, callee: Callee, arguments: tuple[Term, ...]) -> list[Bits]:

@@ -102,7 +102,7 @@ def provide(machine: "Machine", placement: Placement, values: Sequence[Bits]) ->
             if slot.register is None:
                 machine.stack.write(slot.offset, part)
             else:
-                machine.set(slot.register, machine.get(slot.register).put(0, part))
+                machine.set_low(slot.register, part)
 
 
 def collect(machine: "Machine", placement: Placement, stack_offset: int = 0) -> list[Bits]:

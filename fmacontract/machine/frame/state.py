@@ -68,6 +68,13 @@ class Machine:
                 self.stamp(run.term)
         self.contents[cell] = bits
 
+    def set_low(self, register: str, bits: Bits) -> None:
+        """Passes a value. Nothing is promised about the bits above it."""
+        spare = self.architecture.register_width(register) - bits.width
+        if spare:
+            bits = Bits.join([bits, Bits.of(Untyped("opaque", spare, detail=f"{UNDEFINED}the rest of {register}"))])
+        self.set(register, bits)
+
     def at_entry(self, cell: Cell) -> Bits:
         if cell not in self._at_entry:
             width = 8 * WORD if isinstance(cell, int) else self.architecture.register_width(cell)

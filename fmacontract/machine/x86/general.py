@@ -269,6 +269,15 @@ def _test_bit(run: Execution, change: str, suffix: str) -> None:
                     lambda: flags.tested(before, "e"), flags.undefined, flags.undefined, flags.undefined)
 
 
+@handles("bzhi([lq]?)")
+def _clear_high_bits(run: Execution, suffix: str) -> None:
+    bits, count = run.sources(2, run.integer_width(suffix, 3))
+    ones = Bits.number(-1, bits.width)
+    is_within = integers.compare("ult", count.cut(0, 8), Bits.number(bits.width, 8))
+    run.write(choose(is_within, bits & ~integers.shift("shl", ones, _masked_count(count, bits.width)), bits))
+    flags.forget(run.machine)
+
+
 @handles("bswap([lq]?)")
 def _swap_bytes(run: Execution, suffix: str) -> None:
     run.write(Bits.join(reversed(run.read(0, run.integer_width(suffix, 1)).split(8))))
@@ -333,6 +342,5 @@ def _set(run: Execution, name: str) -> None:
 
 
 @handles("ret[lq]?")
-def _return(run: Execution) -> None:
-    if run.operands:
-        raise Unliftable("this return moves the stack pointer")
+def _return_and_pop(run: Execution) -> None:
+    raise Unliftable("this return moves the stack pointer")

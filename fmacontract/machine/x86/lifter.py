@@ -29,7 +29,7 @@ from semantics.environment import Environment
 
 _NEXT = Flow.NEXT, None
 _PADDING = re.compile(r"nop[wlq]?\b|int3$|xchgw? %ax, ?%ax$")
-_WITHOUT_EFFECT = re.compile(rf"{_PADDING.pattern}|endbr|prefetch|pause$|ud2$|call[lq]? |jmp[lq]? ")
+_WITHOUT_EFFECT = re.compile(rf"{_PADDING.pattern}|endbr|prefetch|pause$|ud2$|ret[lq]?$|call[lq]? |jmp[lq]? ")
 _BRANCH = re.compile(rf"j({flags.ANY_CONDITION}) ")
 _DESTINATION = re.compile(r'(?:"([^"]*)"|([^*"@\s(]+))(?:@PLT)?|\*(?:"([^"]*)"|([^"@]+))@GOTPCREL\(%rip\)')
 

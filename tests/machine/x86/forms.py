@@ -28,6 +28,7 @@ orq $1|%rcx;andq $-3|%rcx;[cqto;idivq %rcx,xorl %edx|%edx;divq %rcx]
 [shl,shr,sar]x[l %ecx|%edx|%eax,q %rcx|M|%rax]
 rorx[l $5|%ecx|%eax,q $45|M|%rax]
 bt[,c,r,s][l $35|%eax,q $63|M,q %rcx|%rax,w %cx|%ax]
+movl $[7,63,300]|%ecx;bzhi[l %ecx|%edx|%eax,q %rcx|M|%rax]
 bswap[l %eax,q %rax]
 [popcnt,lzcnt,tzcnt][w %cx|%ax,l %ecx|%eax,q M|%rax]
 pushq [%rcx,$-5,M];popq %rax
