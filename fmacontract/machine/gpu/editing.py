@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from fmacontract.ir.attributes import NO_EFFECTS
-from fmacontract.ir.instructions import Call, Opaque
+from fmacontract.ir.instructions import Call, Load, Opaque
 from fmacontract.ir.model import Constant, Function, Instruction, Value
 from fmacontract.ir.types import VOID, ValueType
 from fmacontract.machine.gpu.patterns import Bindings, Pattern, Signed, matches
@@ -114,9 +114,10 @@ def _has_effect(instruction: Instruction) -> bool:
     return instruction.type is VOID
 
 
-def remove_unused(function: Function) -> None:
-    """Loads go too: a GPU's compilers drop them, and add none."""
-    needed = set(filter(_has_effect, function.instructions()))
+def remove_unused(function: Function, keeps_loads: bool = False) -> None:
+    """A proof keeps the loads, which can fault."""
+    needed = {instruction for instruction in function.instructions()
+              if _has_effect(instruction) or (keeps_loads and isinstance(instruction, Load))}
     pending = list(needed)
     while pending:
         for operand in pending.pop().operands:

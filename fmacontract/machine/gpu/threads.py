@@ -8,8 +8,9 @@ from fmacontract.ir.bits import Bits
 from fmacontract.ir.instructions import Call, Load, Store
 from fmacontract.ir.model import Constant, Function, Value
 from fmacontract.machine.frame import integers
+from fmacontract.machine.frame.formats import floats_in
 from fmacontract.machine.frame.pointers import pointer_to
-from fmacontract.machine.frame.state import Machine, floats_in
+from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.gpu.editing import add_before, replace_uses
 from semantics.formats import FLOAT
 from semantics.terms import Term

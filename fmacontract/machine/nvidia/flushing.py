@@ -19,7 +19,7 @@ _TO_INTEGERS = ("fptosi_sat", "fptoui_sat", "sitofp", "uitofp")
 def settle(function: Function, strict: bool) -> None:
     """Gives the function the mode in which its instructions work. An audit goes by the majority."""
     _pass_signs_on(function)
-    remove_unused(function)
+    remove_unused(function, keeps_loads=strict)
     votes: dict[bool, dict[bool, list[Instruction]]] = {True: {}, False: {}}
     for instruction in function.instructions():
         for fmt in _flushable_formats(instruction):

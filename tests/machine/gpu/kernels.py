@@ -1,13 +1,12 @@
 """The kept kernels, opened without NVIDIA's tools."""
 
-from pathlib import Path
-
 from fmacontract.machine.lifters import lifted_functions
 from fmacontract.machine.nvidia.ptx.lifter import PtxCode
 from fmacontract.machine.nvidia.sass.cubin import own_sections, parse_sass
 from fmacontract.machine.nvidia.sass.lifter import CubinCode
+from tests.harness import EXAMPLES
 
-DATA = Path(__file__).with_name("data")
+DATA = EXAMPLES / "gpu"
 FUSED_PTX, UNFUSED_PTX, SASS = ((DATA / name).read_text() for name in ("fused.ptx", "unfused.ptx", "fused.sass"))
 SECTIONS = own_sections("fused.cubin", (DATA / "fused.cubin").read_bytes())
 HEADER = ".version 8.0\n.target sm_90\n.address_size 64\n"

@@ -89,6 +89,14 @@ def _mask_logic(name: str, width: int) -> Handler:
     return execute
 
 
+def _scalar_compare(predicate: str, width: int) -> Handler:
+    def execute(lane: LiftedLane, operands: list[str]) -> None:
+        left, right = (lane.operand(operand, width) for operand in operands)
+        lane.write(CONDITION_CODE, 0, Bits.of(integers.compare(predicate, left, right)).resized(32))
+
+    return execute
+
+
 def _save_exec(name: str, width: int) -> Handler:
     def execute(lane: LiftedLane, operands: list[str]) -> None:
         (destination, source), mask = operands, Register("exec", 0, width // 32)
@@ -140,6 +148,9 @@ KERNEL_INSTRUCTIONS: dict[str, Handler] = {
     "s_mul_i32": _computed((32, 32), multiply),
     "s_sub_i32": _computed((32, 32), integers.subtract, spoils_scc=True),
     "s_lshl_b64": _computed((64, 32), lambda a, count: _shifted("shl", a, count), spoils_scc=True),
+    **{f"s_cmp_{relation}_{kind}32": _scalar_compare(sign + relation, 32)
+       for relation in ("lt", "le", "gt", "ge") for kind, sign in (("i", "s"), ("u", "u"))},
+    "s_cmp_eq_i32": _scalar_compare("eq", 32), "s_cmp_lg_i32": _scalar_compare("ne", 32),
     "s_add_nc_u64": _computed((64, 64), add),
     "s_add_u32": _scalar_add_low, "s_add_co_u32": _scalar_add_low,
     "s_addc_u32": _scalar_add_high, "s_add_co_ci_u32": _scalar_add_high,

@@ -11,7 +11,7 @@ from fmacontract.machine.amdgpu.datapath import HardwareMode
 from fmacontract.machine.amdgpu.lifting.architecture import Gcn
 from fmacontract.machine.amdgpu.lifting.code_object import GcnListing
 from fmacontract.machine.amdgpu.lifting.conventions import SHADERS, check_placement
-from fmacontract.machine.amdgpu.lifting.sequences import SEQUENCES
+from fmacontract.machine.amdgpu.lifting.sequences import SEQUENCES, long_products
 from fmacontract.machine.amdgpu.table import row_on
 from fmacontract.machine.frame import functions
 from fmacontract.machine.frame.conventions import Prototype
@@ -66,6 +66,7 @@ def lift_for_audit(listing: Listing, triple: str) -> Function:
     collapse(function, SEQUENCES)
     threads.follow_shared_memory(function)
     remove_unused(function)
+    function.library_code = long_products(function)
     return function
 
 

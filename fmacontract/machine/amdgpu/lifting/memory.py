@@ -71,7 +71,8 @@ class MemoryInstruction:
 
     def _places(self, operands: list[str]) -> list[tuple[int, Bits]]:
         if self.segment == "ds":
-            return self._shared(self.lane.operand(*operands))
+            (base,) = operands
+            return self._shared(self.lane.operand(base))
         if self.segment == "scratch" or (self.segment == "buffer" and operands[:2] == ["off", "s[0:3]"]):
             return [self._stack(operands)]
         address = integers.offset_by(self._address(operands), self._offset())

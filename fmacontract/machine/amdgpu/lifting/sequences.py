@@ -5,11 +5,11 @@ Only audits use them, so a pattern need not pin down every constant. A division 
 
 from collections.abc import Iterator
 
-from fmacontract.ir.model import Instruction, Value
+from fmacontract.ir.model import Function, Instruction, Value
 from fmacontract.machine.gpu.editing import Idiom
-from fmacontract.machine.gpu.patterns import Pattern, fadd, fdiv, fma, fmul, fsub, node, select, sqrt
+from fmacontract.machine.gpu.patterns import Pattern, fadd, fdiv, fma, fmul, fsub, matches, node, select, sqrt
 
-ldexp, exp, exp2, log2, bitcast = map(node, ("ldexp", "exp", "exp2", "log2", "bitcast"))
+ldexp, exp2, log2, bitcast = map(node, ("ldexp", "exp2", "log2", "bitcast"))
 
 
 def _is_choice(value: Value | float) -> bool:
@@ -19,6 +19,10 @@ def _is_choice(value: Value | float) -> bool:
 def _chosen() -> Pattern:
     """One of two constants, by whether the operand is tiny."""
     return Pattern(test=_is_choice)
+
+
+def _constant() -> Pattern:
+    return Pattern(test=lambda value: isinstance(value, float))
 
 
 def _roots() -> Iterator[Idiom]:
@@ -44,18 +48,27 @@ def _roots() -> Iterator[Idiom]:
 
 
 def _exponentials() -> Iterator[Idiom]:
-    x, high = Pattern(), Pattern(test=lambda value: isinstance(value, float))
+    x, high = Pattern(), _constant()
     for scale in (ldexp, fmul):
         yield Idiom(scale(exp2(fadd(x, _chosen())), _chosen()), exp2(x), approximate=("exp2",))
         yield Idiom(fsub(log2(scale(x, _chosen())), _chosen()), log2(x), approximate=("log2",))
-    product = fmul(x, high)
-    tail = fma(x, Pattern(test=high.test), fma(x, high, -product))
-    fraction = fadd(fsub(product, Pattern("roundeven", (product,))), tail)
-    yield Idiom(ldexp(exp2(fraction), Pattern()), exp(x), approximate=("exp",))
+    for name, factor in (("exp", 1.4426950216293335), ("exp10", 3.321928024291992)):
+        product = fmul(x, factor)
+        tail = fma(x, _constant(), fma(x, factor, -product))
+        fraction = fadd(fsub(product, node("roundeven")(product)), tail)
+        yield Idiom(ldexp(exp2(fraction), Pattern()), node(name)(x), approximate=(name,))
     logarithm = log2(x)
     product = fmul(logarithm, high)
-    tail = fma(logarithm, Pattern(test=high.test), fma(logarithm, high, -product))
+    tail = fma(logarithm, _constant(), fma(logarithm, high, -product))
     yield Idiom(fadd(product, tail), fmul(logarithm, high))
+
+
+def long_products(function: Function) -> frozenset[Instruction]:
+    """The library multiplies by a constant of two words, such as a quarter turn, with fmas that are written so."""
+    x, high = Pattern(), _constant()
+    tail = fma(x, _constant(), fma(x, high, -fmul(x, high)))
+    factors = (bound[x].base for instruction in function.instructions() for bound in matches(tail, instruction))
+    return frozenset(user for factor in factors if isinstance(factor, Instruction) for user in factor.users)
 
 
 SEQUENCES = [*_roots(), *_exponentials()]

@@ -119,7 +119,7 @@ def compare(ptx: PtxOperands) -> None:
 
 def convert(ptx: PtxOperands) -> None:
     new, old = ptx.types
-    if len(ptx.operands) != new.count + 1 or old.count > 1:
+    if len(ptx.operands) != new.lanes + 1 or old.lanes > 1:
         raise Unliftable("no model for this conversion")
     sources = [ptx.read(operand, old) for operand in reversed(ptx.operands[1:])]
     if isinstance(old.element, Format) or isinstance(new.element, Format):

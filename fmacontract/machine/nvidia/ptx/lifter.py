@@ -109,7 +109,7 @@ def _narrow_licences(function: Function) -> None:
             block.instructions.append(instruction)
     for instruction in loose - kept:
         instruction.flags -= CONTRACT
-    remove_unused(function)
+    remove_unused(function, keeps_loads=True)
 
 
 def _narrow_sum(total: Instruction, loose: set[Instruction]) -> set[Instruction]:

@@ -171,7 +171,7 @@ def _atomic_add(ptx: PtxOperands) -> None:
     """Only the sum on global memory, whose old value most kernels do not read."""
     ptx.allow("global", "add", "relaxed", "gpu")
     *destination, place, source = ptx.operands
-    if "add" not in ptx.modifiers or ptx.type.count > 1:
+    if "add" not in ptx.modifiers or ptx.type.lanes > 1:
         raise Unliftable("no model for this atomic operation")
     threads.atomic_add(ptx.machine, ptx.address(place), ptx.read(source, ptx.type).read(ptx.type.element))
     for name in destination:

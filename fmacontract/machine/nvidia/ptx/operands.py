@@ -33,12 +33,12 @@ _WARP_SIZE = 32
 
 class PtxType(NamedTuple):
     element: Type
-    count: int = 1  # How many of them one register holds.
+    lanes: int = 1  # How many of them one register holds.
     is_signed: bool = False
 
     @property
     def width(self) -> int:
-        return self.element.width * self.count
+        return self.element.width * self.lanes
 
 
 class PtxStatement(NamedTuple):
@@ -164,7 +164,7 @@ class PtxOperands:
             part = type_ if len(names) == 1 else PtxType(Integer(type_.width // len(names)))
             parts = [self.read(name, part) for name in names if not name.startswith("{")]
             return self.words.joined(*parts) if len(parts) == 2 and part.width == 32 else Bits.join(parts)
-        literal = _literal(operand, type_.element if type_.count == 1 else Integer(type_.width))
+        literal = _literal(operand, type_.element if type_.lanes == 1 else Integer(type_.width))
         return literal or self.named(operand, type_.width).cut(0, type_.width)
 
     def named(self, name: str, width: int) -> Bits:

@@ -84,13 +84,9 @@ class Sass(Architecture):
             _INSTRUCTIONS[statement.opcode](sass)
 
     def _branch(self, sass: SassOperands, condition: Bits) -> None:
-        """BRA.DIV is taken where a warp has come apart, to code that does the same more slowly."""
-        if "DIV" in sass.modifiers:
-            condition = Bits.number(0, 1)
-        else:
-            sass.allow("U")
-            for extra in sass.take_predicates():
-                condition &= sass.condition(extra)
+        sass.allow("U")
+        for extra in sass.take_predicates():
+            condition &= sass.condition(extra)
         sass.machine.branch(condition.read(BOOL))
 
     def _hand_over_arguments(self, sass: SassOperands, name: str) -> None:

@@ -17,6 +17,7 @@ from fmacontract.machine.nvidia.launch import Launch
 from fmacontract.machine.nvidia.ptx.lifter import TRIPLE
 from fmacontract.machine.nvidia.sass.architecture import Sass
 from fmacontract.machine.nvidia.sass.cubin import Cubin, SassFunction
+from fmacontract.machine.nvidia.sass.divergence import without_divergence
 from fmacontract.machine.nvidia.sass.sequences import (
     ROUTINE,
     SCALED_APPROXIMATIONS,
@@ -30,6 +31,7 @@ OLDEST_ARCHITECTURE = 70
 MEANINGS = "NVIDIA publishes no meanings for SASS, so each instruction is taken to do what ptxas uses it for"
 ROUNDED_SEQUENCES = "ptxas's own sequences for division and square root are taken to round correctly"
 SCALED_SEQUENCES = "ptxas's scaling around an approximate instruction is taken to be part of that approximation"
+CONVERGENT = "the copies of shuffles that run where a warp has come apart are taken to do the same"
 _FUSED = ("FFMA", "DFMA", "HFMA2")
 
 
@@ -87,7 +89,8 @@ def lift_kernel(listing: SassListing, launch: Launch) -> Function:
 
 
 def _lift(listing: SassListing, launch: Launch | None) -> Function:
-    lines, rounded = without_slow_paths(listing.lines)
+    together = without_divergence(listing.lines)
+    lines, rounded = without_slow_paths(together)
     strict = launch is not None
     architecture = Sass(listing.function, listing.architecture, launch)
     prototype = launch.prototype if launch else Prototype(())
@@ -95,9 +98,11 @@ def _lift(listing: SassListing, launch: Launch | None) -> Function:
     function.caveats += (MEANINGS,)
     share_duplicates(function)
     collapse_fast_paths(function, rounded)
-    if lines != list(listing.lines):
+    if len(together) < len(listing.lines):
+        function.caveats += (CONVERGENT,)
+    if len(lines) < len(together):
         function.caveats += (ROUNDED_SEQUENCES,)
-    remove_unused(function)
+    remove_unused(function, keeps_loads=strict)
     if collapse(function, SCALED_APPROXIMATIONS):
         function.caveats += (SCALED_SEQUENCES,)
     if strict:
