@@ -8,6 +8,7 @@ from proofs.cases import without
 from proofs.claims import Claim, Effort
 from proofs.poison_inputs import switch_for, with_switches_for
 from proofs.prover import is_proved
+from proofs.smt.solvers import Budget, OutOfTime
 from proofs.verdicts import Witness
 from semantics.environment import FLUSH, IEEE, Environment
 from semantics.evaluation import Explorer, Undecidable, bits_of
@@ -20,7 +21,8 @@ from semantics.operations import OPERATIONS, Kind
 from semantics.terms import Term, ordered, transform
 
 MAX_REMEDY_TERMS = 200
-REMEDY_SECONDS = 4.0
+TRACE_SECONDS = 1.0
+REMEDY_SECONDS = 2.0
 _FLAGS = ("contract", "nsz", "nnan", "ninf", "arcp", "reassoc")
 _BOOKKEEPING = ("poison_if", "is_poison", "arbitrary")
 
@@ -68,9 +70,10 @@ def _steps(root: Term, inputs: Mapping[str, int], environment: Environment,
     roots = expand([root], reciprocals=False)
     states = Interpreter(ExactKernel(environment, inputs), environment).states(ordered(roots))
     if bits_of(roots[0], states[roots[0]], environment.nan_bits) != result:
+        budget = Budget(time.monotonic() + TRACE_SECONDS)
         try:
-            run = Explorer(expand([root]), environment).outcomes(inputs).get((result,))
-        except Undecidable:
+            run = Explorer(expand([root]), environment).outcomes(inputs, budget.check).get((result,))
+        except (Undecidable, OutOfTime):
             run = None
         states = run.states() if run else states
     return tuple(TracedValue(term.label, term.op, term.type, bits_of(term, state)) for term, state in states.items()

@@ -18,6 +18,7 @@ from semantics.flags import NO_FLAGS, POISONING, Licence
 from semantics.terms import paused_gc
 
 SHRINKING_SECONDS = 5.0
+MAX_TERMS_A_SECOND = 50_000  # No stage is faster, and the passes between stages cannot be interrupted.
 _PROVISO = "where neither side overflows or flushes"
 # The first is a lemma of `proofs.smt.lemmas`; the second is what rounding to nearest means.
 SUM_BOUND = f"each fused sum moves by at most ulp(product)/2 + ulp(result), {_PROVISO}"
@@ -32,6 +33,8 @@ def judge(claim: Claim, effort: Effort = DEFAULT_EFFORT) -> Verdict:
         return Unknown(reason="the prover knows only rounding to nearest even")
     budget = Budget(time.monotonic() + effort.timeout, effort.emit_smt2)
     cases = cases_of(claim)
+    if len(cases[0].terms) > max(effort.timeout * MAX_TERMS_A_SECOND, MAX_TERMS_A_SECOND / 4):
+        return Unknown(reason=f"{len(cases[0].terms)} operations are too many for the time allowed")
     if claim.ulps is not None:
         return _within_tolerance(claim, claim.ulps, cases, effort, budget)
     outcomes = decide(cases, effort, budget)

@@ -49,14 +49,15 @@ def decimal(type_: Type, bits: int) -> str:
     if not (number.numerator and number.denominator):
         return str(float(number))
     size = abs(number.fraction())
+    sign = "-" if number.negative else ""
     if size.denominator == 1 and size < 10 ** 6:
-        return f"{'-' * number.negative}{size}.0"  # 65504.0 reads better than 65500.0.
+        return f"{sign}{size}.0"  # 65504.0 reads better than 65500.0.
     power = number.binade() * 30103 // 100000 + 2
     while True:
         unit = Fraction(10) ** power
         digits = round(size / unit)
         if round_fraction(type_, digits * unit) == bits & ~type_.sign_bit:
-            return "-" * number.negative + _spelled(str(digits), power)
+            return sign + _spelled(str(digits), power)
         power -= 1
 
 

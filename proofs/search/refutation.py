@@ -114,7 +114,8 @@ class Refuter:
         picks: list[Pick | None] = [None]
         if self.case.licensed and (self.case.has_modes or any(map(_chooses, order))):
             rng = random.Random(self.seed + self.tried)
-            picks += [lambda site, count: count - 1, *[lambda site, count: rng.randrange(count)] * random_runs]
+            picks.append(lambda site, count: count - 1)
+            picks += [lambda site, count: rng.randrange(count) for _ in range(random_runs)]
         for pick in picks:
             try:
                 states = Interpreter(kernel, environment, pick and _chooser(kernel, pick)).states(

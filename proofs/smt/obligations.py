@@ -11,6 +11,7 @@ from typing import Any
 
 from proofs.cases import Case
 from proofs.correspondence import PRODUCT, Correspondence
+from proofs.smt.solvers import Budget
 from proofs.smt.text import FALSE, TRUE, Script, all_of, any_of, equal, negation
 from semantics.evaluation import Odometer
 from semantics.flags import Licence
@@ -46,11 +47,15 @@ class Obligation:
         self._states = Interpreter(kernel, case.target_environment,
                                    self._open if case.licensed else None, unrounded).states(case.target_order)
 
-    def unmatched_by_all(self, limit: int, withheld: frozenset[Licence] = frozenset()) -> list[str]:
+    def unmatched_by_all(self, limit: int, withheld: frozenset[Licence], budget: Budget) -> list[str]:
         """`unmatched` for the run that rounds and flushes least, and for the first `limit` of all runs."""
         choices = Odometer(self.kernel)
         goals = [self.unmatched(withheld, lambda site, options, either_zero: options[-1][1])]
-        return goals + [self.unmatched(withheld, choices) for _ in islice(choices.turns(), limit)]
+        for _ in islice(choices.turns(), limit):
+            goals.append(self.unmatched(withheld, choices))
+            if budget.left <= 0:
+                break
+        return goals
 
     def unmatched(self, withheld: frozenset[Licence] = frozenset(), chooser: Chooser | None = None) -> str:
         """That the target does what one run of the source does not.

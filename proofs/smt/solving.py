@@ -44,7 +44,7 @@ class AbstractQueries:
         if not self._is_naming and self._refuted(budget, 0.6, self._goals[:1]):
             return True
         if not self._has_more_goals:
-            self._goals += self._obligation.unmatched_by_all(1, self._withheld)
+            self._goals += self._obligation.unmatched_by_all(1, self._withheld, budget)
             self._has_more_goals = True
         return self._refuted(budget, 1.0, self._goals)
 
@@ -58,7 +58,7 @@ class AbstractQueries:
             return True
         if self._refuted(budget, 0.5, limits + facts):
             return True
-        more = self._obligation.unmatched_by_all(MAX_SOURCE_RUNS, self._withheld)
+        more = self._obligation.unmatched_by_all(MAX_SOURCE_RUNS, self._withheld, budget)
         return self._refuted(budget, 1.0, limits + facts + more)
 
     def _refuted(self, budget: Budget, share: float, facts: list[str]) -> bool:

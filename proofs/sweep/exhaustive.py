@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -23,6 +24,8 @@ MAX_BITS = 32
 MAX_RUNS = 32  # Ways through one side's choices.
 MAX_TERMS = 200
 _CHUNK = 1 << 22
+_CHUNKS_TIMED = max(16, 2 * (os.cpu_count() or 1))
+_LINES_COMPILED_A_SECOND = 2000
 _BLOCK = 1 << 10  # Inputs between two looks at whether any has failed.
 
 _FUNCTION = """
@@ -73,15 +76,21 @@ def failing_block(case: Case, tininess: Tininess, budget: Budget) -> list[dict[s
     case = case.explicit
     *positions, total = accumulate((type_.width for type_ in case.inputs.values()), initial=0)
     places = dict(zip(case.inputs, positions, strict=True))
-    with _compiled(_program(case, places, tininess)) as function, ThreadPoolExecutor(os.cpu_count()) as pool:
-        stopped = False
+    program = _program(case, places, tininess, budget)
+    if program.count("\n") > budget.left * _LINES_COMPILED_A_SECOND:
+        raise OutOfTime("too long to compile in time")
+    starts = range(0, 1 << total, _CHUNK)
+    with _compiled(program) as function, ThreadPoolExecutor(os.cpu_count()) as pool:
+        stopped, began = False, time.monotonic()
 
         def chunk(start: int) -> int | None:
             return None if stopped or budget.left <= 0 else function(start, min(start + _CHUNK, 1 << total))
 
         try:
-            for base in pool.map(chunk, range(0, 1 << total, _CHUNK)):
-                if base is None:
+            for done, base in enumerate(pool.map(chunk, starts), 1):
+                seconds_needed = (time.monotonic() - began) / done * (len(starts) - done)
+                # What the sweep cannot finish in, bit-blasting may.
+                if base is None or (base < 0 and done >= _CHUNKS_TIMED and seconds_needed > 2 * budget.left):
                     raise OutOfTime("timed out")
                 if base >= 0:
                     return [{name: counter >> places[name] & (1 << type_.width) - 1
@@ -92,7 +101,7 @@ def failing_block(case: Case, tininess: Tininess, budget: Budget) -> list[dict[s
     return None
 
 
-def _program(case: Case, places: dict[str, int], tininess: Tininess) -> str:
+def _program(case: Case, places: dict[str, int], tininess: Tininess, budget: Budget) -> str:
     k = SweepKernel(Lanes("%counter", "i32"), places, tininess)
 
     def join(op: str, parts: Sequence[Any]) -> Any:
@@ -108,9 +117,11 @@ def _program(case: Case, places: dict[str, int], tininess: Tininess) -> str:
         same = join("and", [k.same(ours.value, theirs.value), *([negation(theirs.poison)] if theirs.poison else [])])
         return join("or", [same, ours.poison]) if ours.poison else same
 
+    our_runs = _runs(k, case, case.source, case.source_order, case.environment)
+    their_runs = _runs(k, case, case.target, case.target_order, case.target_environment)
     # Leaving out runs of the source can only lose a proof; every run of the target is needed.
-    ours = list(filter(None, islice(_runs(k, case, case.source, case.source_order, case.environment), MAX_RUNS)))
-    theirs = list(islice(_runs(k, case, case.target, case.target_order, case.target_environment), MAX_RUNS + 1))
+    ours = list(filter(None, islice(budget.timed(our_runs), MAX_RUNS)))
+    theirs = list(islice(budget.timed(their_runs), MAX_RUNS + 1))
     if not ours:
         raise NoInstruction("the source has an operation that it cannot compute")
     if len(theirs) > MAX_RUNS or not all(theirs):

@@ -206,13 +206,13 @@ class Oracle:
             return [(1 - i, x[i]) for i in (0, 1) if abs(x[i]) == 1]
         if node.op in ("fadd", "fsub"):
             sign = 1 if node.op == "fadd" else -1
-            return [(0, 1)] * bool(neutral(1, sign)) + [(1, sign)] * bool(neutral(0))
+            return [kept for kept, holds in (((0, 1), neutral(1, sign)), ((1, sign), neutral(0))) if holds]
         if node.op in ("minnum", "maximum"):
             a, b = node.args
-            return [(0, 1)] * (a is b or (a.op == b.op == "input" and a.detail == b.detail))
+            return [(0, 1)] if a is b or (a.op == b.op == "input" and a.detail == b.detail) else []
         if node.op == "fdiv":
-            return [(0, x[1])] * bool(abs(x[1]) == 1)
-        return [(2, 1)] * (node.op == "fma" and vanishes(node))
+            return [(0, x[1])] if abs(x[1]) == 1 else []
+        return [(2, 1)] if node.op == "fma" and vanishes(node) else []
 
     def either_zero(self, x, flags):
         return side_by_side([x, np.where(x == 0, -x, x)]) if "nsz" in flags else x

@@ -16,7 +16,7 @@ from semantics.formats import BFLOAT, FLOAT, HALF, Integer
 from semantics.interpreter import Interpreter
 from semantics.terms import Term, apply, constant, inputs_of, variable
 from tests.campaign.operations import accepted
-from tests.proofs.test_stages import soon
+from tests.proofs.expressions import soon
 from tests.semantics.samples import rows, samples_of
 
 

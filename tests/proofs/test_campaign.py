@@ -1,0 +1,49 @@
+"""Seeded slices of the soundness campaign."""
+
+
+import pytest
+
+from proofs.claims import Effort
+from proofs.decision import Decision
+from proofs.prover import judge
+from tests.campaign.mutations import first_find
+from tests.campaign.native.batch import judged
+from tests.campaign.trial import Trial
+
+
+def test_a_slice_of_the_campaign_has_no_false_verdict():
+    tried = [(trial, trial.verdict(timeout=1)) for trial in map(Trial, range(1000, 1080))]
+    assert [str(trial) for trial, verdict in tried if trial.is_false(verdict)] == []
+    assert {"exact", "allowed", "wrong"} <= {verdict.kind for _, verdict in tried}
+
+
+def test_the_oracle_catches_each_kind_of_false_verdict():
+    by_kind = {}
+    for trial in map(Trial, range(40)):
+        verdict = judge(trial.claim, Effort(timeout=0.3, brute_force=False))
+        by_kind.setdefault(verdict.kind if verdict.witness or verdict.kind == "exact" else None, (trial, verdict))
+    assert by_kind["wrong"][0].is_false(by_kind["allowed"][1])
+    assert by_kind["allowed"][0].is_false(by_kind["exact"][1])
+    assert not by_kind["allowed"][0].fails_at(by_kind["allowed"][1].witness)
+
+
+@pytest.mark.parametrize("stage", [Decision.normal_form, Decision.abstraction, Decision.sweep])
+def test_a_stage_alone_proves_only_what_holds(stage):
+    if stage is Decision.sweep:
+        pytest.importorskip("llvmlite")
+    trials = [trial for trial in map(Trial, range(2000, 2030)) if len(trial.mode.cases()) == 1]
+    proved = [trial for trial in trials if trial.proved_by(stage)]
+    assert len(trials) // 3 < len(proved) < len(trials)
+    assert [str(trial) for trial in proved if not trial.holds()] == []
+
+
+def test_a_slice_against_native_execution_has_no_false_verdict():
+    pytest.importorskip("llvmlite")
+    verdicts, false = judged(range(120))
+    assert false == []
+    assert verdicts["exact"] > 60 and verdicts["wrong"] > 10
+
+
+def test_native_execution_notices_a_fix_taken_out():
+    pytest.importorskip("llvmlite")
+    assert first_find("all NaNs are equal", range(30))
