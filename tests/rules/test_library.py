@@ -15,6 +15,8 @@ from proofs.claims import Effort
 from proofs.decision import Decision, Proof
 from proofs.prover import judge
 from proofs.smt.solvers import Budget
+from semantics.environment import FLUSH, IEEE
+from semantics.flags import Licence
 from semantics.formats import BFLOAT, FLOAT, HALF
 
 APPLIED = [rule for rule in builtin_rules() if not rule.expect_refuted]
@@ -59,3 +61,13 @@ def test_dropping_a_guard_or_a_flag_loses_the_proof(rule):
     if regroups:
         assert not fails(next(COVERAGE.cases(rule))[1])
     assert [name for name, claims in weakenings(rule) if not any(map(fails, claims))] == []
+
+
+@pytest.mark.parametrize("rule", [rule for rule in APPLIED if any("nsz" in node.flags for node in rule.nodes)],
+                         ids=lambda rule: rule.name)
+def test_a_rule_holds_under_llvm_23_s_nsz_unless_it_says_otherwise(rule):
+    coverage = Coverage((FLOAT, HALF), (IEEE,), (IEEE, FLUSH), langrefs=(23,))
+    verdicts = [judge(claim, replace(EFFORT, witnesses=False, granted=frozenset(Licence)))
+                for _, claim in coverage.cases(rule)]
+    assert all(verdict.proved for verdict in verdicts)
+    assert bool(verdicts) != bool(rule.tests("langref"))

@@ -54,8 +54,6 @@ def prove(sources: Source | Iterable[Source] = (), *, refuted: bool = False, onl
     sources, only = _listed(sources), _words(only)
     sharing = Sharing(jobs, shard, scheduler, progress)
     coverage, notes = _coverage(_words(types), _words(tininess), options)
-    if not (sources or refuted or options.get("langref")):
-        coverage = replace(coverage, langrefs=(22, 23))
     effort = Effort(timeout=timeout, solver=True)
     errors: list[InputError] = []
     selected = _select(sources, refuted, only, errors)
