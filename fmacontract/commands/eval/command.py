@@ -6,11 +6,15 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, TypeVar, Unpack
 
-from fmacontract.commands.eval.execution import Runner, with_wrapping_integers
-from fmacontract.commands.eval.rows import Table, read_table, table_of
+from fmacontract.commands.eval.numbers import spelled_column
+from fmacontract.commands.eval.rows import Table, lane_names, read_table, table_of
+from fmacontract.commands.eval.runs import NoResult, results
+from fmacontract.commands.eval.slices import Slice, may_be_given
 from fmacontract.frontends.llvm.reader import read_module
+from fmacontract.ir.execution.loops import Unexecutable
 from fmacontract.ir.model import Function, Instruction
 from fmacontract.ir.modes import ModeOptions, Modes
+from fmacontract.ir.types import ValueType
 from fmacontract.report.judgement import Value
 from fmacontract.report.results import Report, Result
 from fmacontract.support import files
@@ -18,6 +22,7 @@ from fmacontract.support.errors import InputError
 from semantics.environment import Denormal, DenormalMode, Environment, Rounding, Tininess
 from semantics.formats import FLOAT
 from semantics.literals import decimal
+from semantics.terms import paused_gc
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -41,29 +46,49 @@ def evaluate(source: files.Source, inputs: files.Source | Iterable[Mapping[str, 
     modes = Modes(needs_cpu=False, **options)
     if source == inputs == files.STANDARD_STREAM:
         raise InputError("the IR and the inputs cannot both come from standard input")
-    module = read_module(source)
-    chosen = with_wrapping_integers(module).function(function)
+    module = read_module(source, whole=True)
+    chosen = module.function(function)
     environment = replace(_settled(chosen, modes), rounding=_choice(Rounding, "--rounding", rounding),
                           tininess=_choice(Tininess, "--tininess", tininess))
-    runner = Runner(chosen, environment)
-    if undefined := runner.undefined_input():
-        raise module.error(f"@{chosen.name} depends on {undefined.spelling}, which has no known value", chosen.start)
-    known = {*runner.inputs, *(value.name for value, _ in runner.inputs.values()),
-             *(parameter.name for parameter in chosen.parameters)}
-    table = read_table(inputs, known) if isinstance(inputs, str | os.PathLike) else table_of(inputs)
-    _expect_columns(table, runner)
-    results = []
-    for line, cells in table.rows:
-        bits = table.bits(line, cells, runner.inputs)
+    type_ = _result_type(chosen)
+    values = [*chosen.parameters, *filter(may_be_given, chosen.instructions())]
+    known = {name for value in values for name in (value.name, *lane_names(value))}
+    with paused_gc():
+        table = read_table(inputs, known) if isinstance(inputs, str | os.PathLike) else table_of(inputs)
+        part = Slice(chosen, table.has)
+        _expect_columns(table, part)
         try:
-            results.append(Evaluation(line, Value(runner.type.element, runner.run(bits), runner.type.is_vector)))
-        except ValueError as error:
-            raise InputError(str(error), table.name, line) from None
-    return Report(results, [*module.notes, *modes.notes, *table.notes])
+            found = results(part, {value: table.bits(value) for value in part.inputs}, len(table.lines), environment)
+        except NoResult as error:
+            raise InputError(str(error), table.name, table.lines[error.row]) from None
+        except Unexecutable as error:
+            raise InputError(
+                f"cannot evaluate @{chosen.name}: {error}", module.name, error.line or chosen.line
+            ) from None
+        scalar, is_vector = type_.element, type_.is_vector
+        return Report(
+            [Evaluation(line, Value(scalar, bits, is_vector)) for line, bits in zip(table.lines, found, strict=True)],
+            [*module.notes, *modes.notes, *table.notes],
+        )
 
 
 def as_text(report: Report[Evaluation]) -> str:
-    return "".join(f"{result.value}\n" for result in report)
+    values = [result.value for result in report]
+    scalars = [bits for value in values if not value.vector and (bits := value.lanes[0]) is not None]
+    if len(scalars) == len(values) > 0 and (decimals := spelled_column(values[0].type, scalars)):
+        line = f"0x%0{values[0].type.width // 4}x (%s)\n"
+        return "".join([line % pair for pair in zip(scalars, decimals, strict=True)])
+    return "".join(f"{value}\n" for value in values)
+
+
+def _result_type(function: Function) -> ValueType:
+    type_ = function.result.type if function.result else function.return_type
+    if not type_.is_number or type_.scalable:
+        raise function.module.error(
+            f"@{function.name} returns no number or fixed vector of numbers, so there is nothing to evaluate",
+            function.start,
+        )
+    return type_
 
 
 def _choice(kind: type[Choice], option: str, text: str) -> Choice:
@@ -91,9 +116,12 @@ def _filled(own: DenormalMode, asked: DenormalMode) -> DenormalMode:
                         asked.input if own.input is Denormal.DYNAMIC else own.input)
 
 
-def _expect_columns(table: Table, runner: Runner) -> None:
-    missing = list(dict.fromkeys(value for name, (value, _) in runner.inputs.items() if not table.has(name, value)))
-    if not missing or not (table.rows or table.header):
+def _expect_columns(table: Table, part: Slice) -> None:
+    if pointer := next((value for value in part.inputs if not value.type.is_number), None):
+        raise part.function.module.error(f"@{part.function.name} depends on {pointer.spelling}, which is not a number",
+                                         part.function.start)
+    missing = [value for value in part.inputs if not table.has(value)]
+    if not missing or not (table.lines or table.header):
         return
     names = [f"'{value.name}'" + (f" (the {value.op} on line {value.line})" if isinstance(value, Instruction) else "")
              for value in missing[:8]]

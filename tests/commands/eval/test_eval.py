@@ -4,6 +4,7 @@ import random
 import pytest
 
 from fmacontract import InputError, evaluate
+from fmacontract.commands.eval.command import as_text
 from tests.harness import invoke
 
 FMA = "%r = call float @llvm.fma.f32(float %a, float %b, float %c)\n"
@@ -72,9 +73,58 @@ def test_branches_and_loops_are_followed():
 
 
 def test_an_endless_loop_is_stopped(monkeypatch):
-    monkeypatch.setattr("fmacontract.commands.eval.execution.MAX_BLOCKS_RUN", 50)
-    with pytest.raises(InputError, match="still running after 50 blocks"):
+    monkeypatch.setattr("fmacontract.commands.eval.runs.MAX_STEPS", 50)
+    with pytest.raises(InputError, match="still running after 50 steps"):
         values(POWER, "x,n\n1,-2\n")
+
+
+TABLE = """@t = constant [4 x float] [float 1.0, float 2.5, float -0.0, float 4.0]
+define float @twice(float %x) {
+  %r = fadd float %x, %x
+  ret float %r
+}
+define float @f(float %x, i32 %i) {
+  %s = alloca float
+  %k = and i32 %i, 3
+  %p = getelementptr [4 x float], ptr @t, i32 0, i32 %k
+  %v = load float, ptr %p
+  store float %v, ptr %s
+  %neg = fcmp olt float %x, 0.0
+  br i1 %neg, label %flip, label %end
+flip:
+  %d = call float @twice(float %x)
+  %q = fdiv nnan float %d, %v
+  store float %q, ptr %s
+  br label %end
+end:
+  %w = load float, ptr %s
+  %r = call float @llvm.fma.f32(float %w, float %x, float %v)
+  ret float %r
+}
+"""
+
+
+def test_tables_the_stack_and_defined_callees_are_run():
+    assert values(TABLE, "x,i\n2,1\n-1,7\n", function="f") == ["0x40f00000", "0x40900000"]
+
+
+@pytest.mark.parametrize(("source", "function", "count"), [(TABLE, "f", "i"), (POWER, "power", "n")])
+@pytest.mark.parametrize("rounding", ["rn", "rm"])
+def test_many_rows_give_what_each_gives_alone(source, function, count, rounding):
+    rng = random.Random(3)
+    cells = [f"{rng.uniform(-3, 3) * 10.0 ** rng.randint(-44, 38):.9g}" for _ in range(20)]
+    # The last lies just above the midpoint of two floats, by less than a double can show.
+    cells += ["-0", "1e999", "1.00000005960464477539062500001"]
+    rows = [f"{cell},{rng.choice((0, 1, 2, 3, 70))}\n" for cell in cells]
+    together = evaluate(source, f"x,{count}\n{''.join(rows)}", function=function, rounding=rounding)
+    alone = [evaluate(source, [{"x": row.split(",")[0].replace("1e999", "inf"), count: row.split(",")[1]}],
+                      function=function, rounding=rounding)[0].value for row in rows]
+    assert [result.value for result in together] == alone
+    assert as_text(together) == "".join(f"{value}\n" for value in alone)
+
+
+def test_a_column_of_decimals_is_rounded_once():
+    assert values("%r = fneg float %a\n", "a\n1.00000005960464477539062500001\n") == ["0xbf800001"]
 
 
 def test_vectors_poison_and_loads():
