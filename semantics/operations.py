@@ -11,7 +11,7 @@ from semantics.environment import Rounding
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import Format
 from semantics.kernel import Function, Kernel
-from semantics.signatures import Resizing, Signature, Slot, on_floats, on_integers
+from semantics.signatures import Resizing, Signature, TypeSlot, on_floats, on_integers
 from semantics.terms import Term
 
 PREDICATES = {
@@ -82,18 +82,18 @@ class Operation:
 
     @property
     def changes_format(self) -> bool:
-        return self.signature.result is Slot.OTHER_FLOAT
+        return self.signature.result is TypeSlot.OTHER_FLOAT
 
     @property
     def is_on_integers(self) -> bool:
         return all(slot.is_integer for slot in (*self.signature.operands, self.signature.result))
 
 
-_FLOAT_TEST = Signature((Slot.FLOAT,), Slot.BOOL)
-_FLOAT_COMPARISON = Signature((Slot.FLOAT, Slot.FLOAT), Slot.BOOL)
-_INTEGER_COMPARISON = Signature((Slot.INTEGER, Slot.INTEGER), Slot.BOOL)
-_FLOAT_TO_INTEGER = Signature((Slot.FLOAT,), Slot.INTEGER)
-_SCALING = Signature((Slot.FLOAT, Slot.INTEGER), Slot.FLOAT)
+_FLOAT_TEST = Signature((TypeSlot.FLOAT,), TypeSlot.BOOL)
+_FLOAT_COMPARISON = Signature((TypeSlot.FLOAT, TypeSlot.FLOAT), TypeSlot.BOOL)
+_INTEGER_COMPARISON = Signature((TypeSlot.INTEGER, TypeSlot.INTEGER), TypeSlot.BOOL)
+_FLOAT_TO_INTEGER = Signature((TypeSlot.FLOAT,), TypeSlot.INTEGER)
+_SCALING = Signature((TypeSlot.FLOAT, TypeSlot.INTEGER), TypeSlot.FLOAT)
 _WRAPS = ("nuw", "nsw")
 
 
@@ -120,12 +120,12 @@ def _integral(direction: Rounding | None, name: str) -> Operation:
 
 
 def _resized(resizing: Resizing, instruction: str) -> Operation:
-    return Operation(Kind.ARITHMETIC, Signature((Slot.FLOAT,), Slot.OTHER_FLOAT, resizing), lambda k, t, a: a,
+    return Operation(Kind.ARITHMETIC, Signature((TypeSlot.FLOAT,), TypeSlot.OTHER_FLOAT, resizing), lambda k, t, a: a,
                      instruction, continuous=True, propagates_nan=True)
 
 
 def _from_integer(signed: bool, instruction: str, **traits: Any) -> Operation:
-    return Operation(Kind.ARITHMETIC, Signature((Slot.INTEGER,), Slot.FLOAT),
+    return Operation(Kind.ARITHMETIC, Signature((TypeSlot.INTEGER,), TypeSlot.FLOAT),
                      lambda k, t, a: k.from_integer(a, t.args[0].type, signed), instruction, **traits)
 
 
@@ -159,8 +159,8 @@ def _instruction(name: str, *flags: str, meaning: Callable[..., Any] = integers.
 
 
 def _integer_cast(name: str, resizing: Resizing, *flags: str) -> Operation:
-    return Operation(Kind.BITS, Signature((Slot.INTEGER,), Slot.OTHER_INTEGER, resizing), integers.primitive, name,
-                     integer_flags=flags)
+    return Operation(Kind.BITS, Signature((TypeSlot.INTEGER,), TypeSlot.OTHER_INTEGER, resizing), integers.primitive,
+                     name, integer_flags=flags)
 
 
 def _intrinsic(name: str, arity: int, meaning: Callable[..., Any], **traits: Any) -> Operation:
@@ -244,17 +244,17 @@ _LIBRARY = {
 }
 
 _ANY_TYPE = {
-    "select": Operation(Kind.BITS, Signature((Slot.BOOL, Slot.ANY, Slot.ANY), Slot.ANY),
+    "select": Operation(Kind.BITS, Signature((TypeSlot.BOOL, TypeSlot.ANY, TypeSlot.ANY), TypeSlot.ANY),
                         lambda k, t, c, a, b: k.select(c, a, b), "select"),
-    "bitcast": Operation(Kind.BITS, Signature((Slot.ANY,), Slot.OTHER, Resizing.KEEPS), floats.bitcast, "bitcast",
-                         nan_reader=0),
+    "bitcast": Operation(Kind.BITS, Signature((TypeSlot.ANY,), TypeSlot.OTHER, Resizing.KEEPS), floats.bitcast,
+                         "bitcast", nan_reader=0),
     # Its second operand, or poison where its first holds.
-    "poison_if": Operation(Kind.BITS, Signature((Slot.BOOL, Slot.ANY), Slot.ANY), lambda k, t, c, a: a,
+    "poison_if": Operation(Kind.BITS, Signature((TypeSlot.BOOL, TypeSlot.ANY), TypeSlot.ANY), lambda k, t, c, a: a,
                            undefined=lambda k, t, c, a: c),
-    "is_poison": Operation(Kind.BITS, Signature((Slot.ANY,), Slot.BOOL), lambda k, t, a: k.constant(t.type, 0)),
-    "freeze": Operation(Kind.BITS, Signature((Slot.ANY,), Slot.ANY), lambda k, t, a: a, "freeze"),
+    "is_poison": Operation(Kind.BITS, Signature((TypeSlot.ANY,), TypeSlot.BOOL), lambda k, t, a: k.constant(t.type, 0)),
+    "freeze": Operation(Kind.BITS, Signature((TypeSlot.ANY,), TypeSlot.ANY), lambda k, t, a: a, "freeze"),
     # Any value, and never poison: what `semantics.expansion` gives a frozen operand where that is poison.
-    "arbitrary": Operation(Kind.BITS, Signature((Slot.ANY,), Slot.ANY), lambda k, t, a: a),
+    "arbitrary": Operation(Kind.BITS, Signature((TypeSlot.ANY,), TypeSlot.ANY), lambda k, t, a: a),
 }
 
 _INTEGER = {
@@ -279,14 +279,14 @@ _INTEGER = {
     **{name: _intrinsic(name, 2, partial(integers.first_if, predicate), commutative=True)
        for name, predicate in (("smin", "slt"), ("smax", "sgt"), ("umin", "ult"), ("umax", "ugt"))},
     **{name: replace(_intrinsic(name, 2, partial(integers.three_way, less)),
-                     signature=Signature((Slot.INTEGER, Slot.INTEGER), Slot.OTHER_INTEGER))
+                     signature=Signature((TypeSlot.INTEGER, TypeSlot.INTEGER), TypeSlot.OTHER_INTEGER))
        for name, less in (("scmp", "slt"), ("ucmp", "ult"))},
     "abs": _intrinsic("abs", 1, integers.magnitude, detail=Detail.POISON_SWITCH),
     "ctpop": _intrinsic("ctpop", 1, integers.population),
     "ctlz": _intrinsic("ctlz", 1, partial(integers.zeros, True), detail=Detail.POISON_SWITCH),
     "cttz": _intrinsic("cttz", 1, partial(integers.zeros, False), detail=Detail.POISON_SWITCH),
     "bswap": replace(_intrinsic("bswap", 1, partial(integers.reversed_fields, 8)),
-                     signature=Signature((Slot.INTEGER,), Slot.INTEGER, Resizing.WHOLE_BYTE_PAIRS)),
+                     signature=Signature((TypeSlot.INTEGER,), TypeSlot.INTEGER, Resizing.WHOLE_BYTE_PAIRS)),
     "bitreverse": _intrinsic("bitreverse", 1, partial(integers.reversed_fields, 1)),
     "fshl": _intrinsic("fshl", 3, partial(integers.funnel_shift, True)),
     "fshr": _intrinsic("fshr", 3, partial(integers.funnel_shift, False)),

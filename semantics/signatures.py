@@ -7,7 +7,7 @@ from enum import Enum, auto
 from semantics.formats import BOOL, Format, Integer, Type
 
 
-class Slot(Enum):
+class TypeSlot(Enum):
     """A type variable: within one signature, the same slot is the same type."""
 
     FLOAT = auto()
@@ -20,14 +20,14 @@ class Slot(Enum):
 
     @property
     def is_float(self) -> bool:
-        return self in (Slot.FLOAT, Slot.OTHER_FLOAT)
+        return self in (TypeSlot.FLOAT, TypeSlot.OTHER_FLOAT)
 
     @property
     def is_integer(self) -> bool:
-        return self in (Slot.INTEGER, Slot.OTHER_INTEGER, Slot.BOOL)
+        return self in (TypeSlot.INTEGER, TypeSlot.OTHER_INTEGER, TypeSlot.BOOL)
 
     def admits(self, type_: Type) -> bool:
-        if self is Slot.BOOL:
+        if self is TypeSlot.BOOL:
             return type_ == BOOL
         return not self.is_integer if isinstance(type_, Format) else not self.is_float
 
@@ -54,25 +54,25 @@ class Resizing(Enum):
 
 @dataclass(frozen=True)
 class Signature:
-    operands: tuple[Slot, ...]
-    result: Slot
+    operands: tuple[TypeSlot, ...]
+    result: TypeSlot
     resizing: Resizing = Resizing.FREE
 
     @property
     def converts(self) -> bool:
         """Whether the result's type must be stated, since no operand has it."""
-        return self.result is not Slot.BOOL and self.result not in self.operands
+        return self.result is not TypeSlot.BOOL and self.result not in self.operands
 
     def result_for(self, operands: Sequence[Type]) -> Type | None:
         """None for a conversion."""
-        if self.result is Slot.BOOL:
+        if self.result is TypeSlot.BOOL:
             return BOOL
         return None if self.converts else operands[self.operands.index(self.result)]
 
     def admits(self, operands: Sequence[Type], result: Type) -> bool:
         if len(operands) != len(self.operands):
             return False
-        bound: dict[Slot, Type] = {}
+        bound: dict[TypeSlot, Type] = {}
         for slot, type_ in zip((*self.operands, self.result), (*operands, result), strict=True):
             if not slot.admits(type_) or bound.setdefault(slot, type_) != type_:
                 return False
@@ -80,8 +80,8 @@ class Signature:
 
 
 def on_floats(arity: int) -> Signature:
-    return Signature((Slot.FLOAT,) * arity, Slot.FLOAT)
+    return Signature((TypeSlot.FLOAT,) * arity, TypeSlot.FLOAT)
 
 
 def on_integers(arity: int) -> Signature:
-    return Signature((Slot.INTEGER,) * arity, Slot.INTEGER)
+    return Signature((TypeSlot.INTEGER,) * arity, TypeSlot.INTEGER)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fmacontract.rules.model import Node, Role
 from fmacontract.rules.places import Parsed, error_at
 from semantics.operations import OPERATIONS
-from semantics.signatures import Resizing, Slot
+from semantics.signatures import Resizing, TypeSlot
 
 Item = Node | Role
 
@@ -21,9 +21,9 @@ class Roles:
     def constrain(self, node: Node, places: list[Parsed]) -> None:
         """`places` has that of each operand, then the operation's own."""
         signature, place = OPERATIONS[node.op].signature, places[-1]
-        first_in_slot: dict[Slot, Node] = {}
+        first_in_slot: dict[TypeSlot, Node] = {}
         for slot, value, where in zip((*signature.operands, signature.result), (*node.args, node), places, strict=True):
-            self.unify(value, Role.BOOL if slot is Slot.BOOL else first_in_slot.setdefault(slot, value), place)
+            self.unify(value, Role.BOOL if slot is TypeSlot.BOOL else first_in_slot.setdefault(slot, value), place)
             if slot.is_float:
                 self.require_float(value, where)
             elif slot.is_integer:

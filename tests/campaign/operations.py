@@ -20,7 +20,7 @@ from semantics.environment import DYNAMIC, IEEE, STATIC_ROUNDINGS, Environment
 from semantics.formats import BOOL, Format, Integer
 from semantics.literals import parse_number
 from semantics.operations import OPERATIONS, Kind
-from semantics.signatures import Slot
+from semantics.signatures import TypeSlot
 from semantics.terms import Term, apply, constant, inputs_of, variable
 
 SMALL, EXPONENT = Format(4, 4), Integer(6)
@@ -43,7 +43,7 @@ def expression(rng, depth, leaves):
     op = rng.choice(rng.choice([BASIC, OTHERS]))
     row = OPERATIONS[op]
     exponents = [variable("n", EXPONENT), constant(EXPONENT, rng.randrange(64))][len(leaves) - 1:]
-    args = [rng.choice(exponents) if slot is Slot.INTEGER else expression(rng, rng.randrange(depth), leaves)
+    args = [rng.choice(exponents) if slot is TypeSlot.INTEGER else expression(rng, rng.randrange(depth), leaves)
             for slot in row.signature.operands]
     rounds = row.kind is Kind.ARITHMETIC and not row.library
     return apply(op, *args, to=SMALL, rounding=rng.choice([None, *STATIC_ROUNDINGS]) if rounds else None)

@@ -4,7 +4,7 @@ from proofs.search.sampling import directed_inputs
 from semantics.arrays import to_bits
 from semantics.formats import BOOL, Format, Integer
 from semantics.operations import OPERATIONS, Detail
-from semantics.signatures import Slot
+from semantics.signatures import TypeSlot
 from semantics.terms import Term, apply, inputs_of, variable
 
 DETAILS = {Detail.FLOAT_PREDICATE: ["olt", "ueq", "oge"], Detail.INTEGER_PREDICATE: ["eq", "ult", "sge"],
@@ -32,8 +32,8 @@ def from_primitives(terms):
 
 
 def samples_of(op, fmt, other=None, word=Integer(8)):  # noqa: B008
-    types = {Slot.FLOAT: fmt, Slot.ANY: fmt, Slot.OTHER_FLOAT: other, Slot.INTEGER: word, Slot.BOOL: BOOL,
-             Slot.OTHER_INTEGER: Integer(word.width + 3)}
+    types = {TypeSlot.FLOAT: fmt, TypeSlot.ANY: fmt, TypeSlot.OTHER_FLOAT: other, TypeSlot.INTEGER: word,
+             TypeSlot.BOOL: BOOL, TypeSlot.OTHER_INTEGER: Integer(word.width + 3)}
     operation = OPERATIONS[op]
     names = {fmt: iter("abc"), word: iter("ijk"), BOOL: iter("p")}
     args = tuple(variable(next(names[types[slot]]), types[slot]) for slot in operation.signature.operands)

@@ -12,7 +12,7 @@ from fmacontract.ir.model import Constant, Value
 from fmacontract.ir.types import ValueType
 from semantics.flags import NO_FLAGS, Flags, spell
 from semantics.operations import OPERATIONS, Detail
-from semantics.signatures import Slot
+from semantics.signatures import TypeSlot
 
 _FLAGGED_OPCODES = {"fadd", "fsub", "fmul", "fdiv", "frem", "fneg", "fcmp", "fpext", "fptrunc", "select"}
 _IMMEDIATE_TYPES = {Detail.CLASS_MASK: "i32", Detail.POISON_SWITCH: "i1"}
@@ -32,7 +32,7 @@ def intrinsic_name(op: str, type_: ValueType, operands: tuple[ValueType, ...]) -
     """Each type that the signature leaves open is a suffix, the result's first."""
     signature = OPERATIONS[op].signature
     slots = dict(zip((signature.result, *signature.operands), (type_, *operands), strict=True))
-    slots.pop(Slot.BOOL, None)
+    slots.pop(TypeSlot.BOOL, None)
     return ".".join([INTRINSICS[op], *map(mangled, slots.values())])
 
 
