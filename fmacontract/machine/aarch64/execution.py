@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from fmacontract.ir.bits import Bits
-from fmacontract.machine.aarch64.operands import NO_MODIFIER, ZERO, Modifier, Register, immediate, parsed, register
+from fmacontract.machine.aarch64.operands import NO_MODIFIER, ZERO, Adjustment, ArmRegister, immediate, parsed, register
 from fmacontract.machine.aarch64.operands import register_or_none as maybe_register
 from fmacontract.machine.dispatch import InstructionSet
 from fmacontract.machine.frame.state import Machine
@@ -16,7 +16,7 @@ SHIFTS = {"lsl": "shl", "lsr": "lshr", "asr": "ashr", "ror": "rotr"}
 EXTENDED_WIDTHS = {"b": 8, "h": 16, "w": 32, "x": 64}
 
 
-def modified(bits: Bits, modifier: Modifier, width: int) -> Bits:
+def modified(bits: Bits, modifier: Adjustment, width: int) -> Bits:
     kind, amount = modifier
     if amount >= width:
         raise ValueError(amount)
@@ -34,16 +34,16 @@ class ArmExecution:
         self.operands = list(operands)
 
     @property
-    def destination(self) -> Register:
+    def destination(self) -> ArmRegister:
         return register(self.operands[0])
 
     def whole(self, name: str) -> Bits:
         return Bits.number(0, 64) if name == ZERO else self.machine.get(name)
 
-    def get(self, place: Register) -> Bits:
+    def get(self, place: ArmRegister) -> Bits:
         return self.whole(place.name).cut(place.lane * (place.index or 0), place.width)
 
-    def set(self, place: Register, bits: Bits) -> None:
+    def set(self, place: ArmRegister, bits: Bits) -> None:
         """Writing one lane keeps the others; any other write clears the rest of the register."""
         if bits.width != place.width:
             raise ValueError(place)

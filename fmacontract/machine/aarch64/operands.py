@@ -20,7 +20,7 @@ _MODIFIER = re.compile(r"(lsl|lsr|asr|ror|msl|[su]xt[bhwx])(?: #?(\w+))?")
 
 
 @dataclass(frozen=True)
-class Register:
+class ArmRegister:
     """`count` lanes of `lane` bits, or the one lane at `index`."""
 
     name: str
@@ -43,30 +43,30 @@ class Register:
         return _FORMATS[self.lane]
 
 
-_ALIASES = {"sp": Register(STACK_POINTER, 64), "wsp": Register(STACK_POINTER, 32), "fp": Register("x29", 64),
-            "lr": Register(LINK, 64)}
+_ALIASES = {"sp": ArmRegister(STACK_POINTER, 64), "wsp": ArmRegister(STACK_POINTER, 32), "fp": ArmRegister("x29", 64),
+            "lr": ArmRegister(LINK, 64)}
 
 
 @lru_cache(4096)
-def register_or_none(operand: str) -> Register | None:
+def register_or_none(operand: str) -> ArmRegister | None:
     if scalar := _SCALAR.fullmatch(operand):
-        return Register(f"v{scalar[2]}" if scalar[1] else f"x{scalar[4]}", _WIDTHS[operand[0]])
+        return ArmRegister(f"v{scalar[2]}" if scalar[1] else f"x{scalar[4]}", _WIDTHS[operand[0]])
     if vector := _VECTOR.fullmatch(operand):
         if vector[4] is not None:
-            return Register(vector[1], _WIDTHS[vector[3]], 1, int(vector[4]))
-        whole = Register(vector[1], _WIDTHS[vector[3]], int(vector[2] or 0))
+            return ArmRegister(vector[1], _WIDTHS[vector[3]], 1, int(vector[4]))
+        whole = ArmRegister(vector[1], _WIDTHS[vector[3]], int(vector[2] or 0))
         return whole if whole.width in (32, 64, 128) else None
     return _ALIASES.get(operand)
 
 
-def register(operand: str) -> Register:
+def register(operand: str) -> ArmRegister:
     found = register_or_none(operand)
     if found is None:
         raise ValueError(operand)
     return found
 
 
-def register_list(operand: str) -> list[Register]:
+def register_list(operand: str) -> list[ArmRegister]:
     """`{ v0.4s, v1.4s }`, GCC's `{v0.4s - v3.4s}`, or either with a lane after it."""
     inside, _, lane = operand.removeprefix("{").partition("}")
     registers = [register(name.strip() + lane) for name in re.split("[,-]", inside)]
@@ -82,23 +82,23 @@ def immediate(operand: str) -> int:
     return 0 if text and not text.strip("0.") else int(text, 0)
 
 
-class Modifier(NamedTuple):
+class Adjustment(NamedTuple):
     """A shift or an extension of the last operand."""
 
     kind: str = "lsl"
     amount: int = 0
 
 
-NO_MODIFIER = Modifier()
+NO_MODIFIER = Adjustment()
 
 
-def without_modifier(operands: list[str]) -> tuple[list[str], Modifier]:
+def without_modifier(operands: list[str]) -> tuple[list[str], Adjustment]:
     found = _MODIFIER.fullmatch(operands[-1]) if len(operands) > 2 or " " in "".join(operands[1:]) else None
-    return (operands[:-1], Modifier(found[1], int(found[2] or "0", 0))) if found else (operands, NO_MODIFIER)
+    return (operands[:-1], Adjustment(found[1], int(found[2] or "0", 0))) if found else (operands, NO_MODIFIER)
 
 
 @lru_cache(1 << 14)
-def parsed(text: str) -> tuple[str, tuple[str, ...], Modifier]:
+def parsed(text: str) -> tuple[str, tuple[str, ...], Adjustment]:
     """Apple's syntax has a vector's arrangement after the mnemonic, or leaves it implied."""
     written, operands = Line(0, text).parts()
     mnemonic, _, arrangement = written.partition(".")

@@ -9,7 +9,7 @@ from fmacontract.ir.bits import Bits
 from fmacontract.machine.aarch64.execution import EXTENDED_WIDTHS, ArmExecution, handles, modified
 from fmacontract.machine.aarch64.operands import (
     STACK_POINTER,
-    Register,
+    ArmRegister,
     immediate,
     register,
     register_list,
@@ -107,7 +107,7 @@ def _transfer(step: ArmExecution, op: str, form: str, signed: str, size: str) ->
                 step.set(each, extended(machine.load(at, width), each.width, bool(signed)))
 
 
-def _in_memory_order(registers: list[Register], is_interleaved: bool) -> list[Register]:
+def _in_memory_order(registers: list[ArmRegister], is_interleaved: bool) -> list[ArmRegister]:
     """Whole registers, or with `ld2` and its kin, their lanes in turn."""
     if not is_interleaved or registers[0].index is not None:
         return registers
