@@ -281,8 +281,8 @@ def _resized(term: Term, width: int) -> Term:
 def _integer(runs: Iterable[Run]) -> Term:
     runs = list(runs)
     word = Integer(sum(run.width for run in runs))
-    if shift := _as_shift(runs, word):
-        return shift
+    if plain := _as_shift(runs, word) or _as_masked(runs, word):
+        return plain
     total, at = None, 0
     for run in runs:
         if run.term is not None or run.start:
@@ -307,6 +307,25 @@ def _as_shift(runs: list[Run], word: Integer) -> Term | None:
     if first or term.type != word:
         return None
     return apply("shl" if is_left else "lshr", term, constant(word, zeros.width))
+
+
+def _as_masked(runs: list[Run], word: Integer) -> Term | None:
+    """The same for a word of which some bits were cleared or set."""
+    sources, kept, ones, at = set(), 0, 0, 0
+    for term, start, width, inverted in runs:
+        if term is None:
+            ones |= start << at
+        else:
+            sources.add((term, start - at, inverted))
+            kept |= _ones(width) << at
+        at += width
+    if len(sources) != 1 or len(runs) == 1:
+        return None
+    term, first, inverted = sources.pop()
+    if first or inverted or term.type.width != word.width:
+        return None
+    masked = apply("and", _integer_run(Run(term, 0, word.width)), constant(word, kept))
+    return apply("or", masked, constant(word, ones)) if ones else masked
 
 
 def _integer_run(run: Run) -> Term:

@@ -45,7 +45,6 @@ class _Request:
     effort: Effort
 
 
-@paused_gc()
 def check_compiler(sources: files.Source | Iterable[files.Source], modes: Modes, *, llc_path: str | None = None,
                    output: files.Source | None = None, effort: Effort, sharing: Sharing) -> Report[CompilerJudgement]:
     """One result for each function that has floating-point arithmetic. Without `output`, the IR is compiled."""
@@ -92,7 +91,8 @@ class _Examination:
     def results(self, sharing: Sharing, notes: list[str]) -> list[CompilerJudgement]:
         """Plain arithmetic is mostly proved at once, which a worker would only delay."""
         found: dict[Subject, CompilerJudgement | None] = dict.fromkeys(self.subjects)
-        proved = {} if self.effort.solver else {checked.subject: checked for checked in self._proved_at_once()}
+        with paused_gc():
+            proved = {} if self.effort.solver else {checked.subject: checked for checked in self._proved_at_once()}
         allowed = [subject for subject in self.subjects if subject in proved and proved[subject].verdict == "allowed"]
         for subject in allowed[:MAX_EXAMPLES]:
             again = proved[subject].judged_again(replace(self.effort, shrink=len(allowed) <= MAX_EXAMPLES))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -29,6 +30,12 @@ class CodeBlock:
     successors: list["CodeBlock"] = field(default_factory=list)  # A branch's taken side comes first.
     predecessors: list["CodeBlock"] = field(default_factory=list)
     index: int = -1
+    dominator: "CodeBlock | None" = None  # The nearest block on every way here.
+
+    def dominates(self, other: "CodeBlock | None") -> bool:
+        while other is not None and other.index > self.index:
+            other = other.dominator
+        return other is self
 
 
 def code_blocks(lines: Iterable[Line], architecture: Architecture, with_orphans: bool) -> list[CodeBlock]:
@@ -47,7 +54,29 @@ def code_blocks(lines: Iterable[Line], architecture: Architecture, with_orphans:
         block.index = index
         for successor in block.successors:
             successor.predecessors.append(block)
+    _find_dominators(order)
     return order
+
+
+def _find_dominators(order: list[CodeBlock]) -> None:
+    """Cooper, Harvey and Kennedy's iteration."""
+    is_settled = len(order) == 1
+    while not is_settled:
+        is_settled = True
+        for block in order[1:]:
+            known = [other for other in block.predecessors if other.dominator or other is order[0]]
+            nearest = reduce(_common_dominator, known)
+            if block.dominator is not nearest:
+                block.dominator, is_settled = nearest, False
+
+
+def _common_dominator(first: CodeBlock, second: CodeBlock) -> CodeBlock:
+    while first is not second:
+        if first.index < second.index:
+            first, second = second, first
+        assert first.dominator is not None
+        first = first.dominator
+    return first
 
 
 def _split(lines: Iterable[Line], architecture: Architecture) -> tuple[list[CodeBlock], dict[str, CodeBlock]]:

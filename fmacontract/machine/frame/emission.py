@@ -23,6 +23,8 @@ from semantics.terms import Term
 
 PRIVATE = ".L"  # What an assembler puts before the name of a private global.
 GUESSED = "guessed"  # The convention of a call, or a function, whose arguments or result had to be guessed.
+_FROM_READING = frozenset({"fneg", "fabs", "copysign", "bitcast", "trunc", "zext", "shl", "lshr", "and", "or", "xor",
+                           "add"})
 _FLOAT, _DOUBLE = value_type(FLOAT), value_type(DOUBLE)
 
 
@@ -46,16 +48,11 @@ class Emitter:
         self.values: dict[Term, Value] = {}
         self.first = [Block(f"%{block.name}", function) for block in trace.blocks]
         self.last: list[Block] = []  # A predicated instruction splits its block.
-        self.block = self.first[0]
+        self.code, self.block = trace.blocks[0], self.first[0]
         self.phis: list[tuple[ir.Phi, Part]] = []
         self.handovers: list[Handover] = []
         self._numbers = count()
-        self._special: dict[str, Callable[[Term], Value | None]] = {
-            "constant": lambda term: _number(term.type, term.detail), "part": self._part, "input": self._undefined,
-            "parameter": lambda term: function.parameters[term.detail], "symbol": self._symbol, "frame": self._frame,
-            "address": self._address, "store": self._store, "require": self._require, "call": self._call,
-            "guessed call": self._guessed_call, "intrinsic": self._intrinsic, "lane": self._lane,
-            "vector": self._vector, "ptrtoint": self._cast, "inttoptr": self._cast, "addrspacecast": self._cast}
+        self._made: dict[tuple[object, ...], tuple[CodeBlock, Value]] = {}
 
     def emit(self) -> None:
         timeline, moments = self.machine.timeline, self.machine.moments
@@ -63,12 +60,13 @@ class Emitter:
         for term in self.live.order:
             if not isinstance(term, Untyped):
                 by_block[timeline[moments[term]][0]].append(term)
-        special, arithmetic, values = self._special, self._arithmetic, self.values
+        values = self.values
         for code, terms in zip(self.trace.blocks, by_block, strict=True):
+            self.code = code
             self._open(self.first[code.index])
             for term in terms:
                 self.moment = moments[term]
-                value = special.get(term.op, arithmetic)(term)
+                value = _EMITTERS.get(term.op, Emitter._arithmetic)(self, term)
                 if value is not None:
                     values[term] = value
             departure = self.trace.departures[code.index]
@@ -104,12 +102,30 @@ class Emitter:
     def _arithmetic(self, term: Term) -> Value:
         if isinstance(term.type, Pointer):
             return self._cast(term)
+        if term.op not in _FROM_READING:
+            return self._instruction(term)
+        # Each read of a register spells its bits anew, but what follows must see one value.
+        key = term.op, term.type, term.flags, *(arg.detail if arg.op == "constant" else self.values[arg]
+                                                for arg in term.args)
+        code, value = self._made.get(key, (None, None))
+        if code is None or value is None or not code.dominates(self.code):
+            value = self._instruction(term)
+            self._made[key] = self.code, value
+        return value
+
+    def _instruction(self, term: Term) -> Value:
         values, moment = self.values, self.moment
         instruction = Instruction(f"%v{next(self._numbers)}", term.op, _ir_type(term.type),
                                   [values[arg] for arg in term.args], None, moment, moment, term.flags, term.detail)
         if term.rounding is not None:
             instruction.qualifiers = Qualifiers(rounding=term.rounding)
         return self.block.append(instruction)
+
+    def _constant(self, term: Term) -> Value:
+        return _number(term.type, term.detail)
+
+    def _parameter(self, term: Term) -> Value:
+        return self.function.parameters[int(term.detail)]
 
     def _cast(self, term: Term) -> Value:
         return self._add(ir.Rearrangement(term.op, _ir_type(term.type), self._operands(term.args)))
@@ -291,3 +307,12 @@ class Emitter:
         if type_.kind is TypeKind.STRUCT:
             return self._aggregate(type_, values)
         return values[0] if values else None
+
+
+# For the terms that are not arithmetic.
+_EMITTERS: dict[str, Callable[[Emitter, Term], Value | None]] = {
+    "constant": Emitter._constant, "part": Emitter._part, "input": Emitter._undefined, "parameter": Emitter._parameter,
+    "symbol": Emitter._symbol, "frame": Emitter._frame, "address": Emitter._address, "store": Emitter._store,
+    "require": Emitter._require, "call": Emitter._call, "guessed call": Emitter._guessed_call,
+    "intrinsic": Emitter._intrinsic, "lane": Emitter._lane, "vector": Emitter._vector, "ptrtoint": Emitter._cast,
+    "inttoptr": Emitter._cast, "addrspacecast": Emitter._cast}

@@ -1,5 +1,6 @@
 """A function's stack frame. Its words are kept like registers, so a spill leaves no trace in the program."""
 
+import weakref
 from typing import TYPE_CHECKING
 
 from fmacontract.ir.bits import Bits
@@ -22,7 +23,8 @@ class Stack:
     """Offsets are from the stack pointer at entry."""
 
     def __init__(self, machine: "Machine") -> None:
-        self._machine, self._convention = machine, machine.architecture.convention
+        self._machine: Machine = weakref.proxy(machine)  # So that a run is freed without the collector.
+        self._convention = machine.architecture.convention
         self.base = number_of(Term("frame", Pointer(machine.architecture.pointer_width)))
         self._owned = self._convention.pushed + self._convention.home_space
         self._realigned_at: int | None = None

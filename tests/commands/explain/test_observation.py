@@ -39,3 +39,12 @@ def test_a_module_s_own_debug_information_is_no_obstacle():
     text = run("clang-22", "--target=x86_64", "-march=haswell", "-O1", "-g", "-S", "-emit-llvm", "-xc", "-", "-o-",
                stdin=source)
     assert set(fates(text).values()) == {"fma"}
+
+
+@needs("clang-22")
+def test_raw_bytes_in_debug_information_are_no_obstacle():
+    """A variable that is a constant gets its bytes into the assembly's comments."""
+    source = "void use(double); void f(double x) { double k = 0.1; use(x * k + 1); k = -7e300; use(k); }"
+    text = run("clang-22", "--target=x86_64", "-march=haswell", "-O2", "-g", "-S", "-emit-llvm", "-xc", "-", "-o-",
+               stdin=source)
+    assert set(fates(text).values()) == {"fma"}

@@ -46,3 +46,9 @@ def test_an_instruction_without_a_model_is_an_opaque_definition():
 def test_the_cases_of_a_jump_table_are_reached():
     fma = fused("vaddss %xmm1, %xmm1, %xmm2", "jmpq *%rax", ".L1:", "retq", ".L2:", FMA, "retq")
     assert fma.operands[0].op == "fadd"
+
+
+def test_bits_that_are_read_twice_are_one_value():
+    fma = fused("vmovd %xmm1, %eax", "andl $-4096, %eax", "vmovd %eax, %xmm1", "vmovaps %xmm1, %xmm2", FMA, "retq")
+    high, again, _ = fma.operands
+    assert high is again and high.operands[0].op == "and"
