@@ -322,9 +322,12 @@ def _as_masked(runs: list[Run], word: Integer) -> Term | None:
     if len(sources) != 1 or len(runs) == 1:
         return None
     term, first, inverted = sources.pop()
-    if first or inverted or term.type.width != word.width:
+    room = term.type.width - word.width
+    if inverted or not (0 <= first <= room and first % word.width == 0) or (room and not isinstance(term, Untyped)):
         return None
-    masked = apply("and", _integer_run(Run(term, 0, word.width)), constant(word, kept))
+    if kept == _ones(runs[0].width) and not ones and runs[0].width in (1, 8, 16, 32):
+        return None  # A zero extension.
+    masked = apply("and", _integer_run(Run(term, first, word.width)), constant(word, kept))
     return apply("or", masked, constant(word, ones)) if ones else masked
 
 

@@ -49,8 +49,8 @@ def call(machine: Machine, name: str | None, callees: Mapping[str, Callee], is_t
     top = machine.stack.top
     if callee is None or top is None:
         if machine.strict:
-            what = "to a function that the IR does not call" if name else "through a pointer"
-            raise Unliftable(f"no model for a call {what}")
+            what = f"to {name}, which the IR does not call" if name else "through a pointer"
+            raise Unliftable(f"no model for a call or a jump {what}")
         _guessed_call(machine, name)
         return
     convention = machine.architecture.convention
