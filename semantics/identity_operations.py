@@ -1,5 +1,6 @@
 """Operations that give one of their operands, which LLVM may drop together with their flushes."""
 
+from semantics.environment import Rounding
 from semantics.expansion import is_unit, literal_bits
 from semantics.operations import OPERATIONS
 from semantics.terms import Term
@@ -43,5 +44,7 @@ def _has_zero_factor(product: Term) -> bool:
 def _is_neutral(total: Term, addend: Term, subtracted: bool = False) -> bool:
     if not _is_zero(addend):
         return addend.op == "fmul" and _has_zero_factor(addend)
+    if total.rounding is Rounding.DOWN:  # There +0 is the zero that keeps both signs.
+        return "nsz" in total.flags or _is_negative(addend) == subtracted
     never_negative = total.op != "fma" and total.args[0].op == "fabs" and addend is total.args[1]
     return "nsz" in total.flags or _is_negative(addend) != subtracted or never_negative

@@ -206,7 +206,8 @@ def regrouped_targets(case: Case) -> Iterator[Case]:
     """The case with one of the target's (a + b) + c turned into a + (b + c), where its `reassoc` allows that."""
     def flagged(term: Term, op: str) -> bool:
         hides_a_value = any(not arg.flags.isdisjoint((FUSABLE, RECIPROCAL)) for arg in term.args)
-        return "reassoc" in term.flags and not hides_a_value and (term.op == op or (op == "fadd" and term.op == "fma"))
+        is_alike = term.op == op or (op == "fadd" and term.op == "fma")
+        return "reassoc" in term.flags and not hides_a_value and is_alike and term.rounding is None
 
     for outer in case.target_order:
         for side, inner in enumerate(outer.args if outer.op in ("fadd", "fmul") else ()):

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from semantics.arrays import evaluate_arrays, from_bits, to_bits
-from semantics.environment import SETTABLE_ROUNDINGS, Environment, Rounding
+from semantics.environment import FLUSH, SETTABLE_ROUNDINGS, Environment, Rounding
 from semantics.evaluation import Undecidable, evaluate, permitted
 from semantics.exact import ExactKernel, decode
 from semantics.exceptions import raises_nothing
@@ -176,3 +176,8 @@ def test_a_power_is_certain_only_if_every_order_of_products_is_exact():
 ])
 def test_only_exact_arithmetic_on_constants_raises_nothing(op, a, b, quiet):
     assert raises_nothing(apply(op, constant(FLOAT, bits(a)), constant(FLOAT, bits(b)))) == quiet
+
+
+def test_adding_minus_zero_is_no_identity_when_rounding_down():
+    total = apply("fadd", variable("a", FLOAT), constant(FLOAT, bits(-0.0)), rounding=Rounding.DOWN)
+    assert permitted([total], {"a": 0}, Environment(FLUSH)) == {(bits(-0.0),)}
