@@ -1,9 +1,11 @@
 """Why a site's two operands may cancel: the structure that sets a harmful site apart from any other a*b+c."""
 
 import math
+from collections.abc import Mapping
 from enum import Enum
 
 from fmacontract.analysis.flow import Flow
+from fmacontract.analysis.forwarding import may_write
 from fmacontract.analysis.neighbours import (
     is_from_integer,
     is_whole,
@@ -103,6 +105,19 @@ def is_complex_half(flow: Flow, parts: MultiplyAdd) -> bool:
             if set(factors_of(product)) == own and _is_summed_with(flow, product, crossed, not parts.subtracts):
                 return True
     return False
+
+
+def rotates(flow: Flow, sites: Mapping[Term, int]) -> bool:
+    """Whether the function has complex products in the midst of other work.
+
+    Those are mostly rotations, where a residue in one half is a rounding error beside the other half. Of a function
+    that only multiplies the numbers it is given, a caller may expect that z times its conjugate is real.
+    """
+    readings = [parts for site, side in sites.items() if (parts := parts_of(site, side))]
+    halves = [parts for parts in readings if is_complex_half(flow, parts)]
+    calls_others = not all(map(flow.has_terms, filter(may_write, flow.function.instructions())))
+    computes_factors = any(factor.args for parts in halves for factor in parts.factors)
+    return bool(halves) and (calls_others or computes_factors or len(halves) < len(readings))
 
 
 def _is_summed_with(flow: Flow, product: Term, factors: set[Term], subtracts: bool) -> bool:

@@ -169,8 +169,12 @@ class _Policy:
         return self._variants(Probe(symptom, path, aim)) if counts else []
 
     def _variants(self, probe: Probe) -> list[Probe]:
-        if self.cancellation is Cancellation.VARIANCE and probe.symptom is Symptom.RESIDUE:
-            return [probe._replace(path=(self.site,))]  # A test for zero often follows, and hides the unfused value.
+        if self.cancellation is Cancellation.VARIANCE:
+            if probe.symptom is Symptom.RESIDUE:  # A test for zero often follows, and hides the unfused value.
+                probe = probe._replace(path=(self.site,))
+            addend = self.parts.addend.term
+            moments = *self.parts.factors, *(factors_of(addend) if addend.op == "fmul" else [addend])
+            return [probe, probe._replace(free=tuple(term for term in moments if term.op != "constant"))]
         fractions = [factor for factor in self.parts.factors if factor.args and not is_whole(factor)]
         if self.cancellation is Cancellation.INTERPOLATION and fractions:
             return [probe, probe._replace(free=(fractions[0],))]

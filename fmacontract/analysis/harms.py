@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from fmacontract.analysis.cancellation import Cancellation, cancellation_of, is_complex_half
+from fmacontract.analysis.cancellation import Cancellation, cancellation_of, rotates
 from fmacontract.analysis.compensation import (
     has_error_term,
     self_subtractions,
@@ -17,7 +17,6 @@ from fmacontract.analysis.compensation import (
 from fmacontract.analysis.consumers import Probe, Symptom, probes
 from fmacontract.analysis.decisions import consequences
 from fmacontract.analysis.flow import MAX_LANES, Flow
-from fmacontract.analysis.forwarding import may_write
 from fmacontract.analysis.names import floats_by_name
 from fmacontract.analysis.preconditions import Precondition, Premise, on_being_chosen, on_reaching, on_variables
 from fmacontract.analysis.reductions import is_never_negative
@@ -32,7 +31,7 @@ from semantics.arrays import fits_arrays
 from semantics.environment import Environment
 from semantics.exact import decode
 from semantics.formats import Format, Type
-from semantics.multiply_adds import MultiplyAdd, parts_of
+from semantics.multiply_adds import MultiplyAdd, factors_of, parts_of
 from semantics.terms import Term, comparison, constant
 
 MAX_LANES_EXAMINED = 16
@@ -81,18 +80,13 @@ class Examination:
         return on_variables(self.premises, self.named) if self.premises else []
 
     @cached_property
-    def _only_turns(self) -> bool:
-        """Whether the function does little but multiply the complex numbers that it is given.
+    def _rotates(self) -> bool:
+        return rotates(self.flow, self.fusing)
 
-        A caller may expect z times its conjugate to be real. Inside other work such a product is mostly a rotation,
-        where a residue in one half is a rounding error beside the other half.
-        """
-        readings = (parts_of(site, side) for site, side in self.fusing.items())
-        calls = filter(may_write, self.flow.function.instructions())
-        calls_others = not all(map(self.flow.has_terms, calls))
-        return not calls_others and all(
-            parts and is_complex_half(self.flow, parts) and not any(factor.args for factor in parts.factors)
-            for parts in readings)
+    def _is_rotation(self, parts: MultiplyAdd, cancellation: Cancellation) -> bool:
+        """Packed code can hide which two halves belong together, so one rotation speaks for the function's others."""
+        is_like_one = cancellation is Cancellation.TWINS and len({*parts.factors, *factors_of(parts.addend.term)}) == 4
+        return (cancellation is Cancellation.COMPLEX or is_like_one) and self._rotates
 
     def _lanes(self, site: Instruction) -> Sequence[Term]:
         """None of a site that never runs, or whose format the search cannot hold."""
@@ -155,7 +149,8 @@ class Examination:
             return
         may_be_split = is_error_term and not flow.function.is_machine_code
         for probe in probes(flow, site, parts, cancellation):
-            if cancellation is Cancellation.COMPLEX and probe.symptom is Symptom.RESIDUE and not self._only_turns:
+            is_angle = any(term.op == "atan2" for term in probe.path)  # There a residue's sign is worth a full turn.
+            if probe.symptom is Symptom.RESIDUE and not is_angle and self._is_rotation(parts, cancellation):
                 continue
             is_lone_error_term = may_be_split and probe.symptom is Symptom.RESIDUE
             yield cancellation, probe._replace(symptom=Symptom.CHANGE) if is_lone_error_term else probe

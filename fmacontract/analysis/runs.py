@@ -28,6 +28,7 @@ MAX_READINGS = 4  # Of the consumer, in one run.
 MAX_INPUTS = 32
 OBJECT_SIZE = 1 << 20
 _THREAD_QUERIES = ("gpu.", "llvm.nvvm.read.ptx.sreg.", "llvm.nvvm.barrier", "llvm.amdgcn.work", "llvm.amdgcn.s.barrier")
+_THREAD_NUMBERS = ("tid.", "ctaid.")
 
 
 class _Setting(NamedTuple):
@@ -193,6 +194,8 @@ class _WatchedRun(Run):
             return self.setting.chosen[value, lane]
         if isinstance(type_, Format):
             return parse_number(type_, self.setting.number.hex())
+        if value.name.startswith(_THREAD_NUMBERS):
+            return 0
         return self.setting.integer % (1 << type_.width)
 
     def _new_object(self, name: str) -> int:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from fmacontract.commands.audit.findings import Finding
 from fmacontract.support import files
+from fmacontract.support.baselines import read_entries
 from fmacontract.support.errors import InputError
 
 VERSION = 1
@@ -41,21 +42,9 @@ def accepting(findings: Sequence[Finding], accepted: Counter[str]) -> tuple[list
 def read_baseline(source: files.Source) -> Counter[str]:
     """How many findings are accepted under each fingerprint."""
     document = files.read(source)
-    text = document.text()
-    try:
-        data = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"not a baseline: {error.msg}", document.name, error.lineno, error.colno) from None
-    except (RecursionError, ValueError):
-        raise InputError("not a baseline: it nests too deeply or holds a huge number", document.name) from None
-    if not isinstance(data, dict) or _KEY not in data or not isinstance(data.get("findings"), list):
-        raise InputError("not a baseline: write one with `audit --write-baseline`", document.name)
-    if data[_KEY] != VERSION:
-        raise InputError(f"this baseline has version {data[_KEY]!r}, and this release reads version {VERSION}: "
-                         "upgrade fmacontract, or write the baseline again", document.name)
     counts: Counter[str] = Counter()
-    for number, entry in enumerate(data["findings"], 1):
-        fingerprint, count = (entry.get("fingerprint"), entry.get("count")) if isinstance(entry, dict) else (None, None)
+    for number, entry in enumerate(read_entries(document, _KEY, VERSION, "findings", "audit"), 1):
+        fingerprint, count = entry.get("fingerprint"), entry.get("count")
         if not isinstance(fingerprint, str) or not isinstance(count, int) or count < 0:
             raise InputError(f"finding {number} needs a \"fingerprint\" and a \"count\"", document.name)
         counts[fingerprint] += count

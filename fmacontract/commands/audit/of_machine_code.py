@@ -10,6 +10,7 @@ from fmacontract.frontends.c.sources import Sources, path_of
 from fmacontract.frontends.c.written import WrittenFmas
 from fmacontract.ir.model import Function, Instruction
 from fmacontract.ir.modes import Modes
+from fmacontract.ir.places import Place
 from fmacontract.machine.frame.functions import MachineOrigin
 from fmacontract.machine.lifters import lifted_functions
 from fmacontract.machine.objects.code import MachineCode
@@ -33,6 +34,7 @@ class MachineCodeAuditor:
         self.targets = named or ([self.modes.default().target] if any_cpu else [])
         self._sources = Sources()
         self._written = WrittenFmas(self._sources)
+        self._readable: dict[tuple[str, str], bool] = {}
         self._fuses = False
         self._written_count = self._sourceless_count = 0
 
@@ -76,7 +78,7 @@ class MachineCodeAuditor:
         ratings = self.reporter.rate(function, choices, environment)
         for site in sorted(ratings, key=lambda site: site.start):
             harm = ratings[site]
-            if harm and harm.needs_fma and not self._has_source(site):
+            if harm and harm.needs_fma and not self._has_source(site.place):
                 harm = None  # An error term that is fused does what it was written for.
             severity = KINDS[kind_of(harm)].severity
             cpus = {AS_COMPILED: severity if site in own else "unfused"}
@@ -86,16 +88,21 @@ class MachineCodeAuditor:
     def _contractions(self, function: Function) -> Choices:
         found = {}
         for site, sides in fused_sites(function).items():
-            if site.place and self._written.reason(site.place):
+            place = site.place
+            if place and self._written.reason(place):
                 self._written_count += 1
             else:
-                self._sourceless_count += not self._has_source(site)
+                self._sourceless_count += not self._has_source(place)
                 found[site] = sides
         return found
 
-    def _has_source(self, site: Instruction) -> bool:
-        place = site.place
-        return place is not None and self._sources.text(path_of(place.location, place.directory)) is not None
+    def _has_source(self, place: Place | None) -> bool:
+        if place is None:
+            return False
+        key = place.location.file, place.directory
+        if key not in self._readable:
+            self._readable[key] = self._sources.text(path_of(place.location, place.directory)) is not None
+        return self._readable[key]
 
 
 def _address(site: Instruction) -> int | None:
