@@ -20,6 +20,12 @@ def invoke(*arguments, stdin=None):
     return CliRunner().invoke(cli, [str(argument) for argument in arguments], input=stdin, catch_exceptions=False)
 
 
+def cpu_has(feature):
+    """Whether this is an x86 processor with the feature, as Linux names it."""
+    cpuinfo = Path("/proc/cpuinfo")
+    return cpuinfo.exists() and feature in cpuinfo.read_text().split()
+
+
 def needs(*programs):
     missing = [program for program in programs if shutil.which(program) is None]
     return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")

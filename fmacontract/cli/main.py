@@ -13,7 +13,12 @@ from fmacontract.support.errors import InputError
 from fmacontract.support.version import __version__
 
 # Each is a module of this package with a `command`, imported only when it runs.
-COMMANDS = ("opt", "explain", "check", "prove", "eval", "audit", "blame", "error", "hunt", "amdgpu")
+_BY_READER = {
+    "If your results changed": ("blame", "audit"),
+    "If you work on a compiler": ("check", "prove", "opt", "explain", "hunt", "amdgpu"),
+    "If you study rounding error": ("error", "eval"),
+}
+COMMANDS = tuple(name for names in _BY_READER.values() for name in names)
 PIPE_CLOSED = 141
 
 
@@ -26,6 +31,14 @@ class _Commands(click.Group):
             return None
         command: click.Command = import_module(f"fmacontract.cli.{cmd_name}").command
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for reader, names in _BY_READER.items():
+            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
+            with formatter.section(reader):
+                formatter.write_dl([(name.ljust(width), command.get_short_help_str(formatter.width))
+                                    for name, command in commands.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _failures_reported():  # --help and --version print here.
@@ -70,10 +83,12 @@ def _discard_output() -> None:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="fmacontract")
 def cli() -> None:
-    """Decide where a*b+c becomes fma, mad or stays a multiply and an add, and prove each rewrite.
+    """A compiler may fuse a*b+c into one instruction that rounds once, not twice. This finds the lines where that
+    changes your results, and proves whether a rewrite may.
 
     \b
-    Example:
+    Examples:
+      fmacontract blame --patch fix.diff -- ./test
       fmacontract explain kernel.ll --matrix
 
     Exit status: 0 nothing wrong; 1 a wrong verdict or a finding; 2 bad input; 3 something unknown or unsupported.

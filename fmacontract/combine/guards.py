@@ -6,7 +6,7 @@ from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple
 
-from fmacontract.combine.matching import Match, Outlook, Pattern, RuleIndex, format_of, outlook_of
+from fmacontract.combine.matching import Match, Outlook, RuleIndex, RulePattern, format_of, outlook_of
 from fmacontract.combine.preferences import SCENE_WORDS, VALUE_WORDS, Scene, has_mad
 from fmacontract.combine.situation import Situation, Strategy
 from fmacontract.ir.model import Constant, Instruction, Value
@@ -18,7 +18,7 @@ from fmacontract.rules.model import Guard, Promise, Rule, Setting, Test, nodes_u
 from semantics.flags import spell
 
 
-class Cause(Enum):
+class ObstacleKind(Enum):
     FLAG = auto()
     BLOCK = auto()
     BARRED = auto()
@@ -28,7 +28,7 @@ class Cause(Enum):
 
 
 class Obstacle(NamedTuple):
-    cause: Cause
+    cause: ObstacleKind
     value: Value | None = None
     detail: str = ""  # The missing flags, or the guard's first word.
 
@@ -96,16 +96,16 @@ def obstacles(situation: Situation, match: Match, guards: OpenGuards) -> list[Ob
     for name, needed in match.pattern.flagged:
         instruction: Instruction = values[name]  # type: ignore[assignment]
         if not (needed <= instruction.flags or needed <= situation.flags(instruction)):
-            found.append(Obstacle(Cause.FLAG, instruction, spell(needed - situation.flags(instruction))))
+            found.append(Obstacle(ObstacleKind.FLAG, instruction, spell(needed - situation.flags(instruction))))
     for instruction in match.inner:
         if instruction.block is not root.block and not situation.sees(root, instruction):
-            found.append(Obstacle(Cause.BLOCK, instruction))
+            found.append(Obstacle(ObstacleKind.BLOCK, instruction))
     for word, calls in guards.preferences:
         for holds, names, negated in calls:
             if holds(situation, match, *[values[name] for name in names]) != negated:
                 break
         else:
-            found.append(Obstacle(Cause.PREFERENCE, values[calls[0][1][0]], word))
+            found.append(Obstacle(ObstacleKind.PREFERENCE, values[calls[0][1][0]], word))
     if (situation.barred or situation.reads_rounded) and match.rule.claim is not Promise.EXACT:
         found += _earlier_decisions(situation, match)
     if guards.preconditions:
@@ -113,21 +113,21 @@ def obstacles(situation: Situation, match: Match, guards: OpenGuards) -> list[Ob
                      if isinstance(value, Constant) and value.splat is not None}
         for guard in guards.preconditions:
             if decide(guard, guards.setting, constants) is False:
-                found.append(Obstacle(Cause.PRECONDITION, None, guard.text))
+                found.append(Obstacle(ObstacleKind.PRECONDITION, None, guard.text))
     return found
 
 
 def _earlier_decisions(situation: Situation, match: Match) -> Iterator[Obstacle]:
     for instruction in (match.root, *match.inner):
         if instruction in situation.barred:
-            yield Obstacle(Cause.BARRED, instruction, situation.barred[instruction])
+            yield Obstacle(ObstacleKind.BARRED, instruction, situation.barred[instruction])
         for value in situation.reads_rounded.get(instruction, ()):
             if value in match.inner:
-                yield Obstacle(Cause.SHARED_ROUNDING, value)
+                yield Obstacle(ObstacleKind.SHARED_ROUNDING, value)
 
 
 class Candidate(NamedTuple):
-    pattern: Pattern
+    pattern: RulePattern
     guards: OpenGuards | None  # None where only a match can tell the rule's types.
 
 

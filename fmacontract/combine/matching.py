@@ -18,7 +18,7 @@ _FREE, _CONSTANT = (VALUE,), (CONSTANT,)
 
 
 class Match(NamedTuple):
-    pattern: "Pattern"
+    pattern: "RulePattern"
     root: Instruction
     values: dict[str, Value]  # By the rule's names.
     inner: list[Instruction]  # The matched operations under the root, users first.
@@ -30,7 +30,7 @@ class Match(NamedTuple):
         return self.pattern.rule
 
 
-class Pattern:
+class RulePattern:
     """One operand order of a rule's source, as a flat list of steps, users first."""
 
     def __init__(self, rule: Rule, source: Node) -> None:
@@ -142,15 +142,15 @@ class RuleIndex:
         self._by_root: dict[str, list[Rule]] = {}
         for rule in rules:
             self._by_root.setdefault(rule.source.op, []).append(rule)
-        self._compiled: dict[str, list[Pattern]] = {}
-        self._fitting: dict[Outlook, list[Pattern]] = {}
+        self._compiled: dict[str, list[RulePattern]] = {}
+        self._fitting: dict[Outlook, list[RulePattern]] = {}
         self.roots = frozenset(self._by_root)
 
-    def patterns(self, outlook: Outlook) -> list[Pattern]:
+    def patterns(self, outlook: Outlook) -> list[RulePattern]:
         """Those that could match, whatever flags they ask for."""
         op = outlook[0]
         if op not in self._compiled:
-            self._compiled[op] = [Pattern(rule, source) for rule in self._by_root.get(op, ())
+            self._compiled[op] = [RulePattern(rule, source) for rule in self._by_root.get(op, ())
                                   for source in rule.patterns]
         opcodes = (op, FAST, *((seen[0], FAST, *seen[2:]) for seen in outlook[2:]))
         if opcodes not in self._fitting:

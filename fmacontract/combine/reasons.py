@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from fmacontract.combine.guards import Cause, Obstacle, obstacles, open_guards
+from fmacontract.combine.guards import Obstacle, ObstacleKind, obstacles, open_guards
 from fmacontract.combine.matching import Match, format_of
 from fmacontract.combine.preferences import SCENE_WORDS, Scene, fast_fma, has_mad
 from fmacontract.combine.rewriter import AppliedRule, Rewriter
@@ -100,7 +100,7 @@ def _against_match(situation: Situation, match: Match) -> Iterator[str]:
     assert guards is not None
     flag_free = _mad_is_legal(situation, match.wide) and match.rule.family.startswith(("fuse-", "double-"))
     for obstacle in obstacles(situation, match, guards):
-        if not (flag_free and obstacle.cause is Cause.FLAG):
+        if not (flag_free and obstacle.cause is ObstacleKind.FLAG):
             yield _spell(situation, obstacle)
     alone = {guard.tests[0].name for guard in match.rule.prefer if len(guard.tests) == 1}
     if "beyond_llvm" in alone and not situation.strategy.beyond_llvm:
@@ -116,13 +116,13 @@ def _variants(match: Match) -> Iterator[Rule]:
 
 def _spell(situation: Situation, obstacle: Obstacle) -> str:
     name = obstacle.value.spelling if obstacle.value else ""
-    if obstacle.cause is Cause.FLAG:
+    if obstacle.cause is ObstacleKind.FLAG:
         return f"{name} lacks {obstacle.detail}"
-    if obstacle.cause is Cause.BLOCK:
+    if obstacle.cause is ObstacleKind.BLOCK:
         return f"{name} is in another block"
-    if obstacle.cause is Cause.SHARED_ROUNDING:
+    if obstacle.cause is ObstacleKind.SHARED_ROUNDING:
         return f"another copy of this operation already reads {name} rounded"
-    if obstacle.cause is not Cause.PREFERENCE:
+    if obstacle.cause is not ObstacleKind.PREFERENCE:
         return obstacle.detail
     if obstacle.detail in ("usable", "one_use"):
         if situation.strategy.policy is Policy.FEWEST:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from fmacontract.combine.replacement import Replacement
-from fmacontract.combine.rewrite_keys import Outline, RewriteKey
+from fmacontract.combine.rewrite_keys import RewriteKey, RewriteOutline
 from fmacontract.ir.modes import Mode
 from proofs.claims import Effort
 from proofs.verdicts import Exact, Unknown, Verdict
@@ -16,7 +16,7 @@ _REGROUPING = frozenset({"contract", "reassoc"})
 
 class Approval(NamedTuple):
     verdict: Verdict
-    outline: Outline
+    outline: RewriteOutline
     flags: Flags  # For the new operations.
 
 
@@ -32,7 +32,7 @@ class Referee:
         """An approval, or why there is none."""
         flags = replacement.shared_flags()
         while True:
-            outline = Outline(replacement, flags)
+            outline = RewriteOutline(replacement, flags)
             verdict = self._verdicts.get(outline.key)
             if verdict is None:
                 verdict = self._verdicts[outline.key] = self._judge(outline.key)

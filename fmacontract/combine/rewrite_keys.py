@@ -46,7 +46,7 @@ def input_name(row: int) -> str:
     return f"x{row}"
 
 
-class Outline:
+class RewriteOutline:
     """Reads a key off the graph and the drafts. `values` has the graph's value for each of the source's rows."""
 
     def __init__(self, replacement: Replacement, shared: Flags) -> None:

@@ -142,7 +142,7 @@ def _format(spec: FormatSpec) -> Format:
     return fmt
 
 
-class Function(str):
+class TracedFunction(str):
     """The function's LLVM IR, so every command takes it. Calling it evaluates it bit-exactly on arrays."""
 
     body: Callable[..., Any]
@@ -178,12 +178,13 @@ class Function(str):
 
 
 @overload
-def function(body: Callable[..., Any], *, format: str = ..., flags: str = ..., name: str | None = ...) -> Function: ...
+def function(body: Callable[..., Any], *, format: str = ..., flags: str = ...,
+             name: str | None = ...) -> TracedFunction: ...
 
 
 @overload
 def function(*, format: str = ..., flags: str = ...,
-             name: str | None = ...) -> Callable[[Callable[..., Any]], Function]: ...
+             name: str | None = ...) -> Callable[[Callable[..., Any]], TracedFunction]: ...
 
 
 def function(body: Callable[..., Any] | None = None, *, format: str = "float", flags: str = "contract",
@@ -197,7 +198,7 @@ def function(body: Callable[..., Any] | None = None, *, format: str = "float", f
     fmt, chosen = _format(format), FAST if "fast" in words else words
     root = transform([_traced(body, fmt)], lambda t, args: t.rebuilt(args, chosen if t.op in _FLAGGED else NO_FLAGS))[0]
     name = name or getattr(body, "__name__", "f").replace("<lambda>", "f")
-    result = Function(_module_text(name, list(inspect.signature(body).parameters), fmt, root))
+    result = TracedFunction(_module_text(name, list(inspect.signature(body).parameters), fmt, root))
     result.body, result.default_format = body, fmt
     return result
 

@@ -55,7 +55,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class TracedValue:
+class TraceLine:
     name: str
     operation: str
     value: Value
@@ -68,8 +68,8 @@ class TracedValue:
 class Trace:
     """How each side reaches its result on the example."""
 
-    source: tuple[TracedValue, ...] = ()
-    target: tuple[TracedValue, ...] = ()
+    source: tuple[TraceLine, ...] = ()
+    target: tuple[TraceLine, ...] = ()
     true_value: str | None = None  # Of the source, with no rounding anywhere.
     source_ulps: float | None = None  # Each result's distance from the true value.
     target_ulps: float | None = None
@@ -183,7 +183,7 @@ def _diagnosed(judgement: Judgement, claim: Claim, witness: Witness, wrong: bool
     from proofs import diagnosis
 
     found = diagnosis.trace(claim, witness)
-    source, target = (tuple(TracedValue(step.label, step.op, Value(step.type, (step.bits,)))
+    source, target = (tuple(TraceLine(step.label, step.op, Value(step.type, (step.bits,)))
                             for step in side[-MAX_TRACED_STEPS:]) for side in (found.source, found.target))
     trace = Trace(source, target, found.true_value, found.source_ulps, found.target_ulps)
     return replace(judgement, trace=trace, remedies=tuple(diagnosis.remedies(claim, witness)) if wrong else ())

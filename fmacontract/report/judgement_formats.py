@@ -38,9 +38,9 @@ def tally_line(report: Report[Judgement]) -> str:
 
 
 def as_junit(report: Report[Judgement]) -> str:
-    from fmacontract.report.junit import Case, junit_text
+    from fmacontract.report.junit import JunitCase, junit_text
 
-    return junit_text(Case(result.file or "fmacontract", result.name, result.status, result.headline(),
+    return junit_text(JunitCase(result.file or "fmacontract", result.name, result.status, result.headline(),
                            result.describe(), result.line) for result in report)
 
 

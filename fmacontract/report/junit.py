@@ -11,7 +11,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 
 
 @dataclass(frozen=True)
-class Case:
+class JunitCase:
     """A fault is a failure. Anything undecided is an error, so that it never passes unseen."""
 
     suite: str
@@ -22,9 +22,9 @@ class Case:
     line: int | None = None
 
 
-def junit_text(cases: Iterable[Case]) -> str:
+def junit_text(cases: Iterable[JunitCase]) -> str:
     cases = list(cases)
-    suites: dict[str, list[Case]] = {}
+    suites: dict[str, list[JunitCase]] = {}
     for case in cases:
         suites.setdefault(case.suite, []).append(case)
     root = ElementTree.Element("testsuites", name="fmacontract", attrib=_counts(cases))
@@ -35,13 +35,13 @@ def junit_text(cases: Iterable[Case]) -> str:
     return '<?xml version="1.0" encoding="utf-8"?>\n' + _NOT_IN_XML.sub("\ufffd", xml) + "\n"
 
 
-def _counts(cases: list[Case]) -> dict[str, str]:
+def _counts(cases: list[JunitCase]) -> dict[str, str]:
     failures = sum(case.status is Status.FAULT for case in cases)
     errors = sum(case.status is not Status.OK for case in cases) - failures
     return {"tests": str(len(cases)), "failures": str(failures), "errors": str(errors)}
 
 
-def _element(case: Case) -> ElementTree.Element:
+def _element(case: JunitCase) -> ElementTree.Element:
     element = ElementTree.Element("testcase", classname=case.suite, name=case.name, file=case.suite)
     if case.line is not None:
         element.set("line", str(case.line))

@@ -126,7 +126,8 @@ def test_a_long_chain_sinks_its_addend():
 
 def test_the_prover_refuses_what_the_guards_wrongly_admit(monkeypatch):
     monkeypatch.setattr(guards, "obstacles", lambda *_: [])
-    monkeypatch.setattr("fmacontract.combine.matching.Pattern.fits", lambda self, *_: self.rule.name == "fuse-add/fma")
+    monkeypatch.setattr("fmacontract.combine.matching.RulePattern.fits",
+                        lambda self, *_: self.rule.name == "fuse-add/fma")
     monkeypatch.setattr("fmacontract.combine.combiner.library_index", lambda: guards.RuleIndex(
         [rule for rule in builtin_rules() if rule.name == "fuse-add/fma"]))
     optimized = optimize(function(PLAIN), mcpu="haswell")

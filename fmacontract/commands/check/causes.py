@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from fmacontract.commands.check.results import Cause
+from fmacontract.commands.check.results import CauseOfFault
 from fmacontract.equivalence.checker import judge_pair
 from fmacontract.equivalence.questions import Pair
 from fmacontract.ir.model import Function, Instruction
@@ -19,7 +19,7 @@ SECONDS = 2.0  # For the second look at one function.
 def with_cause(judgement: Judgement, pair: Pair, effort: Effort) -> Judgement:
     if judgement.verdict != "wrong" or judgement.witness is None:
         return judgement
-    cause = Cause.OUTER_FLAG if _holds_with_outer_flags(pair, effort) else _kind_of_difference(judgement.witness)
+    cause = CauseOfFault.OUTER_FLAG if _holds_with_outer_flags(pair, effort) else _kind_of_difference(judgement.witness)
     return replace(judgement, cause=cause.value)
 
 
@@ -45,21 +45,21 @@ def _flags_spread(function: Function) -> Iterator[bool]:
             instruction.flags = flags
 
 
-def _kind_of_difference(example: Example) -> Cause:
+def _kind_of_difference(example: Example) -> CauseOfFault:
     fmt = example.source.type
     for source, target in zip(example.source.lanes, example.target.lanes, strict=False):
         if source is None or source == target:
             continue
         if target is None:
-            return Cause.POISON
-        return _kind_between(fmt, source, target) if isinstance(fmt, Format) else Cause.VALUE
-    return Cause.VALUE
+            return CauseOfFault.POISON
+        return _kind_between(fmt, source, target) if isinstance(fmt, Format) else CauseOfFault.VALUE
+    return CauseOfFault.VALUE
 
 
-def _kind_between(fmt: Format, source: int, target: int) -> Cause:
+def _kind_between(fmt: Format, source: int, target: int) -> CauseOfFault:
     if fmt.is_nan(source) and fmt.is_nan(target):
-        return Cause.NAN_BITS
+        return CauseOfFault.NAN_BITS
     if {source, target} == {0, fmt.sign_bit}:
-        return Cause.ZERO_SIGN
+        return CauseOfFault.ZERO_SIGN
     is_special = any(bits & fmt.infinity_bits == fmt.infinity_bits for bits in (source, target))
-    return Cause.SPECIAL_VALUE if is_special else Cause.VALUE
+    return CauseOfFault.SPECIAL_VALUE if is_special else CauseOfFault.VALUE

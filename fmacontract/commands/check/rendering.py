@@ -1,6 +1,6 @@
 """The text report of `check`, with wrong verdicts grouped by cause."""
 
-from fmacontract.commands.check.results import DESCRIPTIONS, Cause, PassJudgement
+from fmacontract.commands.check.results import DESCRIPTIONS, CauseOfFault, PassJudgement
 from fmacontract.report.judgement import Judgement
 from fmacontract.report.judgement_formats import entry_lines, tally_line
 from fmacontract.report.results import Report, Status
@@ -20,7 +20,7 @@ def check_text(report: Report[Judgement]) -> str:
     if is_of_passes:
         shown = [result for result in shown if result.status is not Status.OK and not result.cause]
         for cause, members in ranked:
-            shown += members[:1] if cause == Cause.OUTER_FLAG else members
+            shown += members[:1] if cause == CauseOfFault.OUTER_FLAG else members
     lines = [line for result in shown for line in [*entry_lines(result), *_versions(result)]]
     if sum(map(len, groups.values())) > 1:
         lines += ["wrong, by cause:", *(_group_line(cause, members) for cause, members in ranked)]
@@ -40,4 +40,4 @@ def _group_line(cause: str, members: list[Judgement]) -> str:
     names = [member.name for member in members[:MAX_NAMES]]
     if len(members) > MAX_NAMES:
         names.append("...")
-    return f"{len(members):5} {cause} ({DESCRIPTIONS[Cause(cause)]}): {', '.join(names)}"
+    return f"{len(members):5} {cause} ({DESCRIPTIONS[CauseOfFault(cause)]}): {', '.join(names)}"

@@ -7,7 +7,7 @@ from typing import Any
 from fmacontract.report.judgement import Judgement
 
 
-class Cause(StrEnum):
+class CauseOfFault(StrEnum):
     OUTER_FLAG = "outer-flag"
     POISON = "poison"
     NAN_BITS = "nan-bits"
@@ -17,12 +17,12 @@ class Cause(StrEnum):
 
 
 DESCRIPTIONS = {
-    Cause.OUTER_FLAG: "uses a flag that only an outer instruction has",
-    Cause.POISON: "gives poison or undefined behaviour that the source does not",
-    Cause.NAN_BITS: "changes the sign or payload of a NaN",
-    Cause.ZERO_SIGN: "changes the sign of a zero",
-    Cause.SPECIAL_VALUE: "gains or loses a NaN or an infinity",
-    Cause.VALUE: "gives another value",
+    CauseOfFault.OUTER_FLAG: "uses a flag that only an outer instruction has",
+    CauseOfFault.POISON: "gives poison or undefined behaviour that the source does not",
+    CauseOfFault.NAN_BITS: "changes the sign or payload of a NaN",
+    CauseOfFault.ZERO_SIGN: "changes the sign of a zero",
+    CauseOfFault.SPECIAL_VALUE: "gains or loses a NaN or an infinity",
+    CauseOfFault.VALUE: "gives another value",
 }
 
 

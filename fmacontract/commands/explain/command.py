@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict, Unpack, overload
 
 from fmacontract.combine.combiner import Combiner
 from fmacontract.combine.situation import Strategy
-from fmacontract.commands.explain.decisions import Decision, SiteResult, decide_function, place_of
+from fmacontract.commands.explain.decisions import SiteDecision, SiteResult, decide_function, place_of
 from fmacontract.commands.explain.matrix import Matrix, explain_matrix
 from fmacontract.commands.opt.own_rules import RuleSources, proved_rules, withheld_from
 from fmacontract.commands.opt.rewrites import Rewrite, witnessed_rewrite
@@ -105,6 +105,6 @@ def _observed(module: Module, modes: Modes, llc_path: str | None) -> dict[int, s
     return {site.start: outcome for site, outcome in observed(module, modes, llc_path).items()}
 
 
-def _explanation(decision: Decision, mode: Mode, llc: str | None) -> Explanation:
+def _explanation(decision: SiteDecision, mode: Mode, llc: str | None) -> Explanation:
     rewrites = tuple(witnessed_rewrite(step, mode, traced=True) for step in decision.steps)
     return Explanation(*place_of(decision), decision.outcome, decision.reason, rewrites, llc)

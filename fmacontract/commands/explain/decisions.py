@@ -22,7 +22,7 @@ _CONSTRAINED = "llvm.experimental.constrained."
 
 
 @dataclass(frozen=True)
-class Decision:
+class SiteDecision:
     """`outcome` is fma, mad, UNFUSED or SIMPLIFIED."""
 
     site: Instruction
@@ -48,13 +48,13 @@ class SiteResult(Result):
                 "location": self.location and self.location._asdict(), "value": self.value, "site": self.site}
 
 
-def place_of(decision: Decision) -> tuple[str, str, int, Location | None, str, str]:
+def place_of(decision: SiteDecision) -> tuple[str, str, int, Location | None, str, str]:
     """The fields of a SiteResult."""
     site = decision.site
     return site.function.module.name, site.function.name, site.line, site.location, site.name, decision.formula
 
 
-def decide_function(combiner: Combiner, function: Function, mode: Mode, notes: list[str]) -> list[Decision]:
+def decide_function(combiner: Combiner, function: Function, mode: Mode, notes: list[str]) -> list[SiteDecision]:
     written = function.instructions()
     rewriter = combiner.combine(function, mode)
     notes += rewriter.notes
@@ -70,7 +70,7 @@ def decide_function(combiner: Combiner, function: Function, mode: Mode, notes: l
     return decisions
 
 
-def _rewritten(rewriter: Rewriter, site: Instruction, steps: list[AppliedRule]) -> Decision:
+def _rewritten(rewriter: Rewriter, site: Instruction, steps: list[AppliedRule]) -> SiteDecision:
     formula = rewrite_formulas(steps[0].key, steps[0].values)[0]
     reasons = [why_rewritten(rewriter.situation, step) for step in steps]
     last = [step for step in steps if step.root is site][-1]
@@ -81,13 +81,13 @@ def _rewritten(rewriter: Rewriter, site: Instruction, steps: list[AppliedRule]) 
         outcome, reasons = UNFUSED, why_split(rewriter, site)
     elif outcome not in FUSED_OPERATIONS:
         outcome = SIMPLIFIED
-    return Decision(site, formula, outcome, "; ".join(dict.fromkeys(reasons)), tuple(steps))
+    return SiteDecision(site, formula, outcome, "; ".join(dict.fromkeys(reasons)), tuple(steps))
 
 
-def _left_alone(rewriter: Rewriter, site: Instruction) -> Iterator[Decision]:
+def _left_alone(rewriter: Rewriter, site: Instruction) -> Iterator[SiteDecision]:
     if not site.is_arithmetic or site.type.scalar not in FORMATS.values():
         if reason := _opaque_site(site):
-            yield Decision(site, _opaque_formula(site), UNFUSED, reason)
+            yield SiteDecision(site, _opaque_formula(site), UNFUSED, reason)
     elif site.block in rewriter.blocks:
         matches = site_matches(rewriter, site)
         if matches or site.op == "fmuladd":
@@ -96,7 +96,7 @@ def _left_alone(rewriter: Rewriter, site: Instruction) -> Iterator[Decision]:
                 reasons = [STRICTFP]
             else:
                 reasons = why_unfused(rewriter, matches) if matches else [rewriter.refusals[site]]
-            yield Decision(site, formula, UNFUSED, "; ".join(reasons))
+            yield SiteDecision(site, formula, UNFUSED, "; ".join(reasons))
 
 
 def _opaque_operation(value: Value) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from fmacontract.combine.combiner import Combiner
 from fmacontract.combine.situation import Strategy
-from fmacontract.commands.explain.decisions import UNFUSED, Decision, SiteResult, decide_function, place_of
+from fmacontract.commands.explain.decisions import UNFUSED, SiteDecision, SiteResult, decide_function, place_of
 from fmacontract.commands.opt.own_rules import withheld_from
 from fmacontract.frontends.llvm.reader import parse_module
 from fmacontract.ir.model import Function, Module
@@ -21,7 +21,7 @@ from semantics.environment import FLUSH, IEEE
 FAST_CPU, SLOW_CPU = "gfx906", "fiji"
 
 
-class Cell(NamedTuple):
+class MatrixCell(NamedTuple):
     decision: str
     verdict: str | None
     reason: str
@@ -31,7 +31,7 @@ class Cell(NamedTuple):
 class MatrixRow(SiteResult):
     """`cells` has one entry for each column: a CPU's name, or such as `flush/fast fma/strict`."""
 
-    cells: dict[str, Cell]
+    cells: dict[str, MatrixCell]
 
     def to_json(self) -> dict[str, Any]:
         return {**super().to_json(), "cells": {column: cell._asdict() for column, cell in self.cells.items()}}
@@ -112,7 +112,7 @@ def _describe(target: Target) -> str:
 
 def _rows(module: Module, columns: Sequence[_Column], strategy: Strategy, rules: Sequence[Rule],
           notes: list[str]) -> list[MatrixRow]:
-    found: dict[int, dict[str, Decision]] = {}  # By where the site starts in the text.
+    found: dict[int, dict[str, SiteDecision]] = {}  # By where the site starts in the text.
     for column in columns:
         copy = parse_module(module.text, module.name, strategy.needs_whole_program)
         combiner = Combiner(copy, strategy, rules, withheld_from(module, column.mode_of, strategy, rules, notes))
@@ -128,9 +128,9 @@ def _rows(module: Module, columns: Sequence[_Column], strategy: Strategy, rules:
     return rows
 
 
-def _cell(decision: Decision | None) -> Cell:
+def _cell(decision: SiteDecision | None) -> MatrixCell:
     if decision is None:
-        return Cell(UNFUSED, None, "not a site here")
+        return MatrixCell(UNFUSED, None, "not a site here")
     verdicts = {step.verdict.kind for step in decision.steps}
-    return Cell(decision.outcome, next((kind for kind in ("allowed", "exact") if kind in verdicts), None),
+    return MatrixCell(decision.outcome, next((kind for kind in ("allowed", "exact") if kind in verdicts), None),
                 decision.reason)

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from fmacontract.commands.explain.matrix import Cell, Matrix, MatrixRow
+from fmacontract.commands.explain.matrix import Matrix, MatrixCell, MatrixRow
 from fmacontract.report.text import coloured
 
 WIDTH = 100
@@ -97,11 +97,11 @@ def _shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[:width - 1] + "…"
 
 
-def _word(cell: Cell) -> str:
+def _word(cell: MatrixCell) -> str:
     return _WORDS.get(cell.decision, cell.decision)
 
 
-def _cell(cell: Cell, width: int) -> str:
+def _cell(cell: MatrixCell, width: int) -> str:
     text = _word(cell).center(3) + ("*" if cell.verdict == "allowed" else " ")
     return coloured(text.center(width), DECISION_COLOURS[cell.decision])
 

@@ -15,7 +15,7 @@ from fmacontract.support.overwriting import REPORT, expect_replaceable
 
 
 @dataclass(frozen=True)
-class Batch:
+class OptimizedFiles:
     """`places` has where each module's IR belongs."""
 
     modules: list[Optimized]
@@ -36,10 +36,10 @@ class Batch:
             files.write(place, module.text)
 
 
-def optimize_all(sources: Sequence[str], output: str, report: str | None, **options: Any) -> Batch:
+def optimize_all(sources: Sequence[str], output: str, report: str | None, **options: Any) -> OptimizedFiles:
     """`output` is a folder if the sources are several. Nothing is written yet."""
     places: Mapping[Any, Path | str] = {sources[0]: output}
     if are_several(sources):
         places = destinations(sources, output, *IR_SUFFIXES)
     expect_replaceable(report, REPORT, [*places, *places.values()])
-    return Batch([optimize(source, **options) for source in places], list(places.values()))
+    return OptimizedFiles([optimize(source, **options) for source in places], list(places.values()))

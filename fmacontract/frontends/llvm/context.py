@@ -8,7 +8,7 @@ from fmacontract.frontends.llvm.constants import parse_constant
 from fmacontract.frontends.llvm.effects import effects_of
 from fmacontract.frontends.llvm.headers import Typed, read_typed
 from fmacontract.frontends.llvm.metadata import MetadataReader
-from fmacontract.frontends.llvm.symbols import Symbols, member_texts
+from fmacontract.frontends.llvm.symbols import ModuleSymbols, member_texts
 from fmacontract.frontends.llvm.syntax import NAME, Malformed, split_commas
 from fmacontract.frontends.llvm.type_reader import TypeReader
 from fmacontract.ir.attributes import Effects
@@ -33,7 +33,7 @@ class ModuleContext:
         self.groups = read_groups(module)
         self.types = TypeReader(module)
         self.metadata = MetadataReader(module)
-        self.symbols = Symbols(module, self.types, definitions, self.groups)
+        self.symbols = ModuleSymbols(module, self.types, definitions, self.groups)
         self._typed: dict[str, Typed] = {}
         self._attributes: dict[str, tuple[dict[str, str], Effects]] = {}
 

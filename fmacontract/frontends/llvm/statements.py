@@ -45,7 +45,7 @@ _LABEL = re.compile(r"label\s*(.*)", re.DOTALL)
 _CASE = re.compile(r'(\S[^,]*),\s*label\s*(%(?:[-\w.$]+|"[^"]*"))')
 
 
-class Statement(NamedTuple):
+class InstructionText(NamedTuple):
     """`parts` stand between the commas that follow the opcode and its flags. Metadata attachments are left out."""
 
     scope: Scope
@@ -80,7 +80,7 @@ def read_instruction(scope: Scope, opcode: str, flags: Flags, body: str) -> Inst
     if not parts and opcode != "unreachable":
         raise Malformed(f"'{opcode}' has no operands")
     try:
-        instruction = reader(Statement(scope, opcode, flags, parts))
+        instruction = reader(InstructionText(scope, opcode, flags, parts))
     except Unsized:
         return None
     if instruction is not None and attachments:
@@ -88,7 +88,7 @@ def read_instruction(scope: Scope, opcode: str, flags: Flags, body: str) -> Inst
     return instruction
 
 
-def _other_reader(scope: Scope, opcode: str) -> Callable[[Statement], Instruction | None] | None:
+def _other_reader(scope: Scope, opcode: str) -> Callable[[InstructionText], Instruction | None] | None:
     """A snippet may name blocks that were not pasted with it, so its edges stay opaque."""
     if scope.context.module.is_snippet and opcode in ("phi", "br", "switch"):
         return None
@@ -104,7 +104,7 @@ def _attach(instruction: Instruction, scope: Scope, attachments: list[str]) -> N
                                          annotations=stated.annotations)
 
 
-def _of_one_type(statement: Statement, parts: list[str]) -> list[Typed]:
+def _of_one_type(statement: InstructionText, parts: list[str]) -> list[Typed]:
     """Operands written as `float %a, %b`."""
     if not _TYPE_START.match(parts[0]):
         raise Malformed(f"expected a flag or a type after '{statement.opcode}', found {excerpt(parts[0])}")
@@ -113,7 +113,7 @@ def _of_one_type(statement: Statement, parts: list[str]) -> list[Typed]:
     return [first, *(first._replace(text=part) for part in parts[1:])]
 
 
-def _may_be_poison(statement: Statement, operands: list[Typed]) -> bool:
+def _may_be_poison(statement: InstructionText, operands: list[Typed]) -> bool:
     """`opt` proves its rewrites on terms, whose integer operations are total, so it must not look into these."""
     if statement.flags & arithmetic.OTHER_FLAGS or statement.opcode in ("udiv", "sdiv", "urem", "srem"):
         return True
@@ -123,7 +123,7 @@ def _may_be_poison(statement: Statement, operands: list[Typed]) -> bool:
     return amount is None or amount >= operands[0].type.element.width
 
 
-def _operation(statement: Statement, result: ValueType, operands: list[Typed],
+def _operation(statement: InstructionText, result: ValueType, operands: list[Typed],
                detail: str | None = None) -> Instruction | None:
     op, types = INSTRUCTIONS[statement.opcode], [operand.type for operand in operands]
     if statement.opcode in CASTS and not fits(op, types, result):
@@ -134,12 +134,12 @@ def _operation(statement: Statement, result: ValueType, operands: list[Typed],
     return statement.computing(op, result, operands, detail)
 
 
-def _arithmetic(statement: Statement) -> Instruction | None:
+def _arithmetic(statement: InstructionText) -> Instruction | None:
     operands = _of_one_type(statement, statement.parts)
     return _operation(statement, operands[0].type, operands) if operands[0].type.is_number else None
 
 
-def _comparison(statement: Statement) -> Instruction | None:
+def _comparison(statement: InstructionText) -> Instruction | None:
     match = _PREDICATE.fullmatch(statement.parts[0])
     if not match or match[1] not in (PREDICATES if statement.opcode == "fcmp" else INTEGER_PREDICATES):
         raise Malformed(f"expected a predicate after '{statement.opcode}', found {excerpt(statement.parts[0])}")
@@ -149,7 +149,7 @@ def _comparison(statement: Statement) -> Instruction | None:
     return statement.rearranging(value_type(BOOL), operands, match[1]) if operands[0].type.is_pointer else None
 
 
-def _cast(statement: Statement) -> Instruction | None:
+def _cast(statement: InstructionText) -> Instruction | None:
     expect_count(statement.opcode, statement.parts, 1)
     match, context = _CAST.fullmatch(statement.parts[0]), statement.scope.context
     if not match:
@@ -166,7 +166,7 @@ def _cast(statement: Statement) -> Instruction | None:
     return None
 
 
-def _select(statement: Statement) -> Instruction | None:
+def _select(statement: InstructionText) -> Instruction | None:
     operands = statement.typed(3)
     condition, first, second = types = [operand.type for operand in operands]
     if not first.is_number:
@@ -175,7 +175,7 @@ def _select(statement: Statement) -> Instruction | None:
     return statement.computing("select", first, operands)
 
 
-def _lane_access(statement: Statement) -> Instruction | None:
+def _lane_access(statement: InstructionText) -> Instruction | None:
     operands = statement.typed(2 if statement.opcode == "extractelement" else 3)
     vector, *inserted, index_type = types = [operand.type for operand in operands]
     if not all(type_.is_number for type_ in types) or vector.scalable:
@@ -189,7 +189,7 @@ def _lane_access(statement: Statement) -> Instruction | None:
     return statement.computing(statement.opcode, result, operands[:-1], index)
 
 
-def _shuffle(statement: Statement) -> Instruction | None:
+def _shuffle(statement: InstructionText) -> Instruction | None:
     operands = statement.typed(3)
     if not all(operand.type.is_number and not operand.type.scalable for operand in operands):
         return None
@@ -197,7 +197,7 @@ def _shuffle(statement: Statement) -> Instruction | None:
     return statement.computing("shufflevector", result, operands[:2], mask)
 
 
-def _return(statement: Statement) -> Instruction | None:
+def _return(statement: InstructionText) -> Instruction | None:
     (operand,) = statement.typed(1)
     if operand.type is VOID:
         return Return()
@@ -205,16 +205,16 @@ def _return(statement: Statement) -> Instruction | None:
     return Return(statement.scope.operand(operand)) if is_wanted else None
 
 
-def _call(statement: Statement) -> Instruction | None:
+def _call(statement: InstructionText) -> Instruction | None:
     return read_call(statement.scope, statement.flags, ", ".join(statement.parts))
 
 
-def _freeze(statement: Statement) -> Instruction | None:
+def _freeze(statement: InstructionText) -> Instruction | None:
     operands = statement.typed(1)
     return statement.rearranging(operands[0].type, operands)
 
 
-def _member_access(statement: Statement) -> Instruction | None:
+def _member_access(statement: InstructionText) -> Instruction | None:
     count = 1 if statement.opcode == "extractvalue" else 2
     operands = [statement.scope.context.typed(part) for part in statement.parts[:count]]
     member = operands[0].type
@@ -231,7 +231,7 @@ def _member_access(statement: Statement) -> Instruction | None:
     return statement.rearranging(member if count == 1 else operands[0].type, operands, tuple(path))
 
 
-def _phi(statement: Statement) -> Instruction:
+def _phi(statement: InstructionText) -> Instruction:
     scope = statement.scope
     type_, first = scope.context.types.leading(statement.parts[0])
     phi = Phi(type_, statement.flags)
@@ -244,7 +244,7 @@ def _phi(statement: Statement) -> Instruction:
     return phi
 
 
-def _address(statement: Statement) -> Instruction | None:
+def _address(statement: InstructionText) -> Instruction | None:
     context = statement.scope.context
     operands = [context.typed(part) for part in statement.parts[1:]]
     if not operands:
@@ -269,7 +269,7 @@ def _options(parts: list[str]) -> dict[str, int]:
     return {match[1]: int(match[2]) for match in map(_OPTION.fullmatch, parts) if match}
 
 
-def _alloca(statement: Statement) -> Instruction | None:
+def _alloca(statement: InstructionText) -> Instruction | None:
     context, parts = statement.scope.context, statement.parts
     if not _TYPE_START.match(parts[0]):  # inalloca and swifterror.
         return None
@@ -280,7 +280,7 @@ def _alloca(statement: Statement) -> Instruction | None:
                   pointer_type(options.get("addrspace", 0)))
 
 
-def _memory_access(statement: Statement) -> Instruction:
+def _memory_access(statement: InstructionText) -> Instruction:
     scope, parts = statement.scope, statement.parts
     access = _ACCESS.fullmatch(parts[0])
     if access is None or len(parts) < 2:
@@ -302,7 +302,7 @@ def _label(scope: Scope, text: str) -> Block:
     return scope.block(label[1].strip())
 
 
-def _branch(statement: Statement) -> Instruction:
+def _branch(statement: InstructionText) -> Instruction:
     scope, parts = statement.scope, statement.parts
     if len(parts) == 1:
         return Branch([_label(scope, parts[0])])
@@ -310,7 +310,7 @@ def _branch(statement: Statement) -> Instruction:
     return Branch([_label(scope, part) for part in parts[1:]], scope.operand(scope.context.typed(parts[0])))
 
 
-def _switch(statement: Statement) -> Instruction | None:
+def _switch(statement: InstructionText) -> Instruction | None:
     scope, parts = statement.scope, statement.parts
     expect_count("switch", parts, 2)
     default, bracket, table = parts[1].partition("[")
@@ -325,12 +325,12 @@ def _switch(statement: Statement) -> Instruction | None:
     return Switch(scope.operand(scope.context.typed(parts[0])), known, targets)
 
 
-_ARITHMETIC_READERS: dict[str, Callable[[Statement], Instruction | None]] = {
+_ARITHMETIC_READERS: dict[str, Callable[[InstructionText], Instruction | None]] = {
     **dict.fromkeys((*BINARY, "fneg"), _arithmetic), **dict.fromkeys(CASTS, _cast), "fcmp": _comparison,
     "icmp": _comparison, "select": _select, "extractelement": _lane_access, "insertelement": _lane_access,
     "shufflevector": _shuffle, "ret": _return, "call": _call,
 }
-_OTHER_READERS: dict[str, Callable[[Statement], Instruction | None]] = {
+_OTHER_READERS: dict[str, Callable[[InstructionText], Instruction | None]] = {
     "freeze": _freeze, "extractvalue": _member_access, "insertvalue": _member_access, "phi": _phi,
     "getelementptr": _address, "alloca": _alloca, "load": _memory_access, "store": _memory_access, "br": _branch,
     "switch": _switch, "unreachable": lambda _: Unreachable(),

@@ -36,7 +36,7 @@ class Header(NamedTuple):
 UNDECLARED = Header(NO_ATTRIBUTES, (), {})
 
 
-class Symbols(Mapping[str, Global]):
+class ModuleSymbols(Mapping[str, Global]):
     """`definitions` has the span of each defined function's header, and `groups` the attribute groups."""
 
     def __init__(self, module: Module, types: TypeReader, definitions: Mapping[str, Span],

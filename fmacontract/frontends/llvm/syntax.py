@@ -116,7 +116,9 @@ def first_invisible(text: str) -> int | None:
 def excerpt(text: str) -> str:
     """The start of some text, for a message."""
     line = text.strip()[:200].partition("\n")[0].strip()
-    return f"'{line[:60]}{'...' * (len(line) > 60)}'" if line else "nothing"
+    if not line:
+        return "nothing"
+    return f"'{line[:60]}...'" if len(line) > 60 else f"'{line}'"
 
 
 _BEFORE_TYPE = OPCODES | {"inbounds", "nuw", "nusw", "volatile", "atomic", "inalloca", "to", "x", "(", "{", "<"}
