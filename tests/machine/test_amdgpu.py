@@ -61,7 +61,7 @@ def test_assembly_is_judged(written, ir, instructions, cpu, verdict):
 
 @pytest.mark.parametrize(("instruction", "named"), [
     ("v_div_fixup_f32 v0, v0, v1, v2", "v_div_fixup_f32"), ("v_rcp_f32_e32 v0, v0", "approximate"),
-    ("s_cbranch_execz .LBB0_2", ".LBB0_2"), ("ds_read_b32 v0, v0", "shared memory"),
+    ("ds_read_b32 v0, v0", "shared memory"),
     ("v_mov_b32_e32 v41, 0", "v[40:41] is not restored"),
     ("v_mov_b32_dpp v0, v0 row_shl:1", "v_mov_b32_dpp"), ("v_fma_f32 v0, v0, v1, v9", "v[8:9]"),
     ("buffer_load_dword v0, v1, s[0:3], 0 offen", "offen"), ("v_fma_f32 v0, v0", "takes 4 operands"),

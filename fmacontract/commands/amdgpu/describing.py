@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from fmacontract.ir.modes import ModeOptions
 from fmacontract.machine.amdgpu import lemmas
 from fmacontract.machine.amdgpu.cpus import cpu_named
-from fmacontract.machine.amdgpu.descriptors import Layout, layouts
+from fmacontract.machine.amdgpu.descriptors import DescriptorLayout, layouts
 from fmacontract.machine.amdgpu.settings import Settings
 from fmacontract.machine.amdgpu.table import TableRow, chosen, rows
 from fmacontract.report.judgement import Judgement, judgement_of
@@ -101,7 +101,7 @@ def describe(names: str | Iterable[str], *, folds: bool = False, **options: Unpa
     return Report(results, settings.notes)
 
 
-def _find(name: str) -> list[Layout]:
+def _find(name: str) -> list[DescriptorLayout]:
     known = {key.lower(): layout for key, layout in layouts().items()}
     if name.lower() in known:
         return [known[name.lower()]]
@@ -113,7 +113,7 @@ def _find(name: str) -> list[Layout]:
     raise InputError(f"no descriptor is named '{name}'; did you mean {' or '.join(close)}?")
 
 
-def _descriptor(layout: Layout) -> Descriptor:
+def _descriptor(layout: DescriptorLayout) -> Descriptor:
     row = layout.row
     opcodes = {generation: opcode for other in rows()[row.name] if other.encoding == row.encoding
                for generation, opcode in other.opcodes.items() if opcode is not None and other.results == row.results}

@@ -12,7 +12,7 @@ from fmacontract.machine.amdgpu.hazards.events import blocks_of_assembly, blocks
 from fmacontract.machine.amdgpu.hazards.search import EarlyRead, search
 from fmacontract.machine.amdgpu.hazards.waits import with_waits
 from fmacontract.machine.amdgpu.mir import is_mir, read_mir
-from fmacontract.machine.amdgpu.registers import Register
+from fmacontract.machine.amdgpu.registers import GcnRegister
 from fmacontract.machine.amdgpu.settings import Settings
 from fmacontract.machine.amdgpu.syntax import split_lines
 from fmacontract.report.results import Result, Status
@@ -104,6 +104,6 @@ def _in_assembly(text: str, file: str, settings: Settings) -> Iterator[Hazard]:
 def _hazard(read: EarlyRead, file: str, function: str) -> Hazard:
     writer, reader, halves, valus, path = read
     half = "lh"[halves.start % 2] if len(halves) == 1 else ""
-    register = Register("v", halves.start // 2, (len(halves) + 1) // 2, half)
+    register = GcnRegister("v", halves.start // 2, (len(halves) + 1) // 2, half)
     return Hazard(file, function, reader.line, reader.column, reader.text, str(register), writer.line, writer.text,
                   valus, tuple(path))

@@ -11,8 +11,8 @@ from fmacontract.commands.amdgpu.assembler import passed_over
 from fmacontract.ir.bits import Bits
 from fmacontract.ir.modes import ModeOptions
 from fmacontract.machine.amdgpu.datapath import HardwareMode, NoModel
-from fmacontract.machine.amdgpu.registers import Register
-from fmacontract.machine.amdgpu.runner import ColumnRunner, LastWrite, Runner, bits_of, width_of
+from fmacontract.machine.amdgpu.registers import GcnRegister
+from fmacontract.machine.amdgpu.runner import ColumnRunner, LastWrite, SnippetRunner, bits_of, width_of
 from fmacontract.machine.amdgpu.settings import Settings
 from fmacontract.machine.amdgpu.syntax import Refusal, SourceLine, split_lines
 from fmacontract.machine.amdgpu.table import SCHEDULING
@@ -81,7 +81,7 @@ def run(source: files.Source, registers: Given | None = None, *, inputs: files.S
     lines = list(split_lines(document.text(), document.name))
     cpu, mode = settings.cpu_of_assembly(lines), HardwareMode(settings.environment, ieee, dx10_clamp)
     table = None if inputs is None else _RegisterTable(files.read(inputs))
-    runner = Runner(cpu, mode) if table is None else ColumnRunner(cpu, mode, len(table.rows))
+    runner = SnippetRunner(cpu, mode) if table is None else ColumnRunner(cpu, mode, len(table.rows))
     for name, value in (registers or {}).items():
         try:
             register = runner.register(name)
@@ -99,7 +99,7 @@ def run(source: files.Source, registers: Given | None = None, *, inputs: files.S
     return Report(results, [*settings.notes, *passed_over(lines), *runner.notes()])
 
 
-def _execute(runner: Runner, lines: list[SourceLine], file: str) -> None:
+def _execute(runner: SnippetRunner, lines: list[SourceLine], file: str) -> None:
     instructions = [line for line in lines if line.kind == "instruction" and not SCHEDULING.match(line.text)]
     if instructions and _END.match(instructions[-1].text):
         instructions.pop()
@@ -112,7 +112,7 @@ def _execute(runner: Runner, lines: list[SourceLine], file: str) -> None:
             raise InputError(f"cannot run this: {error}", file, line.number, line.column) from None
 
 
-def _value(runner: Runner, register: Register, write: LastWrite) -> RegisterValue:
+def _value(runner: SnippetRunner, register: GcnRegister, write: LastWrite) -> RegisterValue:
     bits, fmt = runner.lane.read(register), write.format
     assert bits.value is not None
     shown = ", ".join(decimal(fmt, (bits.value >> at) % (1 << fmt.width)) for at in write.starts) if fmt else ""

@@ -19,7 +19,7 @@ _RECIPROCAL_OF_TWO_PI = 248
 _SHORT_RECIPROCAL = "0.15915494"
 
 
-class Immediate(NamedTuple):
+class GcnConstant(NamedTuple):
     """`bits` is what the instruction sees, in at least 32 bits."""
 
     code: int
@@ -49,25 +49,25 @@ def _float_codes(fmt: Format) -> dict[int, int]:
 
 
 @cache
-def inline_constant(code: int, kind: OperandKind) -> Immediate | None:
+def inline_constant(code: int, kind: OperandKind) -> GcnConstant | None:
     if code in _INTEGER_OF:
-        return Immediate(code, _INTEGER_OF[code] % (1 << _storage(kind)))
-    return Immediate(code, parse_number(constant_format(kind), _FLOATS[code])) if code in _FLOATS else None
+        return GcnConstant(code, _INTEGER_OF[code] % (1 << _storage(kind)))
+    return GcnConstant(code, parse_number(constant_format(kind), _FLOATS[code])) if code in _FLOATS else None
 
 
-def from_bits(bits: int, kind: OperandKind, cpu: Cpu) -> Immediate:
+def from_bits(bits: int, kind: OperandKind, cpu: Cpu) -> GcnConstant:
     """The inline constant with these bits, where there is one."""
     width = 16 if _is_half(kind) else _storage(kind)
     code = _INTEGERS.get(as_signed(bits, width if bits < 1 << width else _storage(kind)))
     code = code or _float_codes(constant_format(kind)).get(bits)
     if code is None or kind.literal or (code == _RECIPROCAL_OF_TWO_PI and cpu.generation < 8):
-        return Immediate(LITERAL_CODE, bits)
+        return GcnConstant(LITERAL_CODE, bits)
     constant = inline_constant(code, kind)
     assert constant is not None
     return constant
 
 
-def from_number(number: int | float, kind: OperandKind, cpu: Cpu) -> Immediate:
+def from_number(number: int | float, kind: OperandKind, cpu: Cpu) -> GcnConstant:
     """Read a number as LLVM's assembler does, which cuts a double's literal to its upper word.
 
     Raises ValueError where the number does not fit the operand.
@@ -77,10 +77,10 @@ def from_number(number: int | float, kind: OperandKind, cpu: Cpu) -> Immediate:
             _rounded(number, HALF)  # A 16-bit integer operand takes a float's bits, but only in half's range.
         constant = from_bits(_rounded(number, constant_format(kind)), kind, cpu)
         if kind.format == DOUBLE and constant.is_literal and "wide-literals" not in cpu.features:
-            return Immediate(LITERAL_CODE, constant.bits >> 32 << 32)
+            return GcnConstant(LITERAL_CODE, constant.bits >> 32 << 32)
         return constant
     if kind.format == DOUBLE and number not in _INTEGERS and -(1 << 31) <= number < 1 << 32:
-        return Immediate(LITERAL_CODE, number % (1 << 32) << 32)  # A 32-bit literal is a double's upper word.
+        return GcnConstant(LITERAL_CODE, number % (1 << 32) << 32)  # A 32-bit literal is a double's upper word.
     width = 16 if kind.width == 16 or _is_half(kind) else _storage(kind)
     if number >= 1 << 63:
         number -= 1 << 64
@@ -99,7 +99,7 @@ def _rounded(number: float, fmt: Format) -> int:
     return bits | fmt.sign_bit * str(number).startswith("-")
 
 
-def literal_word(constant: Immediate, kind: OperandKind) -> int:
+def literal_word(constant: GcnConstant, kind: OperandKind) -> int:
     """The word that follows the instruction. Raises ValueError where one word cannot hold the constant."""
     if kind.format == DOUBLE:
         if constant.bits % (1 << 32):
@@ -110,7 +110,7 @@ def literal_word(constant: Immediate, kind: OperandKind) -> int:
     return constant.bits % (1 << 32)
 
 
-def spell_constant(constant: Immediate, kind: OperandKind) -> str:
+def spell_constant(constant: GcnConstant, kind: OperandKind) -> str:
     if constant.is_literal:
         return hex(literal_word(constant, kind) % (1 << kind.width))
     if constant.code in _INTEGER_OF:

@@ -16,7 +16,7 @@ _ARITHMETIC = ("fadd", "fsub", "fmul", "mad", "fma", "mad_to_half", "fma_to_half
 
 
 @dataclass(frozen=True)
-class Layout:
+class DescriptorLayout:
     name: str
     row: TableRow
     form: str
@@ -72,32 +72,33 @@ def _operands(row: TableRow, form: str) -> tuple[str, ...]:
     return ("vdst", *sources, "clamp", "op_sel", "op_sel_hi", "neg_lo", "neg_hi")
 
 
-def _layouts(row: TableRow) -> Iterator[Layout]:
+def _layouts(row: TableRow) -> Iterator[DescriptorLayout]:
     stem = row.name.upper()
     for generation, variant in _SDWA_VARIANTS.items():
         if generation in row.opcodes and "sdwa" in row.forms(generation):
             operands = _sdwa_operands(row, generation < 10 or "sets-exec" not in row.traits)
-            yield Layout(f"{stem}_sdwa_{variant}", row, "sdwa", operands, pseudo=False)
+            yield DescriptorLayout(f"{stem}_sdwa_{variant}", row, "sdwa", operands, pseudo=False)
     if "renamed" in row.traits or not row.valu:
         return
     if row.fits_sdwa and row.meaning != "dot2" and None not in row.opcodes.values():
         has_half_registers = row.has_16_bit_operand and 11 in row.opcodes
         for registers in ("", "_t16", "_fake16") if has_half_registers else ("",):
-            yield Layout(f"{stem}{registers}_sdwa", row, "sdwa", _sdwa_operands(row), pseudo=True)
+            yield DescriptorLayout(f"{stem}{registers}_sdwa", row, "sdwa", _sdwa_operands(row), pseudo=True)
             if "sets-exec" in row.traits:
-                yield Layout(f"{stem}{registers}_nosdst_sdwa", row, "sdwa", _sdwa_operands(row, False), pseudo=True)
+                operands = _sdwa_operands(row, has_result=False)
+                yield DescriptorLayout(f"{stem}{registers}_nosdst_sdwa", row, "sdwa", operands, pseudo=True)
     plain_operands = "op_sel" not in row.traits and not (row.encoding == "VOP2" and row.sources[0].packed)
     three_way = row.meaning in ("minnum", "maxnum") and len(row.sources) == 3
     if row.meaning in _ARITHMETIC and not three_way and plain_operands and min(row.opcodes) < 11:
         for form in row.forms(generation=6):
             suffix = "" if form == "packed" or row.has_literal else f"_{form}"
-            yield Layout(stem + suffix, row, form, _operands(row, form), pseudo=True)
+            yield DescriptorLayout(stem + suffix, row, form, _operands(row, form), pseudo=True)
 
 
 @cache
-def layouts() -> dict[str, Layout]:
+def layouts() -> dict[str, DescriptorLayout]:
     """By LLVM's name."""
-    found: dict[str, Layout] = {}
+    found: dict[str, DescriptorLayout] = {}
     for candidates in rows().values():
         for row in candidates:
             for layout in _layouts(row):

@@ -3,7 +3,7 @@
 import struct
 from functools import cache
 
-from fmacontract.machine.amdgpu.constants import LITERAL_CODE, Immediate, inline_constant
+from fmacontract.machine.amdgpu.constants import LITERAL_CODE, GcnConstant, inline_constant
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.forms import checked, literals_of, modifiers_of
 from fmacontract.machine.amdgpu.instructions import (
@@ -106,7 +106,7 @@ def _packed_layout(row: TableRow, opcode: int, cpu: Cpu) -> tuple[int, list[Fiel
 
 
 def _code(operand: Operand, cpu: Cpu) -> int:
-    return operand.value.code if isinstance(operand.value, Immediate) else register_code(operand.value, cpu)
+    return operand.value.code if isinstance(operand.value, GcnConstant) else register_code(operand.value, cpu)
 
 
 def encode(instruction: GcnInstruction, cpu: Cpu) -> bytes:
@@ -217,7 +217,7 @@ class _Decoder:
     def _operand(self, code: int, kind: OperandKind) -> Operand:
         if code == LITERAL_CODE:
             bits = self.literal << 32 if kind.format == DOUBLE else self.literal
-            return Operand(kind, Immediate(LITERAL_CODE, bits))
+            return Operand(kind, GcnConstant(LITERAL_CODE, bits))
         words = self.cpu.mask_words if kind is MASK else kind.words
         value = inline_constant(code, kind) or register_with_code(code, words, self.cpu)
         if value is None:

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from fmacontract.machine.amdgpu.constants import Immediate, constant_format, from_bits, literal_word
+from fmacontract.machine.amdgpu.constants import GcnConstant, constant_format, from_bits, literal_word
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.instructions import GcnInstruction, Operand, Selector, bind, modifier_field
-from fmacontract.machine.amdgpu.registers import Register, lane_mask, register_code
-from fmacontract.machine.amdgpu.syntax import Refusal, Statement
+from fmacontract.machine.amdgpu.registers import GcnRegister, lane_mask, register_code
+from fmacontract.machine.amdgpu.syntax import GcnStatement, Refusal
 from fmacontract.machine.amdgpu.table import MASK, MIX, SCC, TableRow, chosen
 from semantics.formats import DOUBLE
 
 
-def settle(statement: Statement, cpu: Cpu) -> GcnInstruction:
+def settle(statement: GcnStatement, cpu: Cpu) -> GcnInstruction:
     """The instruction in the form that its suffix names, or else in the first that fits it."""
     instruction = bind(statement, cpu)
     row, wanted = instruction.row, instruction.form
@@ -52,7 +52,7 @@ def checked(instruction: GcnInstruction, cpu: Cpu) -> GcnInstruction:
 
 def _folded(source: Operand, form: str, cpu: Cpu) -> Operand:
     """Modifiers that the form lacks are applied to a constant instead."""
-    if not isinstance(source.value, Immediate):
+    if not isinstance(source.value, GcnConstant):
         return source
     if source.sext and not (source.kind.signed or source.kind.format):
         return replace(source, sext=False)
@@ -102,7 +102,7 @@ def _check_modifiers(instruction: GcnInstruction, cpu: Cpu) -> None:
         position = allowed.index(name)
 
 
-def _check_register(register: Register, operand: Operand, cpu: Cpu) -> None:
+def _check_register(register: GcnRegister, operand: Operand, cpu: Cpu) -> None:
     try:
         register_code(register, cpu)
     except ValueError as error:
@@ -113,7 +113,7 @@ def _check_mask(instruction: GcnInstruction, operand: Operand, cpu: Cpu, any_sca
     register, vcc = operand.value, lane_mask("vcc", cpu)
     if not any_scalar and register != vcc:
         raise Refusal(f"the {instruction.form} form takes only {vcc} here on {cpu.name}", operand.column)
-    if (not isinstance(register, Register) or register.is_vector or register.file.startswith("src_")
+    if (not isinstance(register, GcnRegister) or register.is_vector or register.file.startswith("src_")
             or (register.words != cpu.mask_words and register.file != "null")):
         raise Refusal(f"expected a {32 * cpu.mask_words}-bit scalar register for the lane mask", operand.column)
     _check_register(register, operand, cpu)
@@ -121,7 +121,7 @@ def _check_mask(instruction: GcnInstruction, operand: Operand, cpu: Cpu, any_sca
 
 def _check_result(instruction: GcnInstruction, result: Operand, cpu: Cpu) -> None:
     row, register = instruction.row, result.value
-    assert isinstance(register, Register)
+    assert isinstance(register, GcnRegister)
     if result.kind is SCC or ("sets-exec" in row.traits and cpu.generation >= 10):
         return
     if result.kind is MASK:
@@ -139,12 +139,12 @@ def _check_source(instruction: GcnInstruction, index: int, source: Operand, cpu:
     if source.kind is MASK:
         _check_mask(instruction, source, cpu, form == "e64")
         return
-    if isinstance(value, Register):
+    if isinstance(value, GcnRegister):
         _check_register(value, source, cpu)
-    vector = isinstance(value, Register) and value.is_vector
+    vector = isinstance(value, GcnRegister) and value.is_vector
     reason = None
     if source.kind.literal:
-        reason = None if isinstance(value, Immediate) else "expected a constant"
+        reason = None if isinstance(value, GcnConstant) else "expected a constant"
     elif form == "scalar":
         reason = "a scalar instruction cannot read a vector register" if vector else None
     elif form == "e32" and index > 0 and not vector:
@@ -172,14 +172,14 @@ def _check_source_modifiers(instruction: GcnInstruction, source: Operand, cpu: C
 
 
 def _is_literal(source: Operand) -> bool:
-    return isinstance(source.value, Immediate) and source.value.is_literal
+    return isinstance(source.value, GcnConstant) and source.value.is_literal
 
 
 def literals_of(instruction: GcnInstruction) -> dict[int, Operand]:
     """The words that would have to follow the instruction."""
     words = {}
     for source in instruction.sources:
-        if isinstance(source.value, Immediate) and source.value.is_literal:
+        if isinstance(source.value, GcnConstant) and source.value.is_literal:
             try:
                 words[literal_word(source.value, source.kind)] = source
             except ValueError as error:
@@ -192,7 +192,7 @@ def _check_constant_bus(instruction: GcnInstruction, cpu: Cpu) -> None:
     if len(literals) > 1:
         raise Refusal("an instruction has room for only one literal", literals[1].column)
     scalars = {source.value: source for source in instruction.sources
-               if isinstance(source.value, Register) and not source.value.is_vector and source.value.file != "null"}
+               if isinstance(source.value, GcnRegister) and not source.value.is_vector and source.value.file != "null"}
     shifts_pair = instruction.row.name in ("v_lshlrev_b64", "v_lshrrev_b64")
     limit = 1 if cpu.generation < 10 or shifts_pair else 2
     readers = sorted([*scalars.values(), *literals], key=lambda source: source.column)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
-from fmacontract.machine.amdgpu.constants import LITERAL_CODE, Immediate, from_number
+from fmacontract.machine.amdgpu.constants import LITERAL_CODE, GcnConstant, from_number
 from fmacontract.machine.amdgpu.cpus import Cpu
-from fmacontract.machine.amdgpu.registers import CONDITION_CODE, Register, lane_mask
-from fmacontract.machine.amdgpu.syntax import Modifier, Refusal, Statement, Written, parse_integer
+from fmacontract.machine.amdgpu.registers import CONDITION_CODE, GcnRegister, lane_mask
+from fmacontract.machine.amdgpu.syntax import GcnStatement, Refusal, Written, WrittenModifier, parse_integer
 from fmacontract.machine.amdgpu.table import MASK, SCC, OperandKind, TableRow, row_on, rows
 from semantics.exact import decode
 from semantics.formats import DOUBLE
@@ -44,7 +44,7 @@ _FORMS = ("e32", "e64", "sdwa")
 @dataclass(frozen=True)
 class Operand:
     kind: OperandKind
-    value: Register | Immediate
+    value: GcnRegister | GcnConstant
     neg: bool = False
     abs: bool = False
     sext: bool = False
@@ -71,7 +71,7 @@ class GcnInstruction:
     neg_lo: int = 0
     neg_hi: int = 0
     bitop3: int = 0
-    written: tuple[Modifier, ...] = field(default=(), compare=False)
+    written: tuple[WrittenModifier, ...] = field(default=(), compare=False)
     column: int = field(default=1, compare=False)
 
     @property
@@ -84,14 +84,14 @@ def default_op_sel_hi(row: TableRow) -> int:
     return 0b111 if row.sources and row.sources[0].packed else 0
 
 
-def implicit_result(row: TableRow, kind: OperandKind, cpu: Cpu) -> Register | None:
+def implicit_result(row: TableRow, kind: OperandKind, cpu: Cpu) -> GcnRegister | None:
     """The register of a result that the text does not name."""
     if kind is SCC:
         return CONDITION_CODE
     return lane_mask("exec", cpu) if "sets-exec" in row.traits and cpu.generation >= 10 else None
 
 
-def issued(statements: list[Statement], cpu: Cpu) -> list[Statement]:
+def issued(statements: list[GcnStatement], cpu: Cpu) -> list[GcnStatement]:
     """A line's one instruction, or the two that a dual-issue pair stands for."""
     for statement in statements:
         if statement.mnemonic.startswith("v_dual_") != (len(statements) == 2):
@@ -101,14 +101,14 @@ def issued(statements: list[Statement], cpu: Cpu) -> list[Statement]:
     return statements if len(statements) == 1 else [_single(statement) for statement in statements]
 
 
-def _single(statement: Statement) -> Statement:
+def _single(statement: GcnStatement) -> GcnStatement:
     name = statement.mnemonic.replace("v_dual_", "v_")
     if name == "v_bitop2_b32":  # bitop3 with a zero for its last source.
         return statement._replace(mnemonic="v_bitop3_b32", operands=(*statement.operands, Written(0, statement.column)))
     return statement._replace(mnemonic=name)
 
 
-def bind(statement: Statement, cpu: Cpu) -> GcnInstruction:
+def bind(statement: GcnStatement, cpu: Cpu) -> GcnInstruction:
     name, _, form = statement.mnemonic.rpartition("_")
     if form not in _FORMS:
         name, form = statement.mnemonic, ""
@@ -128,7 +128,7 @@ def bind(statement: Statement, cpu: Cpu) -> GcnInstruction:
     operands = [Operand(kind, register) if register else _operand(next(given), kind, cpu)
                 for kind, register in zip(kinds, implicit, strict=True)]
     for result in operands[:len(row.results)]:
-        if isinstance(result.value, Immediate) or result.neg or result.abs or result.sext:
+        if isinstance(result.value, GcnConstant) or result.neg or result.abs or result.sext:
             raise Refusal("a destination must be a plain register", result.column)
     instruction = GcnInstruction(row, form, tuple(operands[:len(row.results)]), tuple(operands[len(row.results):]),
                               written=statement.modifiers, column=statement.column, **modifiers)
@@ -147,7 +147,7 @@ def _find_row(name: str, cpu: Cpu, column: int) -> TableRow:
 
 def _operand(written: Written, kind: OperandKind, cpu: Cpu) -> Operand:
     value = written.value
-    if isinstance(value, Register):
+    if isinstance(value, GcnRegister):
         # The lifter meets both wave sizes, so a mask's size is left to the checks of each form.
         if value.words != kind.words and value.file != "null" and not (kind is MASK and value.words == 2):
             raise Refusal(f"expected a {32 * kind.words}-bit register, not {value}", written.column)
@@ -162,24 +162,24 @@ def _operand(written: Written, kind: OperandKind, cpu: Cpu) -> Operand:
         raise Refusal(str(error), written.column) from None
     if written.literal:
         bits = value % (1 << 64) if written.literal == "lit64" and isinstance(value, int) else constant.bits
-        constant = Immediate(LITERAL_CODE, bits % (1 << max(kind.width, 16)))
+        constant = GcnConstant(LITERAL_CODE, bits % (1 << max(kind.width, 16)))
     return Operand(kind, constant, written.neg, written.abs, written.sext, written.column, value)
 
 
 def cut_literals(instruction: GcnInstruction, line: int) -> Iterator[str]:
     """Notes on the doubles that lose their lower word."""
     for source in instruction.sources:
-        if source.kind.format == DOUBLE and isinstance(source.number, float) and isinstance(source.value, Immediate):
+        if source.kind.format == DOUBLE and isinstance(source.number, float) and isinstance(source.value, GcnConstant):
             kept = abs(float(decode(DOUBLE, source.value.bits)))
             if kept != abs(source.number):
                 yield f"line {line}: a literal holds only a double's upper word, so {source.number} is {kept}"
 
 
-def modifier_field(modifier: Modifier) -> str:
+def modifier_field(modifier: WrittenModifier) -> str:
     return "omod" if modifier.name in ("mul", "div") else modifier.name
 
 
-def _modifiers(statement: Statement, row: TableRow) -> dict[str, Any]:
+def _modifiers(statement: GcnStatement, row: TableRow) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for modifier in statement.modifiers:
         name = modifier_field(modifier)
@@ -192,7 +192,7 @@ def _modifiers(statement: Statement, row: TableRow) -> dict[str, Any]:
     return fields
 
 
-def _modifier_value(name: str, modifier: Modifier, row: TableRow) -> int:
+def _modifier_value(name: str, modifier: WrittenModifier, row: TableRow) -> int:
     value = modifier.value or ""
     if name == "clamp" and not value:
         return True

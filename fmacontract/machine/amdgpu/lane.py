@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.amdgpu.caveats import Caveat
-from fmacontract.machine.amdgpu.constants import Immediate, inline_constant
+from fmacontract.machine.amdgpu.constants import GcnConstant, inline_constant
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.datapath import Datapath, HardwareMode, NoModel, is_set, sign_extended
 from fmacontract.machine.amdgpu.float_meanings import FLOAT_MEANINGS, number
 from fmacontract.machine.amdgpu.instructions import GcnInstruction, Operand, Selector, Unused
 from fmacontract.machine.amdgpu.integer_meanings import INTEGER_MEANINGS
 from fmacontract.machine.amdgpu.meaning import Issue, Value
-from fmacontract.machine.amdgpu.registers import CONDITION_CODE, Register, lane_mask
+from fmacontract.machine.amdgpu.registers import CONDITION_CODE, GcnRegister, lane_mask
 from fmacontract.machine.amdgpu.table import KINDS, MASK, MIX, SCC
 from semantics.environment import Denormal
 from semantics.formats import FLOAT, HALF
@@ -22,23 +22,23 @@ from semantics.terms import Term, apply, constant
 
 MEANINGS = FLOAT_MEANINGS | INTEGER_MEANINGS
 OMOD_FACTORS = (1, 2, 4, 0.5)
-EXEC = Register("exec")
-Write = tuple[Register, int, Bits]  # The register, the lowest bit written and the bits.
+EXEC = GcnRegister("exec")
+Write = tuple[GcnRegister, int, Bits]  # The register, the lowest bit written and the bits.
 
 
-def undefined_word(register: Register) -> Bits:
+def undefined_word(register: GcnRegister) -> Bits:
     return Bits.undefined(str(register), 32)
 
 
 class Lane:
     """`missing` supplies a word that is read before it is written."""
 
-    def __init__(self, cpu: Cpu, mode: HardwareMode, missing: Callable[[Register], Bits] = undefined_word) -> None:
+    def __init__(self, cpu: Cpu, mode: HardwareMode, missing: Callable[[GcnRegister], Bits] = undefined_word) -> None:
         self.cpu, self.mode, self.missing = cpu, mode, missing
         self.path = Datapath(cpu, mode)
-        self.words: dict[Register, Bits] = {EXEC: Bits.number(1, 32), EXEC.word(1): Bits.number(0, 32)}
+        self.words: dict[GcnRegister, Bits] = {EXEC: Bits.number(1, 32), EXEC.word(1): Bits.number(0, 32)}
 
-    def read(self, register: Register) -> Bits:
+    def read(self, register: GcnRegister) -> Bits:
         if register.file == "null":
             return Bits.number(0, 64)
         if register.file in ("src_vccz", "src_execz"):
@@ -50,7 +50,7 @@ class Lane:
             self.words[word] = self.missing(word)
         return self.words[word]
 
-    def write(self, register: Register, start: int, bits: Bits) -> None:
+    def write(self, register: GcnRegister, start: int, bits: Bits) -> None:
         if register.file == "null":
             return
         if bits.width < 32:
@@ -65,7 +65,7 @@ class Lane:
             raise NoModel("execution that depends on the data")
         return active
 
-    def spoil(self, word: Register) -> None:
+    def spoil(self, word: GcnRegister) -> None:
         self.words.pop(word, None)
 
     def execute(self, instructions: Sequence[GcnInstruction]) -> list[Write]:
@@ -82,7 +82,7 @@ class Lane:
         active = self.activity() if row.valu else Bits.number(1, 1)
         values = self._results(instruction)
         for result, bits in zip(instruction.results, values, strict=False):
-            assert isinstance(result.value, Register)
+            assert isinstance(result.value, GcnRegister)
             if result.kind is MASK or result.kind is SCC:
                 mask = (bits & active).resized(32 * result.value.words)
                 yield result.value, 0, mask
@@ -90,7 +90,8 @@ class Lane:
                     yield EXEC, 0, mask
             elif active.value != 0 or not result.value.is_vector:
                 yield self._placed(instruction, result.value, bits)
-        if row.meaning == "swap" and active.value != 0 and isinstance(other := instruction.sources[0].value, Register):
+        swaps = row.meaning == "swap" and active.value != 0
+        if swaps and isinstance(other := instruction.sources[0].value, GcnRegister):
             yield other, other.lowest_bit, values[1]
         if "tests-zero" in row.traits:
             yield CONDITION_CODE, 0, is_set(values[0]).resized(32)
@@ -119,7 +120,7 @@ class Lane:
         kind, value = source.kind, source.value
         if kind is MIX:
             return self._mixed(instruction, index, source)
-        bits = Bits.number(value.bits, 32 * kind.words) if isinstance(value, Immediate) else self.read(value)
+        bits = Bits.number(value.bits, 32 * kind.words) if isinstance(value, GcnConstant) else self.read(value)
         if kind.packed and kind.format:
             low, high = (self._packed(instruction, index, source, bits, half) for half in (0, 1))
             return (low, high) if lane is None else (low, high)[lane]
@@ -131,7 +132,7 @@ class Lane:
 
     def _mixed(self, instruction: GcnInstruction, index: int, source: Operand) -> Term:
         value, is_half = source.value, instruction.op_sel_hi >> index & 1
-        if isinstance(value, Immediate):
+        if isinstance(value, GcnConstant):
             bits = Bits.number((inline_constant(value.code, MIX if is_half else KINDS["f32"]) or value).bits, 32)
         else:
             bits = self.read(value)
@@ -190,7 +191,7 @@ class Lane:
             raise NoModel("omod under a dynamic denormal mode")
         return output is not Denormal.IEEE
 
-    def _placed(self, instruction: GcnInstruction, register: Register, bits: Bits) -> Write:
+    def _placed(self, instruction: GcnInstruction, register: GcnRegister, bits: Bits) -> Write:
         row = instruction.row
         if instruction.form == "sdwa":
             start, width = instruction.dst_sel.span
@@ -209,7 +210,7 @@ class Lane:
         return register, 0, bits if keeps_high and row.valu else bits.resized(32)
 
 
-def _in_high_half(instruction: GcnInstruction, index: int, value: Register | Immediate) -> bool:
-    if isinstance(value, Register) and value.half:
+def _in_high_half(instruction: GcnInstruction, index: int, value: GcnRegister | GcnConstant) -> bool:
+    if isinstance(value, GcnRegister) and value.half:
         return value.half == "h"
     return instruction.row.encoding != "VOP3P" and bool(instruction.op_sel >> index & 1)

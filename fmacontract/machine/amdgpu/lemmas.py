@@ -10,7 +10,7 @@ from fmacontract.machine.amdgpu.datapath import HardwareMode, as_integer
 from fmacontract.machine.amdgpu.float_meanings import number
 from fmacontract.machine.amdgpu.instructions import GcnInstruction, Operand, Selector, default_op_sel_hi
 from fmacontract.machine.amdgpu.lane import OMOD_FACTORS, Lane
-from fmacontract.machine.amdgpu.registers import Register
+from fmacontract.machine.amdgpu.registers import GcnRegister
 from fmacontract.machine.amdgpu.table import MASK, MIX, OperandKind, TableRow, rows
 from proofs.claims import Claim
 from semantics.environment import FLUSH, Environment
@@ -49,9 +49,9 @@ class _Bench:
         tied = row.results[:1] if "tied" in row.traits else ()
         self.kinds = row.sources + tied
         self.contents = [_contents(name, kind) for name, kind in zip(_NAMES, self.kinds, strict=False)]
-        sources = [Operand(kind, Register("v", 2 * index, kind.words)) for index, kind in enumerate(row.sources)]
+        sources = [Operand(kind, GcnRegister("v", 2 * index, kind.words)) for index, kind in enumerate(row.sources)]
         # The third source's register is the destination, as an accumulating instruction needs.
-        results = [Operand(kind, Register("vcc", 0, 2) if kind is MASK else Register("v", 4, kind.words))
+        results = [Operand(kind, GcnRegister("vcc", 0, 2) if kind is MASK else GcnRegister("v", 4, kind.words))
                    for kind in row.results]
         self.plain = GcnInstruction(row, form, tuple(results), tuple(sources), op_sel_hi=default_op_sel_hi(row))
         self.caveats: dict[str, None] = {}
@@ -76,7 +76,7 @@ class _Bench:
         """`first` replaces the low bits of the first source's register."""
         machine = Lane(self.cpu, mode)
         for index, bits in enumerate(self.contents):
-            machine.write(Register("v", 2 * index), 0, bits.put(0, first) if first and index == 0 else bits)
+            machine.write(GcnRegister("v", 2 * index), 0, bits.put(0, first) if first and index == 0 else bits)
         outputs: list[Term] = []
         for kind, (_, _, bits) in zip(self.row.results, machine.effects(instruction), strict=False):
             value = bits.cut(0, kind.width)

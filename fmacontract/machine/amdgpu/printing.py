@@ -1,6 +1,6 @@
 """Instructions as LLVM prints them."""
 
-from fmacontract.machine.amdgpu.constants import Immediate, from_bits, spell_constant
+from fmacontract.machine.amdgpu.constants import GcnConstant, from_bits, spell_constant
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.forms import modifiers_of
 from fmacontract.machine.amdgpu.instructions import (
@@ -28,15 +28,15 @@ def spell(instruction: GcnInstruction, cpu: Cpu) -> str:
 
 def _operand(operand: Operand, cpu: Cpu) -> str:
     value = operand.value
-    text = spell_constant(value, operand.kind) if isinstance(value, Immediate) else str(value)
-    if isinstance(value, Immediate) and value.is_literal and not from_bits(value.bits, operand.kind, cpu).is_literal:
+    text = spell_constant(value, operand.kind) if isinstance(value, GcnConstant) else str(value)
+    if isinstance(value, GcnConstant) and value.is_literal and not from_bits(value.bits, operand.kind, cpu).is_literal:
         text = f"lit({text})"
     if operand.sext:
         return f"sext({text})"
     if operand.abs:
         return f"-|{text}|" if operand.neg else f"|{text}|"
     if operand.neg:
-        return f"neg({text})" if isinstance(value, Immediate) else f"-{text}"
+        return f"neg({text})" if isinstance(value, GcnConstant) else f"-{text}"
     return text
 
 

@@ -14,7 +14,7 @@ _SINGLES = {"m0": "m0", "null": "null", "scc": "src_scc", "vccz": "src_vccz", "e
 _SINGLES |= {name: name for name in _SINGLES.values()}
 
 
-class Register(NamedTuple):
+class GcnRegister(NamedTuple):
     """`count` consecutive words of a file. `vcc_hi` is word 1 of the file `vcc`. `half` is `l`, `h` or empty."""
 
     file: str
@@ -30,8 +30,8 @@ class Register(NamedTuple):
     def lowest_bit(self) -> int:
         return 16 if self.half == "h" else 0
 
-    def word(self, offset: int) -> "Register":
-        return Register(self.file, self.first + offset)
+    def word(self, offset: int) -> "GcnRegister":
+        return GcnRegister(self.file, self.first + offset)
 
     def __str__(self) -> str:
         if self.file in _SINGLES:
@@ -43,25 +43,25 @@ class Register(NamedTuple):
         return f"{self.file}{self.first}.{self.half}" if self.half else f"{self.file}{self.first}"
 
 
-CONDITION_CODE = Register("src_scc")
+CONDITION_CODE = GcnRegister("src_scc")
 
 
-def lane_mask(file: str, cpu: Cpu) -> Register:
-    return Register(file, 0, cpu.mask_words)
+def lane_mask(file: str, cpu: Cpu) -> GcnRegister:
+    return GcnRegister(file, 0, cpu.mask_words)
 
 
-def parse_register(text: str) -> Register | None:
+def parse_register(text: str) -> GcnRegister | None:
     if match := _NUMBERED.fullmatch(text):
         file, single, half, first, last = match.groups()
         if single is not None:
-            return Register(file, int(single), 1, half or "") if file == "v" or not half else None
+            return GcnRegister(file, int(single), 1, half or "") if file == "v" or not half else None
         words = int(last or first) - int(first) + 1
-        return Register(file, int(first), words) if words > 0 else None
+        return GcnRegister(file, int(first), words) if words > 0 else None
     if text in _PAIRS:
-        return Register(text, 0, 2)
+        return GcnRegister(text, 0, 2)
     if text[:-3] in _PAIRS and text[-3:] in ("_lo", "_hi"):
-        return Register(text[:-3], int(text.endswith("_hi")))
-    return Register(_SINGLES[text]) if text in _SINGLES else None
+        return GcnRegister(text[:-3], int(text.endswith("_hi")))
+    return GcnRegister(_SINGLES[text]) if text in _SINGLES else None
 
 
 @cache
@@ -84,7 +84,7 @@ def _files(cpu: Cpu) -> dict[str, tuple[int, int]]:
     return files
 
 
-def register_code(register: Register, cpu: Cpu) -> int:
+def register_code(register: GcnRegister, cpu: Cpu) -> int:
     """Raises ValueError for a register that the CPU lacks."""
     base, size = _files(cpu).get(register.file, (0, 0))
     if register.first + register.words > size:
@@ -95,8 +95,8 @@ def register_code(register: Register, cpu: Cpu) -> int:
     return base + register.first
 
 
-def register_with_code(code: int, words: int, cpu: Cpu) -> Register | None:
+def register_with_code(code: int, words: int, cpu: Cpu) -> GcnRegister | None:
     for file, (base, size) in _files(cpu).items():
         if base <= code < base + size:
-            return Register(file, code - base, min(words, size))
+            return GcnRegister(file, code - base, min(words, size))
     return None

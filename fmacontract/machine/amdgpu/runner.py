@@ -10,7 +10,7 @@ from fmacontract.machine.amdgpu.datapath import HardwareMode, NoModel, as_intege
 from fmacontract.machine.amdgpu.forms import settle
 from fmacontract.machine.amdgpu.instructions import GcnInstruction, cut_literals, issued
 from fmacontract.machine.amdgpu.lane import Lane
-from fmacontract.machine.amdgpu.registers import Register, parse_register, register_code
+from fmacontract.machine.amdgpu.registers import GcnRegister, parse_register, register_code
 from fmacontract.machine.amdgpu.syntax import SourceLine, parse, parse_integer
 from fmacontract.support.errors import InputError
 from semantics.environment import Denormal, Environment, Tininess
@@ -34,22 +34,22 @@ def _check_mode(environment: Environment) -> None:
             raise InputError(f"the hardware has no denormal mode {mode}: each half is ieee or preserve-sign")
 
 
-class Runner:
+class SnippetRunner:
     """Evaluates after every instruction, so that registers only ever hold numbers."""
 
     def __init__(self, cpu: Cpu, mode: HardwareMode) -> None:
         _check_mode(mode.environment)
         self.lane = Lane(cpu, mode, self._unset)
-        self._unset_words: list[Register] = []
-        self._modelled: set[Register] = set()
-        self._written: dict[Register, LastWrite] = {}
+        self._unset_words: list[GcnRegister] = []
+        self._modelled: set[GcnRegister] = set()
+        self._written: dict[GcnRegister, LastWrite] = {}
         self._notes: list[str] = []
 
-    def _unset(self, word: Register) -> Bits:
+    def _unset(self, word: GcnRegister) -> Bits:
         self._unset_words.append(word)
         return Bits.number(0, 32)
 
-    def register(self, name: str) -> Register:
+    def register(self, name: str) -> GcnRegister:
         """Raises ValueError, as `bits_of` does."""
         register = parse_register(name.strip())
         if register is None or register.words > 2:
@@ -57,7 +57,7 @@ class Runner:
         register_code(register, self.lane.cpu)
         return register
 
-    def give(self, register: Register, bits: Bits) -> None:
+    def give(self, register: GcnRegister, bits: Bits) -> None:
         self.lane.write(register, register.lowest_bit, bits)
         self._unset_words.clear()
 
@@ -76,7 +76,7 @@ class Runner:
 
     def _is_modelled(self, instruction: GcnInstruction) -> bool:
         return "trans" in instruction.row.traits or any(
-            isinstance(operand.value, Register) and _words(operand.value) & self._modelled
+            isinstance(operand.value, GcnRegister) and _words(operand.value) & self._modelled
             for operand in instruction.inputs)
 
     def _evaluated(self, bits: Bits, line: SourceLine) -> Bits:
@@ -94,7 +94,7 @@ class Runner:
         self._notes.append(f"unverified: line {line.number} depends on when a result counts as subnormal, which "
                            f"AMD does not say; this is {self.lane.mode.environment.tininess}")
 
-    def _record(self, instruction: GcnInstruction, register: Register, start: int, line: int) -> None:
+    def _record(self, instruction: GcnInstruction, register: GcnRegister, start: int, line: int) -> None:
         if register.file == "null":
             return
         kind = instruction.row.results[0]
@@ -107,10 +107,10 @@ class Runner:
         starts = range(start, start + kind.width, fmt.width) if fmt else ()
         self._written[register] = LastWrite(line, fmt, tuple(starts))
 
-    def written(self) -> list[tuple[Register, LastWrite]]:
+    def written(self) -> list[tuple[GcnRegister, LastWrite]]:
         return sorted(self._written.items(), key=lambda item: item[0][:2])
 
-    def is_model(self, register: Register) -> bool:
+    def is_model(self, register: GcnRegister) -> bool:
         """Whether an approximate instruction went into it."""
         return bool(_words(register) & self._modelled)
 
@@ -121,7 +121,7 @@ class Runner:
         return notes
 
 
-class ColumnRunner(Runner):
+class ColumnRunner(SnippetRunner):
     """Each register holds an input, which names a column of the array evaluator."""
 
     def __init__(self, cpu: Cpu, mode: HardwareMode, rows: int) -> None:
@@ -161,11 +161,11 @@ class ColumnRunner(Runner):
         return self.as_bits(values, width).resized(bits.width)
 
 
-def width_of(register: Register) -> int:
+def width_of(register: GcnRegister) -> int:
     return 16 if register.half else 32 * register.words
 
 
-def _words(register: Register) -> set[Register]:
+def _words(register: GcnRegister) -> set[GcnRegister]:
     return {register.word(offset) for offset in range(register.words)}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fmacontract.machine.amdgpu.registers import Register, parse_register
+from fmacontract.machine.amdgpu.registers import GcnRegister, parse_register
 from fmacontract.support.errors import InputError
 from fmacontract.support.files import SOURCE_CODE_SUFFIXES
 
@@ -53,7 +53,7 @@ class SourceLine(NamedTuple):
 class Written:
     """An operand as it was written."""
 
-    value: Register | int | float
+    value: GcnRegister | int | float
     column: int
     neg: bool = False
     abs: bool = False
@@ -61,17 +61,17 @@ class Written:
     literal: str = ""  # `lit` or `lit64`, which forbid an inline constant.
 
 
-class Modifier(NamedTuple):
+class WrittenModifier(NamedTuple):
     name: str
     value: str | None
     column: int
 
 
-class Statement(NamedTuple):
+class GcnStatement(NamedTuple):
     mnemonic: str
     column: int
     operands: tuple[Written, ...]
-    modifiers: tuple[Modifier, ...]
+    modifiers: tuple[WrittenModifier, ...]
 
 
 def check_line_endings(text: str, file: str | None) -> None:
@@ -119,7 +119,7 @@ def target_directive(lines: list[SourceLine]) -> str | None:
     return next((match[1] for match in named if match), None)
 
 
-def parse(text: str) -> list[Statement]:
+def parse(text: str) -> list[GcnStatement]:
     """One statement, or the two of a dual-issue instruction."""
     first, separator, second = text.partition("::")
     statements = [_Parser(first).statement()]
@@ -137,24 +137,24 @@ class _Parser:
     def __init__(self, text: str) -> None:
         self.text, self.position = text, 0
 
-    def statement(self) -> Statement:
+    def statement(self) -> GcnStatement:
         mnemonic = self._match(_MNEMONIC)
         if not mnemonic:
             raise self._refusal("expected an instruction")
         operands: list[Written] = []
-        modifiers: list[Modifier] = []
+        modifiers: list[WrittenModifier] = []
         while self._more():
             word = _WORD.match(self.text, self.position)
             if word and not _CALL.match(self.text, self.position) and not self._names_register(word[0]):
                 self.position = word.end()
                 value = self._match(_MODIFIER_VALUE)
-                modifiers.append(Modifier(word[0], value[1] if value else None, word.start() + 1))
+                modifiers.append(WrittenModifier(word[0], value[1] if value else None, word.start() + 1))
             elif modifiers and modifiers[-1].name != "off":
                 raise Refusal(f"'{modifiers[-1].name}' is not an operand", modifiers[-1].column)
             else:
                 operands.append(self._operand())
             self._take(",")
-        return Statement(mnemonic[1].lower(), mnemonic.start(1) + 1, tuple(operands), tuple(modifiers))
+        return GcnStatement(mnemonic[1].lower(), mnemonic.start(1) + 1, tuple(operands), tuple(modifiers))
 
     @staticmethod
     def _names_register(word: str) -> bool:
@@ -182,7 +182,7 @@ class _Parser:
                 raise self._refusal(f"expected '{closer}'")
         return Written(value, column, neg, bar or call, sext, literal)
 
-    def _value(self) -> Register | int | float:
+    def _value(self) -> GcnRegister | int | float:
         self._more()
         start = self.position
         if number := self._match(_NUMBER):

@@ -7,7 +7,7 @@ from fmacontract.ir.attributes import NO_EFFECTS
 from fmacontract.ir.instructions import Call, Load, Opaque
 from fmacontract.ir.model import Constant, Function, Instruction, Value
 from fmacontract.ir.types import VOID, ValueType
-from fmacontract.machine.gpu.patterns import Bindings, Pattern, Signed, matches
+from fmacontract.machine.gpu.patterns import Bindings, Motif, Unwrapped, matches
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import Format
 from semantics.literals import parse_number
@@ -19,8 +19,8 @@ _RESPELLED = ("select", "bitcast", "xor", "or", "shl", "lshr", "trunc", "zext", 
 class Idiom(NamedTuple):
     """`meaning` is a pattern over the same unknowns. Its `approximate` operations get `afn`."""
 
-    sequence: Pattern
-    meaning: Pattern
+    sequence: Motif
+    meaning: Motif
     flags: Flags = NO_FLAGS
     approximate: tuple[str, ...] = ()
     holds: Callable[[Bindings], bool] | None = None
@@ -63,14 +63,14 @@ class _Writer:
     def _flags(self, op: str) -> Flags:
         return APPROXIMATE if op in self.idiom.approximate else self.idiom.flags
 
-    def _value(self, pattern: Pattern | float) -> Value:
-        if not isinstance(pattern, Pattern):
+    def _value(self, pattern: Motif | float) -> Value:
+        if not isinstance(pattern, Motif):
             return float_constant(self.root.type, pattern)
         if pattern in self.bindings:
             return self._signed(self.bindings[pattern])
         return self._new(pattern.op, [self._value(operand) for operand in pattern.operands], self._flags(pattern.op))
 
-    def _signed(self, seen: Signed) -> Value:
+    def _signed(self, seen: Unwrapped) -> Value:
         if not isinstance(seen.base, Value):
             return float_constant(self.root.type, -seen.base if seen.negated else seen.base)
         value = self._new("fabs", [seen.base]) if seen.absolute else seen.base

@@ -15,40 +15,40 @@ from semantics.formats import Format
 _PRODUCTS = ("fmul", "fma", "mad")
 
 
-class Signed(NamedTuple):
+class Unwrapped(NamedTuple):
     """A value seen through fneg and fabs, or a condition through `not`. A float constant is its magnitude."""
 
     base: Value | float
     negated: bool = False
     absolute: bool = False
 
-    def __neg__(self) -> "Signed":
-        return Signed(self.base, not self.negated, self.absolute)
+    def __neg__(self) -> "Unwrapped":
+        return Unwrapped(self.base, not self.negated, self.absolute)
 
 
 @dataclass(frozen=True, eq=False)
-class Pattern:
+class Motif:
     """Without an `op`, it matches any value that passes `test`."""
 
     op: str = ""
-    operands: tuple["Pattern | float", ...] = ()
+    operands: tuple["Motif | float", ...] = ()
     test: Callable[[Value | float], bool] | None = None
 
-    def __neg__(self) -> "Pattern":
-        return Pattern("fneg", (self,))
+    def __neg__(self) -> "Motif":
+        return Motif("fneg", (self,))
 
 
-Bindings = Mapping[Pattern, Signed]
+Bindings = Mapping[Motif, Unwrapped]
 
 
-def node(op: str) -> Callable[..., Pattern]:
-    return lambda *operands: Pattern(op, operands)
+def node(op: str) -> Callable[..., Motif]:
+    return lambda *operands: Motif(op, operands)
 
 
 fadd, fsub, fmul, fma, fdiv, sqrt, select = map(node, ("fadd", "fsub", "fmul", "fma", "fdiv", "sqrt", "select"))
 
 
-def signed(value: Value) -> Signed:
+def signed(value: Value) -> Unwrapped:
     negated = absolute = False
     while isinstance(value, Instruction) and (value.op in ("fneg", "fabs") or _is_not(value)):
         if value.op == "fabs":
@@ -57,14 +57,14 @@ def signed(value: Value) -> Signed:
             negated = not negated
         value = value.operands[0]
     if not isinstance(value, Constant) or value.splat is None:
-        return Signed(value, negated, absolute)
+        return Unwrapped(value, negated, absolute)
     fmt = value.type.scalar
     if not isinstance(fmt, Format):
-        return Signed(float(value.splat), negated)
+        return Unwrapped(float(value.splat), negated)
     if fmt.is_nan(value.splat):
-        return Signed(value, negated, absolute)
+        return Unwrapped(value, negated, absolute)
     is_negative = bool(value.splat & fmt.sign_bit) and not absolute
-    return Signed(float(decode(fmt, value.splat & ~fmt.sign_bit)), negated != is_negative)
+    return Unwrapped(float(decode(fmt, value.splat & ~fmt.sign_bit)), negated != is_negative)
 
 
 def _is_not(instruction: Instruction) -> bool:
@@ -74,13 +74,13 @@ def _is_not(instruction: Instruction) -> bool:
     return isinstance(mask, Constant) and mask.splat == 1
 
 
-def matches(pattern: Pattern, value: Value) -> Iterator[Bindings]:
-    return _matches(pattern, Signed(value), {})
+def matches(pattern: Motif, value: Value) -> Iterator[Bindings]:
+    return _matches(pattern, Unwrapped(value), {})
 
 
-def _matches(pattern: Pattern | float, seen: Signed, bound: Bindings) -> Iterator[Bindings]:
+def _matches(pattern: Motif | float, seen: Unwrapped, bound: Bindings) -> Iterator[Bindings]:
     """Recursion is as deep as the pattern, not as the program."""
-    if not isinstance(pattern, Pattern):
+    if not isinstance(pattern, Motif):
         if seen.base == abs(pattern) and (seen.negated == (pattern < 0) or pattern == 0):
             yield bound
     elif pattern.op == "fneg":
@@ -97,7 +97,7 @@ def _matches(pattern: Pattern | float, seen: Signed, bound: Bindings) -> Iterato
             yield from _all_match(pattern.operands, operands, {**bound, pattern: seen})
 
 
-def _all_match(patterns: Sequence[Pattern | float], values: Sequence[Signed], bound: Bindings) -> Iterator[Bindings]:
+def _all_match(patterns: Sequence[Motif | float], values: Sequence[Unwrapped], bound: Bindings) -> Iterator[Bindings]:
     if not patterns:
         yield bound
         return
@@ -105,7 +105,7 @@ def _all_match(patterns: Sequence[Pattern | float], values: Sequence[Signed], bo
         yield from _all_match(patterns[1:], values[1:], extended)
 
 
-def _arrangements(instruction: Instruction) -> list[list[Signed]]:
+def _arrangements(instruction: Instruction) -> list[list[Unwrapped]]:
     operands = [signed(operand) for operand in instruction.operands]
     if instruction.op in _PRODUCTS:
         a, b, *rest = operands

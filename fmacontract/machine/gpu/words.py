@@ -78,7 +78,8 @@ class Words:
                              for at, part in enumerate(bits.split(32 * step)))
         for at, word in enumerate(bits.split(32), index):
             cell = pair_cell(file, at)
-            machine.set(cell, machine.get(cell).put(at % 2 * 32, word))
+            pair = machine.get(cell).put(at % 2 * 32, word)
+            machine.set(cell, self._wholes.get((pair.cut(0, 32).runs, pair.cut(32, 32).runs), pair))
         machine.predicate = predicate
 
     def choose(self, condition: Bits, if_true: Bits, if_false: Bits) -> Bits:

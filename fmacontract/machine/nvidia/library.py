@@ -9,7 +9,7 @@ from fmacontract.ir.instructions import Opaque
 from fmacontract.ir.model import Function, Instruction, Value
 from fmacontract.ir.types import VOID
 from fmacontract.machine.gpu.editing import add_before
-from fmacontract.machine.gpu.patterns import Pattern, fma, matches, signed
+from fmacontract.machine.gpu.patterns import Motif, fma, matches, signed
 from semantics.flags import CONTRACT
 
 _ROUTINE = re.compile(r"(\$.*\$)?__(internal|nv)_")
@@ -48,7 +48,7 @@ def _reached(first: list[Instruction], neighbours: Callable[[Instruction], Itera
 
 def _name_exponentials(function: Function) -> None:
     """exp on double ends in integer steps and branches, which would hide its overflow. So the exp is stated too."""
-    argument = Pattern()
+    argument = Motif()
     first_step = fma(argument, math.log2(math.e), _WHOLE_NUMBERS)
     for block in function.blocks:
         old, block.instructions = block.instructions, []

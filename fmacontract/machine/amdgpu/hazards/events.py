@@ -4,7 +4,7 @@ import re
 from functools import cache
 from itertools import pairwise
 
-from fmacontract.machine.amdgpu.hazards.search import Event, EventBlock, Halves, Unit
+from fmacontract.machine.amdgpu.hazards.search import EventBlock, Halves, PipelineEvent, Unit
 from fmacontract.machine.amdgpu.mir import MirFunction, MirInstruction, referenced_blocks
 from fmacontract.machine.amdgpu.registers import VGPR_COUNT, parse_register
 from fmacontract.machine.amdgpu.syntax import Refusal, SourceLine, parse_integer
@@ -86,7 +86,7 @@ def blocks_of_mir(function: MirFunction, file: str) -> list[EventBlock]:
     return list(blocks.values())
 
 
-def _mir_event(instruction: MirInstruction) -> Event | None:
+def _mir_event(instruction: MirInstruction) -> PipelineEvent | None:
     mnemonic, column = _mnemonic_of(instruction.opcode), instruction.column
     if mnemonic is None:
         raise Refusal(f"unknown instruction '{instruction.opcode}' for gfx11", column)
@@ -95,7 +95,7 @@ def _mir_event(instruction: MirInstruction) -> Event | None:
         unit = Unit.DRAIN if _drains(instruction.operands.split(",")[0].strip(" {"), column) else None
     if unit is None:
         return None
-    event = Event(unit, instruction.line, column, instruction.text)
+    event = PipelineEvent(unit, instruction.line, column, instruction.text)
     if unit is not Unit.DRAIN:
         if re.search(r"%(?!bb\.|stack\.|fixed-stack\.|ir\.)\w", f"{instruction.definitions} {instruction.operands}"):
             raise Refusal("a virtual register: hazards exist only after register allocation", column)
@@ -183,8 +183,8 @@ def blocks_of_assembly(lines: list[SourceLine], file: str) -> list[EventBlock]:
     return assembly.linked()
 
 
-def _assembly_event(line: SourceLine) -> Event | None:
-    event, offset = Event(Unit.VALU, line.number, line.column, " ".join(line.text.split())), 0
+def _assembly_event(line: SourceLine) -> PipelineEvent | None:
+    event, offset = PipelineEvent(Unit.VALU, line.number, line.column, " ".join(line.text.split())), 0
     for part in line.text.split("::"):
         written = part.split()[0] if part.strip() else ""
         start = offset + part.index(written)
@@ -204,7 +204,7 @@ def _assembly_event(line: SourceLine) -> Event | None:
     return event
 
 
-def _add_registers(event: Event, mnemonic: str, dpp: bool, operands: str) -> None:
+def _add_registers(event: PipelineEvent, mnemonic: str, dpp: bool, operands: str) -> None:
     for word in _OPERAND_WORD.finditer(operands):
         if not (parse_register(word[0]) or word[0] in _FLAG_MODIFIERS or word[0].startswith("src_")):
             raise Refusal(f"'{word[0]}' is not a register or a modifier", word.start() + 1)

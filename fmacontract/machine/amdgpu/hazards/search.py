@@ -24,7 +24,7 @@ class Unit(Enum):
 
 
 @dataclass(eq=False)
-class Event:
+class PipelineEvent:
     """An instruction that matters to the hazard."""
 
     unit: Unit
@@ -39,14 +39,14 @@ class Event:
 @dataclass(eq=False)
 class EventBlock:
     name: str
-    events: list[Event] = field(default_factory=list)
+    events: list[PipelineEvent] = field(default_factory=list)
     predecessors: list["EventBlock"] = field(default_factory=list)
     position: int = 0
 
 
 class EarlyRead(NamedTuple):
-    writer: Event
-    reader: Event
+    writer: PipelineEvent
+    reader: PipelineEvent
     halves: Halves
     valus: int
     path: list[str]
@@ -64,7 +64,7 @@ class _BlockEnd(NamedTuple):
 class _WayBack(NamedTuple):
     """A way back to a writer. It holds until the search reaches `fixed_at`, the first block that may yet get a wait."""
 
-    writer: Event
+    writer: PipelineEvent
     valus: int
     block: EventBlock
     earlier: "_WayBack | None"

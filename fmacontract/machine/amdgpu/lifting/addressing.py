@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.amdgpu.datapath import is_set
 from fmacontract.machine.amdgpu.lifting.wave import LiftedLane, register_named
-from fmacontract.machine.amdgpu.registers import CONDITION_CODE, Register
+from fmacontract.machine.amdgpu.registers import CONDITION_CODE, GcnRegister
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.integers import add, multiply
 from fmacontract.machine.lifting import Unliftable
@@ -99,7 +99,7 @@ def _scalar_compare(predicate: str, width: int) -> Handler:
 
 def _save_exec(name: str, width: int) -> Handler:
     def execute(lane: LiftedLane, operands: list[str]) -> None:
-        (destination, source), mask = operands, Register("exec", 0, width // 32)
+        (destination, source), mask = operands, GcnRegister("exec", 0, width // 32)
         before = lane.read(mask)
         lane.write(mask, 0, _MASK_LOGIC[name](lane.operand(source, width), before))
         lane.give(destination, before)
@@ -108,7 +108,7 @@ def _save_exec(name: str, width: int) -> Handler:
     return execute
 
 
-def from_other_lane(lane: LiftedLane, kind: str, source: Register) -> Bits:
+def from_other_lane(lane: LiftedLane, kind: str, source: GcnRegister) -> Bits:
     if lane.machine.strict:
         raise Unliftable("no model for reading another lane")
     return Bits.join(lane.registers.shuffled(kind, lane.read(source.word(offset))) for offset in range(source.words))

@@ -12,7 +12,7 @@ from fmacontract.machine.amdgpu.lifting.addressing import KERNEL_INSTRUCTIONS, f
 from fmacontract.machine.amdgpu.lifting.conventions import SHADERS, GcnConvention
 from fmacontract.machine.amdgpu.lifting.memory import ACCESS, MemoryInstruction
 from fmacontract.machine.amdgpu.lifting.wave import LiftedLane
-from fmacontract.machine.amdgpu.registers import CONDITION_CODE, Register, parse_register
+from fmacontract.machine.amdgpu.registers import CONDITION_CODE, GcnRegister, parse_register
 from fmacontract.machine.amdgpu.syntax import Refusal, parse
 from fmacontract.machine.amdgpu.table import SCHEDULING, rows
 from fmacontract.machine.frame.architecture import Architecture, Flow
@@ -33,7 +33,7 @@ _REGISTERS = re.compile(r"\b(?:[vsa]\d+(?:\.[lh])?|vcc\w*)\b|\b[vsa]\[\d+:\d+\]"
 _BRANCH = re.compile(r"s_cbranch_(scc|vcc|exec)(0|1|z|nz)")
 _WIDENS_EXEC = re.compile(r"s_or_b\d\d exec")
 _NO_DESTINATION = re.compile(r"\w+_(store|write)|exp\b|s_(set|send|sleep|cmp|bitcmp|denorm|round|code_end)|\w+_lds_")
-_SCRATCH = Register("v", 1000)  # Holds what DPP fetched from another lane.
+_SCRATCH = GcnRegister("v", 1000)  # Holds what DPP fetched from another lane.
 _FORMATS = {"f16": HALF, "f32": FLOAT, "f64": DOUBLE}
 
 
@@ -97,8 +97,8 @@ class Gcn(Architecture):
         destination = None if _NO_DESTINATION.match(mnemonic) or not operands else parse_register(operands[0])
         read = [lane.read(register) for register in named]
         if mnemonic.startswith(("s_swap", "s_setpc")):
-            read = [lane.read(Register("v", 0, 32))]
-            destination = Register("v", 0, 2)
+            read = [lane.read(GcnRegister("v", 0, 32))]
+            destination = GcnRegister("v", 0, 2)
         if destination is None or "atomic" in mnemonic or mnemonic.startswith(("s_swap", "ds_")):
             threads.hand_over(machine, mnemonic, read)
         if destination and destination.words <= 32:
@@ -142,7 +142,7 @@ def _across_lanes(lane: LiftedLane, text: str) -> GcnInstruction:
     """DPP takes the first source from another lane."""
     (instruction,) = _instructions(_LANE_CONTROLS.sub("", text), lane.cpu)
     first, *others = instruction.sources
-    if not isinstance(first.value, Register):
+    if not isinstance(first.value, GcnRegister):
         raise Unliftable("no model for these operands")
     fetched = from_other_lane(lane, "dpp", first.value)
     lane.registers.set(_SCRATCH.file, _SCRATCH.first, fetched)

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from fmacontract.ir.bits import Bits
 from fmacontract.ir.model import Function
 from fmacontract.machine.amdgpu.lifting.wave import LiftedLane
-from fmacontract.machine.amdgpu.registers import Register
+from fmacontract.machine.amdgpu.registers import GcnRegister
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.conventions import Convention, Passed, Prototype
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.gpu.words import PAIR_WIDTH, pair_cell
 from fmacontract.machine.lifting import Unliftable
 from semantics.formats import BFLOAT, BOOL, FLOAT, HALF, Format, Integer, Type
+from semantics.poison import poison_if
 from semantics.terms import Term, apply
 
 SHADERS = frozenset(f"amdgpu_{stage}" for stage in ("vs", "gs", "ps", "cs", "hs", "es", "ls"))
@@ -55,7 +56,7 @@ class GcnConvention(Convention):
                     machine.stack.write(stack_offset, word)
                     stack_offset += 4
 
-    def _argument_registers(self, lane: LiftedLane) -> tuple[Iterator[Register], Iterator[Register]]:
+    def _argument_registers(self, lane: LiftedLane) -> tuple[Iterator[GcnRegister], Iterator[GcnRegister]]:
         if self._name in SHADERS:
             scalars, vectors = range(44), range(136)
         elif self._name == "amdgpu_gfx":
@@ -65,7 +66,7 @@ class GcnConvention(Convention):
         else:
             raise Unliftable(f"no model for the calling convention {self._name}")
         taken = self._implicit_scalars(lane) if self._name in _CALLABLE else set()
-        return (Register("s", n) for n in scalars if n not in taken), (Register("v", n) for n in vectors)
+        return (GcnRegister("s", n) for n in scalars if n not in taken), (GcnRegister("v", n) for n in vectors)
 
     def _implicit_scalars(self, lane: LiftedLane) -> set[int]:
         """The scratch buffer's descriptor, where scratch is not flat, then the implicit inputs in their places."""
@@ -142,11 +143,12 @@ def _result(lane: LiftedLane, passed: Passed, is_shader: bool) -> Bits:
     # Shaders return integers in scalar registers, and llc takes doubles and packed bfloats for integers.
     packed_bfloats = element == BFLOAT and count > 1 and not promoted
     in_scalars = is_shader and (isinstance(element, Integer) or element.width == 64 or packed_bfloats)
-    bits = lane.read(Register("s" if in_scalars else "v", 0, words))
+    bits = lane.read(GcnRegister("s" if in_scalars else "v", 0, words))
     if passed.extension and passed.width < 32:
         low = bits.cut(0, passed.width)
         promised = integers.sign_extended(low, 32) if passed.extension == "sign" else low.resized(32)
-        lane.machine.require(integers.compare("eq", bits, promised))
+        # Not a fault of its own: where the IR's result is poison, llc need not extend it.
+        return Bits.of(poison_if(integers.compare("ne", bits, promised), integers.term_of(low)))
     return Bits.of(*(_value(lane, bits.cut(stride * index, stride), element, promoted) for index in range(count)))
 
 

@@ -7,7 +7,7 @@ from fmacontract.ir.bits import Bits
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.datapath import HardwareMode, is_set
 from fmacontract.machine.amdgpu.lane import EXEC, Lane
-from fmacontract.machine.amdgpu.registers import Register, lane_mask, parse_register
+from fmacontract.machine.amdgpu.registers import GcnRegister, lane_mask, parse_register
 from fmacontract.machine.amdgpu.syntax import parse_integer
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.gpu.words import Words
@@ -26,7 +26,7 @@ class LiftedLane(Lane):
         self.machine, self.registers = machine, Words(machine)
         self.path.approximates = not machine.strict
 
-    def read(self, register: Register) -> Bits:
+    def read(self, register: GcnRegister) -> Bits:
         if register.file == "null":
             return Bits.number(0, 64)
         if register.file in ("src_vccz", "src_execz"):
@@ -37,7 +37,7 @@ class LiftedLane(Lane):
             return self.registers.get(register.file, register.first, register.words)
 
     @contextmanager
-    def _masked(self, register: Register) -> Iterator[None]:
+    def _masked(self, register: GcnRegister) -> Iterator[None]:
         outer = self.machine.predicate
         self.machine.predicate = None
         if register.is_vector:
@@ -52,7 +52,7 @@ class LiftedLane(Lane):
         bits = self.read(lane_mask(mask, self.cpu))
         return is_set(bits) if self.machine.strict and mask != "exec" else bits.cut(0, 1)
 
-    def write(self, register: Register, start: int, bits: Bits) -> None:
+    def write(self, register: GcnRegister, start: int, bits: Bits) -> None:
         if register.file == "null":
             return
         if bits.width < 32:
@@ -62,7 +62,7 @@ class LiftedLane(Lane):
         with self._masked(register):
             self.registers.set(register.file, register.first, bits)
 
-    def _own_lane(self, register: Register, bits: Bits) -> Bits:
+    def _own_lane(self, register: GcnRegister, bits: Bits) -> Bits:
         """Whatever other lanes do is not followed."""
         return Bits.number(0, bits.width) if register.first else bits.cut(0, 1).resized(bits.width)
 
@@ -72,7 +72,7 @@ class LiftedLane(Lane):
     def switch_on(self) -> None:
         self.registers.set("exec", 0, ON.resized(64))
 
-    def spoil(self, word: Register) -> None:
+    def spoil(self, word: GcnRegister) -> None:
         self.write(word, 0, self.machine.opaque(1).resized(32))
 
     def guard(self) -> None:
@@ -93,7 +93,7 @@ class LiftedLane(Lane):
         self.write(destination, destination.lowest_bit, bits)
 
 
-def register_named(text: str) -> Register:
+def register_named(text: str) -> GcnRegister:
     found = parse_register(text)
     if found is None or found.words > _MAX_WORDS:
         raise Unliftable("no model for these operands")

@@ -12,7 +12,7 @@ from fmacontract.ir.attributes import NO_EFFECTS
 from fmacontract.ir.instructions import Call
 from fmacontract.ir.model import Constant, Function, Instruction, Value
 from fmacontract.machine.gpu.editing import Idiom, collapse
-from fmacontract.machine.gpu.patterns import Pattern, fadd, fdiv, fma, fmul, node, select, signed, sqrt
+from fmacontract.machine.gpu.patterns import Motif, fadd, fdiv, fma, fmul, node, select, signed, sqrt
 from fmacontract.machine.listings import Line
 from fmacontract.machine.nvidia.arithmetic import flush_flags
 from fmacontract.machine.nvidia.sass.architecture import is_conditional, target_of
@@ -91,75 +91,75 @@ def _is_choice_of_scale(value: Value | float) -> bool:
         isinstance(arm, Constant) for arm in value.operands[1:])
 
 
-def _approximate(op: str, *operands: Pattern | float) -> Pattern:
-    return Pattern(op, operands, _is_approximate)
+def _approximate(op: str, *operands: Motif | float) -> Motif:
+    return Motif(op, operands, _is_approximate)
 
 
-def _rsqrt(x: Pattern) -> Pattern:
+def _rsqrt(x: Motif) -> Motif:
     return _approximate("fdiv", 1, _approximate("sqrt", x))
 
 
 def _division(flags: Flags, checked: _Checked) -> Idiom:
     """The reciprocal may come from afar, so the check of the operands' range is what marks a division."""
-    a, b, reciprocal = Pattern(), Pattern(), Pattern()
+    a, b, reciprocal = Motif(), Motif(), Motif()
     quotient = fma(a, reciprocal, 0)
     return Idiom(fma(reciprocal, fma(-b, quotient, a), quotient), fdiv(a, b), flags,
                  holds=lambda bound: (bound[a].base, bound[b].base) in checked)
 
 
 def _reciprocal(flags: Flags) -> Idiom:
-    b = Pattern()
+    b = Motif()
     rough = _approximate("fdiv", 1, b)
     return Idiom(fma(rough, node("canonicalize")(-fma(b, rough, -1)), rough), fdiv(1, b), flags)
 
 
 def _root(flags: Flags) -> Idiom:
-    x = Pattern()
+    x = Motif()
     rough = _rsqrt(x)
     root = fmul(x, rough)
     return Idiom(fma(fma(-root, root, x), fmul(rough, 0.5), root), sqrt(x), flags)
 
 
-def _double_reciprocal_of(b: Pattern) -> Pattern:
-    rough = Pattern(test=_is_seed("RCP64H"))
+def _double_reciprocal_of(b: Motif) -> Motif:
+    rough = Motif(test=_is_seed("RCP64H"))
     error = fma(-b, rough, 1)
     better = fma(rough, fma(error, error, error), rough)
     return fma(better, fma(-b, better, 1), better)
 
 
 def _double_division(flags: Flags) -> Idiom:
-    a, b = Pattern(), Pattern()
+    a, b = Motif(), Motif()
     reciprocal = _double_reciprocal_of(b)
     quotient = fmul(a, reciprocal)
     return Idiom(fma(reciprocal, fma(-b, quotient, a), quotient), fdiv(a, b))
 
 
 def _double_reciprocal(flags: Flags) -> Idiom:
-    b = Pattern()
+    b = Motif()
     return Idiom(_double_reciprocal_of(b), fdiv(1, b))
 
 
-def _double_rsqrt_of(x: Pattern) -> Pattern:
-    rough = Pattern(test=_is_seed("RSQ64H"))
+def _double_rsqrt_of(x: Motif) -> Motif:
+    rough = Motif(test=_is_seed("RSQ64H"))
     error = fma(x, -fmul(rough, rough), 1)
     return fma(fma(error, 0.375, 0.5), fmul(rough, error), rough)
 
 
 def _double_root(flags: Flags) -> Idiom:
     """The half of the reciprocal root is made by subtracting from its exponent."""
-    x = Pattern()
+    x = Motif()
     root = fmul(x, _double_rsqrt_of(x))
-    return Idiom(fma(fma(root, -root, x), Pattern("bitcast", (Pattern(),)), root), sqrt(x))
+    return Idiom(fma(fma(root, -root, x), Motif("bitcast", (Motif(),)), root), sqrt(x))
 
 
 def _double_rsqrt(flags: Flags) -> Idiom:
-    x = Pattern()
+    x = Motif()
     return Idiom(_double_rsqrt_of(x), fdiv(1, sqrt(x)), NO_FLAGS, ("fdiv", "sqrt"))
 
 
 def _scaled_approximations() -> Iterator[Idiom]:
     """The hardware's approximations flush, so a tiny operand or result is scaled into range and back."""
-    x, y, z, small = Pattern(), Pattern(), Pattern(), Pattern()
+    x, y, z, small = Motif(), Motif(), Motif(), Motif()
     enlarged = select(small, fmul(x, 2.0 ** 24), x)
     power = _approximate("exp2", select(small, fmul(x, 0.5), x))
     yield Idiom(select(small, fmul(power, power), power), node("exp2")(x), approximate=("exp2",))
@@ -169,7 +169,7 @@ def _scaled_approximations() -> Iterator[Idiom]:
     yield Idiom(select(small, fmul(root, 2.0 ** -12), root), sqrt(x), approximate=("sqrt",))
     yield Idiom(select(small, fmul(inverse_root, 2.0 ** 12), inverse_root), fdiv(1, sqrt(x)),
                 approximate=("fdiv", "sqrt"))
-    scale = Pattern(test=_is_choice_of_scale)
+    scale = Motif(test=_is_choice_of_scale)
     scaled_reciprocal = _approximate("fdiv", 1, fmul(x, scale))
     yield Idiom(fmul(scale, scaled_reciprocal), fdiv(1, x), approximate=("fdiv",))
     quotients = [(fmul(y, scale), scaled_reciprocal)]
