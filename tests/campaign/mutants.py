@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fmacontract.equivalence.compiled.judging import check_listing
-from fmacontract.equivalence.compiled.subjects import Subject
+from fmacontract.equivalence.compiled.subjects import Compiland
 from fmacontract.frontends.llvm.reader import parse_module
 from fmacontract.ir.modes import Modes
 from fmacontract.machine.objects.reading import read_listings
@@ -140,7 +140,7 @@ def one_round(arch, seed, folder, functions=FUNCTIONS_PER_ROUND):
     module, modes, listings = parse_module(ir, whole=True), Modes(), read_listings(text, arch)
     for mutant, digest in digests.items():
         function = module.function(mutant.original)
-        checked = check_listing(Subject(function, modes.of(function)), listings[mutant.name], EFFORT)
+        checked = check_listing(Compiland(function, modes.of(function)), listings[mutant.name], EFFORT)
         yield mutant, digest != expected[mutant.original], checked.verdict
 
 

@@ -1,6 +1,6 @@
 """Random leaf functions that make a back end use its moves, shuffles, masks, constant pools and stack."""
 
-from fmacontract.equivalence.compiled.subjects import Subject
+from fmacontract.equivalence.compiled.subjects import Compiland
 from fmacontract.frontends.llvm.reader import parse_module
 from fmacontract.ir.modes import Modes
 
@@ -9,7 +9,7 @@ SHAPES = [(element, lanes) for element in ("float", "double", "half") for lanes 
 
 def subjects_in(text, **options):
     modes = Modes(**options)
-    return [Subject.of(function, modes.of(function)) for function in parse_module(text, whole=True).functions]
+    return [Compiland.of(function, modes.of(function)) for function in parse_module(text, whole=True).functions]
 
 
 def spelled(element, lanes):

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from time import monotonic
 
-from fmacontract.commands.hunt.space import Batch
+from fmacontract.commands.hunt.space import FamilySlice
 from fmacontract.equivalence.compiled.compilers import Compiler
-from fmacontract.equivalence.compiled.expressions import Expression, subjects_of
+from fmacontract.equivalence.compiled.expressions import Computation, subjects_of
 from fmacontract.equivalence.compiled.faults import SEARCH, Shrinker, fault_report
 from fmacontract.equivalence.compiled.judging import Checked, check_listing
 from fmacontract.equivalence.compiled.results import CompilerJudgement
@@ -24,7 +24,7 @@ MAX_REMEMBERED = 5_000
 
 
 @dataclass(frozen=True)
-class Cause:
+class FaultCause:
     name: str
     example: CompilerJudgement
     size: int  # Of the example, to keep the smallest.
@@ -33,7 +33,7 @@ class Cause:
 @dataclass
 class Harvest:
     verdicts: Counter[str] = field(default_factory=Counter)
-    causes: dict[str, Cause] = field(default_factory=dict)
+    causes: dict[str, FaultCause] = field(default_factory=dict)
     hits: Counter[str] = field(default_factory=Counter)  # Expressions, by cause.
 
 
@@ -42,13 +42,13 @@ def _shrinker(compiler: Compiler) -> Shrinker:
     return Shrinker(compiler)
 
 
-def examine(task: tuple[list[Batch], Compiler]) -> Harvest:
+def examine(task: tuple[list[FamilySlice], Compiler]) -> Harvest:
     batches, compiler = task
     return sort_out([expression for batch in batches for expression in batch.expressions()], compiler)
 
 
 @paused_gc()
-def sort_out(expressions: list[Expression], compiler: Compiler) -> Harvest:
+def sort_out(expressions: list[Computation], compiler: Compiler) -> Harvest:
     shrinker, harvest = _shrinker(compiler), Harvest()
     shrinker.forget_beyond(MAX_REMEMBERED)
     subjects = dict(zip(subjects_of(expressions), expressions, strict=True))
@@ -67,7 +67,7 @@ def sort_out(expressions: list[Expression], compiler: Compiler) -> Harvest:
         harvest.hits[name] += 1
         size = len(smallest.subject.text)
         if name not in harvest.causes or size < harvest.causes[name].size:
-            harvest.causes[name] = Cause(name, _example(name, smallest, compiler, deadline), size)
+            harvest.causes[name] = FaultCause(name, _example(name, smallest, compiler, deadline), size)
     return harvest
 
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from fmacontract.commands.hunt.causes import Cause, Harvest, examine
-from fmacontract.commands.hunt.space import Batch, bundled, plan
+from fmacontract.commands.hunt.causes import FaultCause, Harvest, examine
+from fmacontract.commands.hunt.space import FamilySlice, bundled, plan
 from fmacontract.equivalence.compiled.compilers import Compiler
 from fmacontract.equivalence.compiled.results import CompilerJudgement
 from fmacontract.equivalence.compiled.subjects import require_lifter
@@ -70,14 +70,14 @@ def hunt(cpus: str | Sequence[str] = (), *, budget: float = DEFAULT_BUDGET, limi
     return Report(faults, [*(note for each in settled for note in each.notes), summary])
 
 
-def _merged(harvests: list[tuple[list[Batch], Harvest | Lost]]) -> tuple[list[Miscompilation], Counter[str]]:
+def _merged(harvests: list[tuple[list[FamilySlice], Harvest | Lost]]) -> tuple[list[Miscompilation], Counter[str]]:
     verdicts: Counter[str] = Counter()
     hits: Counter[tuple[str, str]] = Counter()
-    causes: dict[tuple[str, str], Cause] = {}
+    causes: dict[tuple[str, str], FaultCause] = {}
     for batches, harvest in harvests:
         if isinstance(harvest, Lost):
             count, name = sum(map(len, batches)), harvest.reason
-            harvest = Harvest(Counter(unknown=count), {name: Cause(name, CompilerJudgement(name, "unknown"), 0)},
+            harvest = Harvest(Counter(unknown=count), {name: FaultCause(name, CompilerJudgement(name, "unknown"), 0)},
                               Counter({name: count}))
         verdicts += harvest.verdicts
         for name, cause in harvest.causes.items():

@@ -16,20 +16,20 @@ _COMMUTATIVE = ("fadd", "fmul", "fma")
 Conversions = tuple[int, int, int]  # How many fpext, how many fptrunc, and how many of both are of a bare input.
 
 
-class Outline(NamedTuple):
+class ExpressionTree(NamedTuple):
     """A leaf has no `args`, and its `op` is INPUT, AGAIN or one of CONSTANTS."""
 
     op: str
-    args: tuple["Outline", ...] = ()
+    args: tuple["ExpressionTree", ...] = ()
 
-    def parts(self) -> Iterator["Outline"]:
+    def parts(self) -> Iterator["ExpressionTree"]:
         yield self
         for arg in self.args:
             yield from arg.parts()
 
 
-INPUT = Outline("input")  # A new input at each place.
-AGAIN = Outline("again")  # The first input, read a second time.
+INPUT = ExpressionTree("input")  # A new input at each place.
+AGAIN = ExpressionTree("again")  # The first input, read a second time.
 
 
 class Twist(StrEnum):
@@ -44,7 +44,7 @@ class Twist(StrEnum):
 
 
 @cache
-def shapes(operations: int, conversions: Conversions, twist: Twist) -> tuple[Outline, ...]:
+def shapes(operations: int, conversions: Conversions, twist: Twist) -> tuple[ExpressionTree, ...]:
     """Those with a multiplication. `operations` counts the conversions too."""
     if twist is not Twist.PLAIN:
         plain = shapes(operations, conversions, Twist.PLAIN)
@@ -53,8 +53,8 @@ def shapes(operations: int, conversions: Conversions, twist: Twist) -> tuple[Out
 
 
 @cache
-def _plain_shapes(operations: int) -> dict[Conversions, dict[Outline, None]]:
-    found: dict[Conversions, dict[Outline, None]] = {}
+def _plain_shapes(operations: int) -> dict[Conversions, dict[ExpressionTree, None]]:
+    found: dict[Conversions, dict[ExpressionTree, None]] = {}
     for shape in (*_trees(operations, narrow=False), *_trees(operations, narrow=True)):
         used = Counter(part.op for part in shape.parts())
         bare = sum(part.op in ("fpext", "fptrunc") and part.args == (INPUT,) for part in shape.parts())
@@ -67,13 +67,13 @@ def conversion_counts(operations: int) -> list[Conversions]:
     return sorted(_plain_shapes(operations))
 
 
-def is_narrow(shape: Outline) -> bool:
+def is_narrow(shape: ExpressionTree) -> bool:
     """Whether the result has the narrower format, as the first conversion below it tells."""
     return next((part.op == "fptrunc" for part in shape.parts() if part.op in ("fpext", "fptrunc")), False)
 
 
 @cache
-def _trees(operations: int, narrow: bool) -> tuple[Outline, ...]:
+def _trees(operations: int, narrow: bool) -> tuple[ExpressionTree, ...]:
     """One order of each commutative pair, and nothing that cancels at once, such as two negations."""
     if not operations:
         return (INPUT,)
@@ -85,17 +85,17 @@ def _trees(operations: int, narrow: bool) -> tuple[Outline, ...]:
         for sizes in product(range(operations), repeat=arity):
             if sum(sizes) == operations - 1:
                 choices = product(*(_trees(size, inner) for size in sizes))
-                trees += [Outline(op, args) for args in choices if _worth_trying(op, args)]
+                trees += [ExpressionTree(op, args) for args in choices if _worth_trying(op, args)]
     return tuple(trees)
 
 
-def _worth_trying(op: str, args: tuple[Outline, ...]) -> bool:
+def _worth_trying(op: str, args: tuple[ExpressionTree, ...]) -> bool:
     if op in _COMMUTATIVE:
         return args[0] <= args[1]
     return (op, args[0].op) not in (("fneg", "fneg"), ("fptrunc", "fpext"))
 
 
-def _twisted(shape: Outline, twist: Twist) -> Iterator[Outline]:
+def _twisted(shape: ExpressionTree, twist: Twist) -> Iterator[ExpressionTree]:
     """Every way to make the change at one place."""
     if twist is Twist.FMULADD and shape.op == "fma":
         yield shape._replace(op="fmuladd")
@@ -109,5 +109,5 @@ def _twisted(shape: Outline, twist: Twist) -> Iterator[Outline]:
         if arg == INPUT and not mirrored and twist is Twist.REPEAT:
             changed = [AGAIN]
         elif arg == INPUT and not mirrored and twist is Twist.CONSTANT and len(shape.args) > 1:
-            changed = [Outline(text) for text in CONSTANTS]
+            changed = [ExpressionTree(text) for text in CONSTANTS]
         yield from (shape._replace(args=(*shape.args[:index], new, *shape.args[index + 1:])) for new in changed)

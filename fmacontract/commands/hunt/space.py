@@ -15,13 +15,13 @@ from fmacontract.commands.hunt.enumeration import (
     INPUT,
     MAX_OPERATIONS,
     Conversions,
-    Outline,
+    ExpressionTree,
     Twist,
     conversion_counts,
     is_narrow,
     shapes,
 )
-from fmacontract.equivalence.compiled.expressions import Expression
+from fmacontract.equivalence.compiled.expressions import Computation
 from fmacontract.ir.modes import Mode
 from fmacontract.targets.cpus import Target
 from semantics.environment import FLUSH, IEEE, Environment
@@ -48,7 +48,7 @@ _ENVIRONMENTS = {Environment(): 1, Environment(IEEE, FLUSH): 1, Environment(FLUS
 
 
 @dataclass(frozen=True)
-class Batch:
+class FamilySlice:
     """A slice of one family, small enough to send to a worker, which makes the expressions."""
 
     mode: Mode
@@ -66,18 +66,18 @@ class Batch:
     def __len__(self) -> int:
         return self.stop - self.start
 
-    def shapes(self) -> Sequence[Outline]:
+    def shapes(self) -> Sequence[ExpressionTree]:
         return _shuffled(self.operations, self.conversions, self.twist, self.seed)
 
-    def expressions(self) -> list[Expression]:
+    def expressions(self) -> list[Computation]:
         draws = random.Random(f"{self.seed} {self.start} {self.operations} {self.twist}")
-        return [Expression(self._term(shape, draws), self.mode, self.lanes).renamed()
+        return [Computation(self._term(shape, draws), self.mode, self.lanes).renamed()
                 for shape in self.shapes()[self.start:self.stop]]
 
-    def _term(self, whole: Outline, draws: random.Random) -> Term:
+    def _term(self, whole: ExpressionTree, draws: random.Random) -> Term:
         made: Counter[Format] = Counter()
 
-        def build(shape: Outline, narrow: bool) -> Term:
+        def build(shape: ExpressionTree, narrow: bool) -> Term:
             fmt = self.narrow if narrow and self.narrow else self.wide
             if shape == AGAIN:
                 return variable(f"{fmt} 1", fmt)
@@ -94,12 +94,12 @@ class Batch:
 
 
 @lru_cache(maxsize=64)
-def _shuffled(operations: int, conversions: Conversions, twist: Twist, seed: int) -> list[Outline]:
+def _shuffled(operations: int, conversions: Conversions, twist: Twist, seed: int) -> list[ExpressionTree]:
     family = shapes(operations, conversions, twist)
     return random.Random(seed).sample(family, len(family))
 
 
-def plan(modes: Sequence[Mode], vary_denormals: bool, seed: int, limit: int | None) -> list[Batch]:
+def plan(modes: Sequence[Mode], vary_denormals: bool, seed: int, limit: int | None) -> list[FamilySlice]:
     """The batches in order, as far as `limit` expressions. Every target gets each family in turn."""
     families = []
     environments = _ENVIRONMENTS if vary_denormals else {modes[0].environment: 1}
@@ -110,9 +110,9 @@ def plan(modes: Sequence[Mode], vary_denormals: bool, seed: int, limit: int | No
             rarity *= _CONVERTED_INPUT_RARITY ** conversions[2]
             unusual = rarity > 1 or twist is not Twist.PLAIN
             weight = size * rarity * (max(operations, 2) ** 3 / 8 if unusual else 1)  # Try those on small shapes first.
-            family = Batch(modes[0], operations, conversions, twist, flags, *types, seed)
+            family = FamilySlice(modes[0], operations, conversions, twist, flags, *types, seed)
             families.append((weight, size, environment, family))
-    batches: list[Batch] = []
+    batches: list[FamilySlice] = []
     left = MAX_EXPRESSIONS if limit is None else limit
     for _, size, environment, family in sorted(families, key=lambda entry: entry[0]):
         for start, mode in product(range(0, size, BATCH_SIZE), modes):
@@ -124,10 +124,10 @@ def plan(modes: Sequence[Mode], vary_denormals: bool, seed: int, limit: int | No
     return batches
 
 
-def bundled(batches: Sequence[Batch]) -> list[list[Batch]]:
+def bundled(batches: Sequence[FamilySlice]) -> list[list[FamilySlice]]:
     """Small batches for one target travel together, since each call of a compiler has a cost of its own."""
-    bundles: list[list[Batch]] = []
-    latest: dict[Target, list[Batch]] = {}
+    bundles: list[list[FamilySlice]] = []
+    latest: dict[Target, list[FamilySlice]] = {}
     for batch in batches:
         bundle = latest.get(batch.mode.target)
         if bundle is None or sum(map(len, bundle)) + len(batch) > BATCH_SIZE:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from multiprocessing.pool import ThreadPool
 
-from fmacontract.equivalence.compiled.subjects import Subject
+from fmacontract.equivalence.compiled.subjects import Compiland
 from fmacontract.frontends.llvm.compiling import CompilerInput
 from fmacontract.frontends.llvm.dialects import for_llvm22
 from fmacontract.ir.model import Module
@@ -49,15 +49,15 @@ class Compiler:
             raise LLVMError(": ".join([f"llc failed with status {done.returncode}", *said]), died=True)
         return done.stdout.decode(errors="replace")
 
-    def compile(self, subjects: Sequence[Subject]) -> Iterator[tuple[Subject, Listing | LLVMError]]:
+    def compile(self, subjects: Sequence[Compiland]) -> Iterator[tuple[Compiland, Listing | LLVMError]]:
         """In no set order. The compiler works on the next batch while the caller has this one."""
-        groups: dict[tuple[Module, tuple[str, ...]], list[Subject]] = {}
+        groups: dict[tuple[Module, tuple[str, ...]], list[Compiland]] = {}
         for subject in subjects:
             groups.setdefault((subject.function.module, _options(subject.mode)), []).append(subject)
         inputs = {module: CompilerInput(module) for module, _ in groups}
         batches = [batch for group in groups.values() for batch in _batches(group)]
 
-        def compiled(batch: list[Subject]) -> list[tuple[Subject, Listing | LLVMError]]:
+        def compiled(batch: list[Compiland]) -> list[tuple[Compiland, Listing | LLVMError]]:
             return self._compile_together(inputs[batch[0].function.module], batch)
 
         if len(batches) <= 1:
@@ -68,7 +68,7 @@ class Compiler:
             yield from chain.from_iterable(background.imap(compiled, batches))
 
     def _compile_together(self, module: CompilerInput,
-                          subjects: Sequence[Subject]) -> list[tuple[Subject, Listing | LLVMError]]:
+                          subjects: Sequence[Compiland]) -> list[tuple[Compiland, Listing | LLVMError]]:
         """A failure halves the batch until it costs only the function that caused it."""
         mode, text = subjects[0].mode, module.text({subject.function: subject.mode for subject in subjects})
         try:
@@ -91,7 +91,7 @@ class Compiler:
         return self.assembly(respelled, mode, functions)
 
 
-def _batches(subjects: list[Subject]) -> list[list[Subject]]:
+def _batches(subjects: list[Compiland]) -> list[list[Compiland]]:
     """The first of several is small, because nothing can be judged until it is compiled."""
     starts = [0, *range(FIRST_BATCH, len(subjects), BATCH)] if len(subjects) > BATCH else [0]
     return [subjects[start:end] for start, end in pairwise([*starts, len(subjects)])]

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import count
 from string import ascii_lowercase
 
-from fmacontract.equivalence.compiled.subjects import Subject
+from fmacontract.equivalence.compiled.subjects import Compiland
 from fmacontract.frontends.llvm.arithmetic import INTRINSICS
 from fmacontract.frontends.llvm.compiling import spelled_attributes, steering_attributes
 from fmacontract.frontends.llvm.printing import declaration, operand_text, operation_text
@@ -24,7 +24,7 @@ REGION_OPERATIONS = frozenset({"fadd", "fsub", "fmul", "fneg", "fabs", "fma", "f
 
 
 @dataclass(frozen=True, eq=False)
-class Expression:
+class Computation:
     root: Term
     mode: Mode
     lanes: int | None = None  # Every value is a vector of this many, or a scalar.
@@ -61,7 +61,7 @@ class Expression:
                             tuple(value_type(arg.type, self.lanes) for arg in term.args))
                 for term in ordered([self.root]) if term.op in INTRINSICS}
 
-    def renamed(self) -> "Expression":
+    def renamed(self) -> "Computation":
         """With inputs called a, b, c and so on, which makes equal shapes equal texts."""
         letters = {name: ascii_lowercase[index] if index < len(ascii_lowercase) else f"x{index}"
                    for index, name in enumerate(inputs_of([self.root]))}
@@ -72,15 +72,15 @@ class Expression:
         return replace(self, root=transform([self.root], rename)[0])
 
 
-def subjects_of(expressions: Sequence[Expression]) -> list[Subject]:
+def subjects_of(expressions: Sequence[Computation]) -> list[Compiland]:
     """Read back from one module's text, so that what is judged is what the compiler is given."""
     definitions = [each.text.replace("@f(", f"@f{index or ''}(", 1) for index, each in enumerate(expressions)]
     declarations = sorted({f"{line}\n" for expression in expressions for line in expression.declarations()})
     module = parse_module("".join(definitions + declarations), whole=True)
-    return [Subject(function, each.mode) for function, each in zip(module.functions, expressions, strict=True)]
+    return [Compiland(function, each.mode) for function, each in zip(module.functions, expressions, strict=True)]
 
 
-def regions(function: Function, mode: Mode) -> Iterator[tuple[Instruction, Expression]]:
+def regions(function: Function, mode: Mode) -> Iterator[tuple[Instruction, Computation]]:
     """For each multiply-add value that something else reads, the arithmetic of its block that leads to it."""
     attributes = tuple(steering_attributes(function).items())
     for block in function.blocks:
@@ -92,7 +92,7 @@ def regions(function: Function, mode: Mode) -> Iterator[tuple[Instruction, Expre
                 inside, cut_off = _cone(root)
                 roots |= cut_off
                 lanes = root.type.lanes if root.type.is_vector else None
-                found.append((root, Expression(_term(inside), mode, lanes, attributes)))
+                found.append((root, Computation(_term(inside), mode, lanes, attributes)))
         yield from reversed(found)
 
 

@@ -6,10 +6,10 @@ from itertools import islice
 from time import monotonic
 
 from fmacontract.equivalence.compiled.compilers import Compiler
-from fmacontract.equivalence.compiled.expressions import Expression, regions, subjects_of
+from fmacontract.equivalence.compiled.expressions import Computation, regions, subjects_of
 from fmacontract.equivalence.compiled.judging import Checked, check_listing
 from fmacontract.equivalence.compiled.results import FaultReport
-from fmacontract.equivalence.compiled.subjects import Subject, only_computes
+from fmacontract.equivalence.compiled.subjects import Compiland, only_computes
 from fmacontract.frontends.llvm.compiling import steering_attributes
 from fmacontract.ir.terms import TermBuilder
 from fmacontract.rules.coverage import reflagged
@@ -56,14 +56,14 @@ class Shrinker:
         self.compiler = compiler
         self._deadline = 0.0
         self._checked: dict[object, Checked] = {}
-        self._licensed: dict[tuple[Subject, int], Checked] = {}
+        self._licensed: dict[tuple[Compiland, int], Checked] = {}
 
     def forget_beyond(self, count: int) -> None:
         if len(self._checked) > count:
             self._checked.clear()
             self._licensed.clear()
 
-    def smallest(self, checked: Checked, start: Iterable[Expression], deadline: float) -> Checked:
+    def smallest(self, checked: Checked, start: Iterable[Computation], deadline: float) -> Checked:
         """The smallest function with a fault of the same kind; `checked` itself if no start shows one in time."""
         self._deadline = deadline
         rung, candidates, terms, best = self._rung(checked), iter(start), 0, None
@@ -74,7 +74,7 @@ class Shrinker:
                 hidden = result.subject.mode == checked.subject.mode and self._is_on_top(result)
                 if hidden or self._is_at(result, rung):
                     rung = _REASSOC - 1 if hidden else rung
-                    checked, best, candidates = result, expression, map(Expression.renamed, _simpler(expression))
+                    checked, best, candidates = result, expression, map(Computation.renamed, _simpler(expression))
                     break
         # A witness that fails under the most licence shows this fault, and not a lesser one beside it.
         shown = self._under(checked, rung)
@@ -89,7 +89,7 @@ class Shrinker:
         # Under reassoc, little can be refuted, so only a proof says anything.
         return "reassoc" if self._under(smallest, _REASSOC).is_proved else ""
 
-    def _check(self, expressions: Sequence[Expression]) -> Iterator[tuple[Expression, Checked]]:
+    def _check(self, expressions: Sequence[Computation]) -> Iterator[tuple[Computation, Checked]]:
         new = {expression.key: expression for expression in expressions if expression.key not in self._checked}
         subjects = dict(zip(new, subjects_of(list(new.values())), strict=True)) if new else {}
         listings = dict(self.compiler.compile(list(subjects.values())))
@@ -124,21 +124,21 @@ class Shrinker:
         return self._licensed[checked.subject, rung]
 
 
-def starting_points(subject: Subject) -> Iterator[Expression]:
+def starting_points(subject: Compiland) -> Iterator[Computation]:
     """Each lane of a function that only computes, as a scalar function and then as a vector one; or its regions."""
     function, found = subject.function, []
     if only_computes(function) and function.result is not None:
         type_, attributes = function.result.type, tuple(steering_attributes(function).items())
         roots = TermBuilder().lanes(function.result)
         for lanes in dict.fromkeys((None, type_.lanes if type_.is_vector else None)):
-            found += [Expression(root, subject.mode, lanes, attributes) for root in roots]
+            found += [Computation(root, subject.mode, lanes, attributes) for root in roots]
     else:
         found = [expression for _, expression in regions(function, subject.mode)]
     renamed = [expression.renamed() for expression in found if inputs_of([expression.root])]
     yield from {expression.key: expression for expression in renamed}.values()
 
 
-def _simpler(expression: Expression) -> Iterator[Expression]:
+def _simpler(expression: Computation) -> Iterator[Computation]:
     if expression.lanes:
         yield replace(expression, lanes=None)
     yield from (replace(expression, root=root) for root in _simpler_roots(expression.root) if inputs_of([root]))
@@ -178,7 +178,7 @@ def _with_a_use_apart(root: Term, operations: list[Term]) -> Iterator[Term]:
             yield _replaced(root, term, term.rebuilt(args))
 
 
-def _in_simpler_modes(expression: Expression) -> Iterator[Expression]:
+def _in_simpler_modes(expression: Computation) -> Iterator[Computation]:
     mode, environment = expression.mode, expression.mode.environment
     if environment.denormal != IEEE or environment.mode(FLOAT) != IEEE:
         plain = replace(environment, denormal=IEEE, denormal_f32=None)

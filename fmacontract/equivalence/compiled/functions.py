@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from time import monotonic
 
 from fmacontract.equivalence.compiled.compilers import Compiler
-from fmacontract.equivalence.compiled.expressions import Expression, regions, subjects_of
+from fmacontract.equivalence.compiled.expressions import Computation, regions, subjects_of
 from fmacontract.equivalence.compiled.faults import Shrinker, fault_report, starting_points
 from fmacontract.equivalence.compiled.judging import Checked, check_listing
 from fmacontract.equivalence.compiled.results import CompilerJudgement
-from fmacontract.equivalence.compiled.subjects import Subject, has_loop, only_computes
+from fmacontract.equivalence.compiled.subjects import Compiland, has_loop, only_computes
 from fmacontract.ir.model import Instruction
 from fmacontract.report.text import counted
 from proofs.claims import Effort
@@ -32,7 +32,7 @@ def proof_only(effort: Effort) -> Effort:
                    brute_force=False)
 
 
-def is_whole(subject: Subject) -> bool:
+def is_whole(subject: Compiland) -> bool:
     """Whether it can be checked in place."""
     function = subject.function
     return not function.module.is_snippet and not has_loop(function)
@@ -42,7 +42,7 @@ def result_of(checked: Checked) -> CompilerJudgement:
     return CompilerJudgement(**vars(checked.judgement), caveats=checked.caveats)
 
 
-def check_compiled(subjects: Sequence[Subject], compiler: Compiler, effort: Effort) -> list[CompilerJudgement | None]:
+def check_compiled(subjects: Sequence[Compiland], compiler: Compiler, effort: Effort) -> list[CompilerJudgement | None]:
     """None for a function with a loop and no region."""
     listings, shrinker = dict(compiler.compile([*filter(is_whole, subjects)])), Shrinker(compiler)
     results = []
@@ -67,9 +67,9 @@ def _with_report(result: CompilerJudgement, checked: Checked, shrinker: Shrinker
     return replace(result, report=fault_report(smallest, shrinker.compiler, deadline))
 
 
-def _by_regions(subject: Subject, obstacle: str, shrinker: Shrinker, effort: Effort) -> CompilerJudgement | None:
+def _by_regions(subject: Compiland, obstacle: str, shrinker: Shrinker, effort: Effort) -> CompilerJudgement | None:
     deadline = monotonic() + effort.timeout
-    distinct: dict[object, tuple[Instruction, Expression]] = {}
+    distinct: dict[object, tuple[Instruction, Computation]] = {}
     for root, expression in regions(subject.function, subject.mode):
         distinct.setdefault(expression.renamed().key, (root, expression))
     if not distinct:
@@ -87,7 +87,7 @@ def _by_regions(subject: Subject, obstacle: str, shrinker: Shrinker, effort: Eff
     return _with_report(_summary(subject, obstacle, found, worst), worst.checked, shrinker, deadline)
 
 
-def _summary(subject: Subject, obstacle: str, found: list[_Region], worst: _Region) -> CompilerJudgement:
+def _summary(subject: Compiland, obstacle: str, found: list[_Region], worst: _Region) -> CompilerJudgement:
     """The worst region speaks for the function."""
     function, checks = subject.function, [region.checked for region in found]
     scope = (f"only {counted(len(found), 'distinct region')} of it, cut out and compiled alone, not the function in "

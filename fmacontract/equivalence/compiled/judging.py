@@ -5,7 +5,7 @@ from time import monotonic
 
 from fmacontract.equivalence.checker import judge_functions
 from fmacontract.equivalence.compiled import hardware
-from fmacontract.equivalence.compiled.subjects import Subject
+from fmacontract.equivalence.compiled.subjects import Compiland
 from fmacontract.equivalence.compiled.transcription import is_transcription
 from fmacontract.equivalence.skeleton.proving import STRUCTURAL
 from fmacontract.ir.model import Constant, Function, Instruction, Value
@@ -25,7 +25,7 @@ _OPEN_MEANING = "the verdict depends on what the hardware does, which its manual
 
 
 @dataclass(frozen=True)
-class Reading:
+class CodeReading:
     """One way to read the code, with the modes in which the two sides are judged."""
 
     code: Function
@@ -35,10 +35,10 @@ class Reading:
 
 @dataclass(frozen=True, eq=False)
 class Checked:
-    subject: Subject
+    subject: Compiland
     judgement: Judgement
     listing: Listing | None = None  # None where the back end gave no code.
-    readings: tuple[Reading, ...] = ()  # Empty where nothing was lifted.
+    readings: tuple[CodeReading, ...] = ()  # Empty where nothing was lifted.
     caveats: tuple[str, ...] = ()
     added_flags: Flags = NO_FLAGS  # Put on every operation of the source, to see what would excuse a fault.
 
@@ -54,7 +54,7 @@ class Checked:
         return replace(self, judgement=_judged(self.subject.function, self.readings, effort, self.added_flags, False))
 
 
-def check_listing(subject: Subject, listing: Listing | LLVMError, effort: Effort, diagnose: bool = False) -> Checked:
+def check_listing(subject: Compiland, listing: Listing | LLVMError, effort: Effort, diagnose: bool = False) -> Checked:
     """`diagnose` adds a trace and remedies to a fault."""
     function, mode = subject.function, subject.mode
     if isinstance(listing, LLVMError):
@@ -76,17 +76,17 @@ def undecided(function: Function, verdict: str, reason: str) -> Judgement:
     return Judgement(function.name, verdict, reason=reason, file=function.module.name, line=function.line)
 
 
-def _reading(code: Function, declared: Mode, mode: Mode) -> Reading:
+def _reading(code: Function, declared: Mode, mode: Mode) -> CodeReading:
     environment = mode.environment
     chosen = hardware.chosen_by(code, environment)
     if chosen.denormal == declared.environment.denormal != environment.denormal:  # PTX did flush half, with `.ftz`.
         mode = replace(mode, environment=hardware.with_modes(environment, chosen.denormal, environment.mode(FLOAT)))
     if chosen.denormal == chosen.mode(FLOAT) == IEEE:
         _read_shifts_as_extensions(code)
-    return Reading(code, mode, Mode(mode.target, chosen, NO_FLAGS, "on", mode.features))
+    return CodeReading(code, mode, Mode(mode.target, chosen, NO_FLAGS, "on", mode.features))
 
 
-def _judged(function: Function, readings: tuple[Reading, ...], effort: Effort, added_flags: Flags,
+def _judged(function: Function, readings: tuple[CodeReading, ...], effort: Effort, added_flags: Flags,
             diagnose: bool) -> Judgement:
     """A verdict must hold in every reading."""
     deadline, found = monotonic() + effort.timeout, []
@@ -104,7 +104,7 @@ def _judged(function: Function, readings: tuple[Reading, ...], effort: Effort, a
     return max(found, key=lambda judgement: len(judgement.licences))
 
 
-def _judged_once(function: Function, reading: Reading, mode: Mode, effort: Effort, diagnose: bool) -> Judgement:
+def _judged_once(function: Function, reading: CodeReading, mode: Mode, effort: Effort, diagnose: bool) -> Judgement:
     is_in_one_mode = mode.environment == reading.target_mode.environment
     if is_in_one_mode and not effort.solver and is_transcription(function, reading.code):
         return Judgement(function.name, "exact", method=STRUCTURAL, file=function.module.name, line=function.line)

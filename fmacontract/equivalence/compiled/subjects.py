@@ -11,12 +11,12 @@ from fmacontract.support.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Compiland:
     function: Function
     mode: Mode
 
     @classmethod
-    def of(cls, function: Function, mode: Mode) -> "Subject":
+    def of(cls, function: Function, mode: Mode) -> "Compiland":
         """An AMD CPU alone implies the HSA triple, under which llc aborts on a graphics function."""
         is_graphics = function.convention.startswith("amdgpu_") and function.convention != "amdgpu_kernel"
         if is_graphics and mode.target.triple.endswith("amdhsa"):

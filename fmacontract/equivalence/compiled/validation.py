@@ -11,7 +11,7 @@ from fmacontract.equivalence.compiled.faults import fault_report
 from fmacontract.equivalence.compiled.functions import check_compiled, is_whole, proof_only, result_of
 from fmacontract.equivalence.compiled.judging import Checked, check_listing, undecided
 from fmacontract.equivalence.compiled.results import CompilerJudgement
-from fmacontract.equivalence.compiled.subjects import Subject, computes, only_computes, require_target
+from fmacontract.equivalence.compiled.subjects import Compiland, computes, only_computes, require_target
 from fmacontract.frontends.llvm.reader import IR_SUFFIXES, parse_module, read_module
 from fmacontract.ir.instructions import Address, Alloca
 from fmacontract.ir.model import Module
@@ -84,13 +84,13 @@ class _Examination:
 
     def __init__(self, module: Module, modes: Modes, code: Compiler | files.Document, effort: Effort) -> None:
         self.module, self.modes, self.code, self.effort = module, modes, code, effort
-        self.subjects = [Subject.of(function, modes.of(function)) for function in filter(computes, module.functions)]
+        self.subjects = [Compiland.of(function, modes.of(function)) for function in filter(computes, module.functions)]
         for subject in self.subjects:
             require_target(subject.mode)
 
     def results(self, sharing: Sharing, notes: list[str]) -> list[CompilerJudgement]:
         """Plain arithmetic is mostly proved at once, which a worker would only delay."""
-        found: dict[Subject, CompilerJudgement | None] = dict.fromkeys(self.subjects)
+        found: dict[Compiland, CompilerJudgement | None] = dict.fromkeys(self.subjects)
         with paused_gc():
             proved = {} if self.effort.solver else {checked.subject: checked for checked in self._proved_at_once()}
         allowed = [subject for subject in self.subjects if subject in proved and proved[subject].verdict == "allowed"]
@@ -118,7 +118,7 @@ class _Examination:
             pairs = ((subject, listing) for subject in plain if (listing := self._listings[subject]))
         return (checked for subject, listing in pairs if (checked := check_listing(subject, listing, effort)).is_proved)
 
-    def _shared_out(self, subjects: list[Subject], sharing: Sharing) -> Sequence[CompilerJudgement | None]:
+    def _shared_out(self, subjects: list[Compiland], sharing: Sharing) -> Sequence[CompilerJudgement | None]:
         if sharing.jobs == 1 or len(subjects) <= 1:
             return self.in_full(subjects)
         module = self.module
@@ -129,12 +129,12 @@ class _Examination:
         return [result_of(Checked(subject, undecided(subject.function, "unknown", result.reason)))
                 if isinstance(result, Lost) else result for subject, result in zip(subjects, found, strict=True)]
 
-    def in_full(self, subjects: Sequence[Subject]) -> Sequence[CompilerJudgement | None]:
+    def in_full(self, subjects: Sequence[Compiland]) -> Sequence[CompilerJudgement | None]:
         if isinstance(self.code, Compiler):
             return check_compiled(subjects, self.code, self.effort)
         return [self._against_given(subject, self.code.name) for subject in subjects]
 
-    def _against_given(self, subject: Subject, file: str) -> CompilerJudgement:
+    def _against_given(self, subject: Compiland, file: str) -> CompilerJudgement:
         listing, deadline = self._listings[subject], monotonic() + self.effort.timeout
         if listing is None or not is_whole(subject):
             reason = (f"{file} does not have this function" if listing is None else
@@ -145,7 +145,7 @@ class _Examination:
         return replace(result, report=fault_report(checked, None, deadline)) if result.verdict == "wrong" else result
 
     @cached_property
-    def _listings(self) -> dict[Subject, Listing | None]:
+    def _listings(self) -> dict[Compiland, Listing | None]:
         assert isinstance(self.code, files.Document)
         members: dict[str, Sequence[Mapping[str, Listing]]] = {
             arch: read_machine_code(self.code, arch) for arch in {each.mode.target.arch for each in self.subjects}}

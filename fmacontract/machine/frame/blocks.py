@@ -13,7 +13,7 @@ from fmacontract.machine.listings import Line
 _GOES_ON = (Flow.NEXT, Flow.PADDING, Flow.CALL)
 
 
-class Statement(NamedTuple):
+class CodeLine(NamedTuple):
     line: Line
     flow: Flow
     label: str | None
@@ -24,7 +24,7 @@ class CodeBlock:
     """`exit` says how it ends: a JUMP without successors is a tail call, and a NEXT without any runs off the end."""
 
     name: str
-    statements: list[Statement] = field(default_factory=list)
+    statements: list[CodeLine] = field(default_factory=list)
     exit: Flow = Flow.NEXT
     callee: str | None = None
     successors: list["CodeBlock"] = field(default_factory=list)  # A branch's taken side comes first.
@@ -80,7 +80,7 @@ def _common_dominator(first: CodeBlock, second: CodeBlock) -> CodeBlock:
 
 
 def _split(lines: Iterable[Line], architecture: Architecture) -> tuple[list[CodeBlock], dict[str, CodeBlock]]:
-    statements = [Statement(line, *((Flow.NEXT, None) if line.text[-1] == ":" else architecture.flow(line)))
+    statements = [CodeLine(line, *((Flow.NEXT, None) if line.text[-1] == ":" else architecture.flow(line)))
                   for line in lines]
     targets = {statement.label for statement in statements}
     has_table = any(statement.flow is Flow.INDIRECT for statement in statements)

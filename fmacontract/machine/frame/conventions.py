@@ -8,6 +8,7 @@ from fmacontract.ir.bits import Bits
 from fmacontract.ir.types import ValueType
 from fmacontract.machine.frame import integers
 from fmacontract.machine.lifting import Unliftable
+from semantics.poison import poison_if
 
 if TYPE_CHECKING:
     from fmacontract.machine.frame.state import Machine
@@ -106,7 +107,7 @@ def provide(machine: "Machine", placement: Placement, values: Sequence[Bits]) ->
 
 
 def collect(machine: "Machine", placement: Placement, stack_offset: int = 0) -> list[Bits]:
-    """The other side relies on a promised extension, so its absence is a fault."""
+    """A value that lacks its promised extension is poison: that is right only where the IR's value is too."""
     values = []
     for slots in placement:
         parts = []
@@ -117,8 +118,10 @@ def collect(machine: "Machine", placement: Placement, stack_offset: int = 0) -> 
             else:
                 found = machine.get(slot.register).cut(0, width)
             parts.append(found.cut(0, slot.width))
-            if width > slot.width:
+            if width > slot.width and machine.strict:
                 upper = (bits.cut(slot.width, width - slot.width) for bits in (found, slot.filled(parts[-1])))
-                machine.require(integers.compare("eq", *upper))
+                is_broken = integers.compare("ne", *upper)
+                if is_broken.op != "constant" or is_broken.detail:
+                    parts[-1] = Bits.of(poison_if(is_broken, integers.term_of(parts[-1])))
         values.append(Bits.join(parts))
     return values

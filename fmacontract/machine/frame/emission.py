@@ -15,7 +15,7 @@ from fmacontract.machine.frame.guesses import Handover, settle
 from fmacontract.machine.frame.library import Callee
 from fmacontract.machine.frame.liveness import Live
 from fmacontract.machine.frame.pointers import Pointer
-from fmacontract.machine.frame.running import Departure, Trace
+from fmacontract.machine.frame.running import Departure, Recording
 from fmacontract.machine.lifting import Unliftable
 from semantics.formats import DOUBLE, FLOAT, Integer, Type
 from semantics.integers import as_signed
@@ -41,7 +41,7 @@ def _number(type_: Type, bits: int) -> Constant:
 class Emitter:
     """An instruction's `start` is its moment in the machine's timeline."""
 
-    def __init__(self, trace: Trace, function: Function) -> None:
+    def __init__(self, trace: Recording, function: Function) -> None:
         self.trace, self.machine, self.function = trace, trace.machine, function
         self.live = Live(trace)
         self.moment = 0

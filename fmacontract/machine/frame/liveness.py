@@ -7,7 +7,7 @@ from fmacontract.ir.untyped import Part, Untyped
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.formats import format_of
 from fmacontract.machine.frame.pointers import Pointer, is_pointer, pointer_to
-from fmacontract.machine.frame.running import Trace
+from fmacontract.machine.frame.running import Recording
 from semantics.formats import Integer
 from semantics.terms import Term
 
@@ -15,7 +15,7 @@ from semantics.terms import Term
 class Live:
     """`order` has operands first, and otherwise follows the run."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Recording) -> None:
         self.trace, self.machine = trace, trace.machine
         self.incoming: dict[Term, list[Term]] = {}  # Of each part of a phi, by predecessor.
         self.stored: dict[Term, list[Term]] = {}  # Of each store, from the lowest address up.

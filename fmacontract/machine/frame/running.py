@@ -8,7 +8,7 @@ from fmacontract.ir.bits import Bits
 from fmacontract.ir.untyped import Untyped
 from fmacontract.machine.frame import calls
 from fmacontract.machine.frame.architecture import Architecture, Flow
-from fmacontract.machine.frame.blocks import CodeBlock, Statement, code_blocks
+from fmacontract.machine.frame.blocks import CodeBlock, CodeLine, code_blocks
 from fmacontract.machine.frame.conventions import Prototype
 from fmacontract.machine.frame.formats import Merge
 from fmacontract.machine.frame.library import Callee
@@ -32,7 +32,7 @@ class Departure(NamedTuple):
 
 
 @dataclass
-class Trace:
+class Recording:
     """All that a run found out."""
 
     machine: Machine
@@ -49,7 +49,7 @@ class Trace:
 
 
 def run(listing: Listing, architecture: Architecture, prototype: Prototype | None, strict: bool,
-        callees: Mapping[str, Callee]) -> Trace:
+        callees: Mapping[str, Callee]) -> Recording:
     """A loop is first run as if it changed nothing, and again with a phi for whatever it turns out to change.
 
     So the stack pointer, and the constants that were loaded before it, stay known inside it.
@@ -60,7 +60,7 @@ def run(listing: Listing, architecture: Architecture, prototype: Prototype | Non
     varying: dict[CodeBlock, set[Cell]] = {}
     passes = 0
     while True:
-        runner = _Runner(Trace(Machine(architecture, listing, strict), blocks), prototype, callees, varying)
+        runner = _Runner(Recording(Machine(architecture, listing, strict), blocks), prototype, callees, varying)
         runner.run()
         passes += 1
         if not runner.find_varying(is_patient=passes < _PATIENT_PASSES):
@@ -68,7 +68,7 @@ def run(listing: Listing, architecture: Architecture, prototype: Prototype | Non
 
 
 class _Runner:
-    def __init__(self, trace: Trace, prototype: Prototype | None, callees: Mapping[str, Callee],
+    def __init__(self, trace: Recording, prototype: Prototype | None, callees: Mapping[str, Callee],
                  varying: dict[CodeBlock, set[Cell]]) -> None:
         self.trace, self.machine, self.architecture = trace, trace.machine, trace.machine.architecture
         self.prototype, self.callees, self.varying = prototype, callees, varying
@@ -109,7 +109,7 @@ class _Runner:
                     machine.stamp(run.term)
             self.architecture.convention.enter(machine, self.prototype, arguments)
 
-    def _execute(self, statement: Statement) -> None:
+    def _execute(self, statement: CodeLine) -> None:
         machine, line = self.machine, statement.line
         try:
             if line.text[0] == ".":

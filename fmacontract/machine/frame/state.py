@@ -23,7 +23,7 @@ Cell = str | int  # A register, or the index of a word of the stack.
 _AUDITED = frozenset({"fma", *(op for op, operation in OPERATIONS.items() if operation.to_whole)})
 
 
-class Access(NamedTuple):
+class AccessDetail(NamedTuple):
     """The `detail` of a load or a store, whose operands are its pointer and, if it is predicated, the condition."""
 
     alignment: int
@@ -164,7 +164,7 @@ class Machine:
                 raise Unliftable(f"this may fault, as the constant is not aligned to {alignment} bytes")
             return known
         args = self._access(address, space, is_guarded=self.strict)
-        return Bits.of(self.happen(Untyped("load", width, args, Access(alignment)), is_kept=self.strict))
+        return Bits.of(self.happen(Untyped("load", width, args, AccessDetail(alignment)), is_kept=self.strict))
 
     def store(self, address: Bits, bits: Bits, space: int = 0, alignment: int = 1) -> None:
         offset = self.stack.offset_of(address)
@@ -178,7 +178,8 @@ class Machine:
         for run in bits.runs:
             if run.term is not None:
                 self.stamp(run.term)
-        self.happen(Term("store", BOOL, self._access(address, space, is_guarded=True), detail=Access(alignment, bits)))
+        args = self._access(address, space, is_guarded=True)
+        self.happen(Term("store", BOOL, args, detail=AccessDetail(alignment, bits)))
 
     def _access(self, address: Bits, space: int, is_guarded: bool) -> tuple[Term, ...]:
         pointer = pointer_to(integers.term_of(address), space)

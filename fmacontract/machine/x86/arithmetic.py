@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.x86 import flags
-from fmacontract.machine.x86.execution import Execution, handles
+from fmacontract.machine.x86.execution import X86Step, handles
 from semantics.environment import Denormal
 from semantics.formats import DOUBLE, FLOAT, HALF, Format, Type
 from semantics.terms import Term, apply, comparison
@@ -21,7 +21,7 @@ _PREDICATES = {"eq": "oeq", "lt": "olt", "le": "ole", "unord": "uno", "neq": "un
                "gt": "ogt", "true": "true"}
 
 
-def _lanewise(run: Execution, packing: str, fmt: Format, count: int, meaning: Callable[..., Term],
+def _lanewise(run: X86Step, packing: str, fmt: Format, count: int, meaning: Callable[..., Term],
               kept: int = -2) -> None:
     """`meaning` takes a lane's number and its operands. A scalar form keeps the upper bits of operand `kept`."""
     if packing == "s":
@@ -32,29 +32,29 @@ def _lanewise(run: Execution, packing: str, fmt: Format, count: int, meaning: Ca
 
 
 @handles("(add|sub|mul|div)([sp])([hsd])")
-def _binary(run: Execution, op: str, packing: str, letter: str) -> None:
+def _binary(run: X86Step, op: str, packing: str, letter: str) -> None:
     _lanewise(run, packing, FORMATS[letter], 2, lambda _, a, b: run.apply(f"f{op}", a, b))
 
 
 @handles("addsubp([sd])")
-def _alternating(run: Execution, letter: str) -> None:
+def _alternating(run: X86Step, letter: str) -> None:
     _lanewise(run, "p", FORMATS[letter], 2, lambda lane, a, b: run.apply("fadd" if lane % 2 else "fsub", a, b))
 
 
 @handles("h(add|sub)p([sd])")
-def _horizontal(run: Execution, op: str, letter: str) -> None:
+def _horizontal(run: X86Step, op: str, letter: str) -> None:
     left, right = (source.split(128) for source in run.sources(2, run.width))
     lanes = Bits.join(block for pair in zip(left, right, strict=True) for block in pair).lanes(FORMATS[letter])
     run.write(Bits.of(*(run.apply(f"f{op}", a, b) for a, b in zip(lanes[::2], lanes[1::2], strict=True))))
 
 
 @handles("sqrt([sp])([hsd])")
-def _square_root(run: Execution, packing: str, letter: str) -> None:
+def _square_root(run: X86Step, packing: str, letter: str) -> None:
     _lanewise(run, packing, FORMATS[letter], 1, lambda _, a: run.apply("sqrt", a))
 
 
 @handles("(?:round|rndscale)([sp])([hsd])")
-def _integral(run: Execution, packing: str, letter: str) -> None:
+def _integral(run: X86Step, packing: str, letter: str) -> None:
     control = run.take_immediate()
     if control >> 4:
         raise Unliftable("no model for rounding to a fraction")
@@ -63,7 +63,7 @@ def _integral(run: Execution, packing: str, letter: str) -> None:
 
 
 @handles("(min|max)([sp])([hsd])")
-def _extreme(run: Execution, op: str, packing: str, letter: str) -> None:
+def _extreme(run: X86Step, op: str, packing: str, letter: str) -> None:
     if run.environment.mode(FORMATS[letter]).input is not Denormal.IEEE:
         raise Unliftable("no model for a minimum or maximum where inputs are flushed")
     predicate = "olt" if op == "min" else "ogt"
@@ -72,7 +72,7 @@ def _extreme(run: Execution, op: str, packing: str, letter: str) -> None:
 
 
 @handles("f(n?)m(add|sub|addsub|subadd)(132|213|231|)([sp])([hsd])")
-def _fused(run: Execution, negated: str, kind: str, order: str, packing: str, letter: str) -> None:
+def _fused(run: X86Step, negated: str, kind: str, order: str, packing: str, letter: str) -> None:
     """FMA3 names its operands' order in digits; FMA4 has a fourth operand, and clears the bits above a scalar."""
     first, second, third = _ORDERS[order]
 
@@ -89,7 +89,7 @@ def _fused(run: Execution, negated: str, kind: str, order: str, packing: str, le
 
 
 @handles("cmp([a-z]*?)(_[ou]?[qs]|)([sp])([hsd])")
-def _compare(run: Execution, relation: str, variant: str, packing: str, letter: str) -> None:
+def _compare(run: X86Step, relation: str, variant: str, packing: str, letter: str) -> None:
     if relation:
         predicate = _PREDICATES.get(relation + variant[:2]) or _PREDICATES.get(relation)
     else:
@@ -108,12 +108,12 @@ def _compare(run: Execution, relation: str, variant: str, packing: str, letter: 
 
 
 @handles("u?comis([hsd])")
-def _compare_into_flags(run: Execution, letter: str) -> None:
+def _compare_into_flags(run: X86Step, letter: str) -> None:
     flags.set_by_floats(run.machine, *run.scalars(2, FORMATS[letter]))
 
 
 @handles("fld([sl])")
-def _load_x87(run: Execution, size: str) -> None:
+def _load_x87(run: X86Step, size: str) -> None:
     """32-bit code returns its result so. No other x87 instruction has a model."""
     machine = run.machine
     if machine.architecture.pointer_width != 32 or any(cell in machine.contents for cell in X87_RESULTS.values()):

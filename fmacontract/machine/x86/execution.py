@@ -7,7 +7,14 @@ from fmacontract.machine.dispatch import InstructionSet
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.lifting import Unliftable
-from fmacontract.machine.x86.syntax import VECTOR_WIDTH, Immediate, Memory, Operand, Parsed, Register
+from fmacontract.machine.x86.syntax import (
+    VECTOR_WIDTH,
+    ImmediateOperand,
+    MemoryOperand,
+    Operand,
+    Parsed,
+    RegisterOperand,
+)
 from semantics.environment import Environment
 from semantics.formats import BOOL, Type
 from semantics.terms import Term
@@ -17,7 +24,7 @@ handles = INSTRUCTIONS.handles
 _SUFFIX_WIDTHS = {"b": 8, "w": 16, "l": 32, "q": 64}
 
 
-class Execution:
+class X86Step:
     """Sources are counted from the end, so that the two-operand and three-operand forms read alike."""
 
     __slots__ = ("alignment", "environment", "machine", "operands", "parsed", "width")
@@ -29,27 +36,27 @@ class Execution:
 
     def take_immediate(self) -> int:
         last = self.operands[-1]
-        if not isinstance(last, Immediate) or last.symbol:
+        if not isinstance(last, ImmediateOperand) or last.symbol:
             raise Unliftable("no model for the form without an immediate")
         self.operands = self.operands[:-1]
         return last.number & 0xFF
 
     @property
     def has_immediate(self) -> bool:
-        return isinstance(self.operands[-1], Immediate)
+        return isinstance(self.operands[-1], ImmediateOperand)
 
     def is_register(self, index: int) -> bool:
-        return isinstance(self.operands[index], Register)
+        return isinstance(self.operands[index], RegisterOperand)
 
-    def register(self, index: int) -> Register:
+    def register(self, index: int) -> RegisterOperand:
         operand = self.operands[index]
-        if not isinstance(operand, Register):
+        if not isinstance(operand, RegisterOperand):
             raise Unliftable("no model for these operands")
         return operand
 
     def integer_width(self, suffix: str, count: int, sized: int = 2) -> int:
         """Of an instruction with `count` operands: by its suffix, or by the registers among the first `sized`."""
-        registers = [operand for operand in self.operands[:sized] if isinstance(operand, Register)]
+        registers = [operand for operand in self.operands[:sized] if isinstance(operand, RegisterOperand)]
         widths = {register.width for register in registers}
         if suffix:
             widths.add(_SUFFIX_WIDTHS[suffix])
@@ -59,7 +66,7 @@ class Execution:
         return widths.pop()
 
     def address(self, operand: Operand) -> Bits:
-        if not isinstance(operand, Memory) or operand.through_table:
+        if not isinstance(operand, MemoryOperand) or operand.through_table:
             raise Unliftable("no model for these operands")
         machine = self.machine
         width = machine.architecture.pointer_width
@@ -77,9 +84,9 @@ class Execution:
 
     def read(self, index: int, width: int) -> Bits:
         operand = self.operands[index]
-        if isinstance(operand, Register):
+        if isinstance(operand, RegisterOperand):
             return self.machine.get(operand.cell).cut(operand.start, width)
-        if isinstance(operand, Immediate):
+        if isinstance(operand, ImmediateOperand):
             if operand.symbol is None:
                 return Bits.number(operand.number, width)
             return self._symbol(operand.symbol, operand.number, width)
@@ -112,7 +119,7 @@ class Execution:
         if len(self.operands) < count:
             raise Unliftable("no model for these operands")
         get = self.machine.get
-        return [(get(operand.cell) if type(operand) is Register else self.read(index, type_.width)).read(type_)
+        return [(get(operand.cell) if type(operand) is RegisterOperand else self.read(index, type_.width)).read(type_)
                 for index, operand in enumerate(self.operands[-count:], -count)]
 
     def write_scalar(self, value: Term, kept: int = -2) -> None:
@@ -140,13 +147,13 @@ class Execution:
         if self.parsed.mask is not None:
             if not lane:
                 raise Unliftable("no model for a write mask here")
-            if not isinstance(destination, Register):
+            if not isinstance(destination, RegisterOperand):
                 self._store_selected(bits, lane)
                 return
             bits = self._masked(bits, lane, unselected)
         if rest is not None:
             bits = rest.put(0, bits)
-        if isinstance(destination, Register):
+        if isinstance(destination, RegisterOperand):
             self.write_register(destination, bits)
         else:
             self.machine.store(self.address(destination), bits, alignment=self._alignment_of(bits.width))
@@ -166,7 +173,7 @@ class Execution:
         for index in self.selected_lanes(bits.width // lane):
             self.machine.store(integers.offset_by(address, index * lane // 8), bits.cut(index * lane, lane))
 
-    def write_register(self, register: Register, bits: Bits) -> None:
+    def write_register(self, register: RegisterOperand, bits: Bits) -> None:
         """A VEX form, and a write of 32 bits or to a mask register, clear the bits above; others keep them."""
         machine, cell = self.machine, register.cell
         if register.is_vector:

@@ -7,8 +7,8 @@ from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line
 from fmacontract.machine.x86 import flags
-from fmacontract.machine.x86.execution import Execution
-from fmacontract.machine.x86.syntax import REGISTERS, Register, operand, operand_texts, parse
+from fmacontract.machine.x86.execution import X86Step
+from fmacontract.machine.x86.syntax import REGISTERS, RegisterOperand, operand, operand_texts, parse
 from semantics.environment import Environment
 
 _ONLY_READS = re.compile(r"v?(p?test|u?comi|ldmxcsr)|cmp|bt[wlq]? |f(?!i?st|nst)|push")
@@ -27,7 +27,7 @@ def guess(machine: Machine, line: Line) -> None:
             machine.set(flags.FLAGS, machine.opaque(len(flags.CONDITIONS), reads))
         elif name == "memory" and texts:
             with suppress(Unliftable):
-                address = Execution(machine, parse("mov"), Environment()).address(operand(texts[0]))
+                address = X86Step(machine, parse("mov"), Environment()).address(operand(texts[0]))
                 machine.store(address, machine.opaque(_stored_width(named), reads))
         elif register is not None and register.cell != "rsp":
             machine.set(register.cell, machine.opaque(machine.architecture.register_width(register.cell), reads))
@@ -40,5 +40,5 @@ def _writes_by_text(text: str, operands: list[str]) -> list[str]:
     return writes
 
 
-def _stored_width(registers: list[Register]) -> int:
+def _stored_width(registers: list[RegisterOperand]) -> int:
     return max((register.width for register in registers), default=64)

@@ -22,7 +22,7 @@ from fmacontract.machine.x86 import (  # noqa: F401 (each registers its instruct
     shuffles,
 )
 from fmacontract.machine.x86.conventions import convention_of, is_32_bit
-from fmacontract.machine.x86.execution import INSTRUCTIONS, Execution
+from fmacontract.machine.x86.execution import INSTRUCTIONS, X86Step
 from fmacontract.machine.x86.guessing import guess
 from fmacontract.machine.x86.syntax import VECTOR_WIDTH, Parsed, parse, without_prefixes
 from semantics.environment import Environment
@@ -53,7 +53,7 @@ class X86(Architecture):
         meaning = _meaning(line.text)
         if meaning is not None:
             handler, groups, parsed = meaning
-            handler(Execution(machine, parsed, self.environment), *groups)
+            handler(X86Step(machine, parsed, self.environment), *groups)
 
     def guess(self, machine: Machine, line: Line) -> None:
         guess(machine, line)
@@ -76,7 +76,7 @@ def _flow(text: str) -> tuple[Flow, str | None]:
     return (Flow.PADDING, None) if _PADDING.match(text) else _NEXT
 
 
-def _branch(run: Execution, name: str) -> None:
+def _branch(run: X86Step, name: str) -> None:
     run.machine.branch(flags.condition(run.machine, name))
 
 

@@ -2,21 +2,21 @@
 
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.frame import integers
-from fmacontract.machine.x86.execution import Execution, handles
+from fmacontract.machine.x86.execution import X86Step, handles
 from fmacontract.machine.x86.syntax import lane_width
 
 _ARITHMETIC = {"add": integers.add, "sub": integers.subtract, "mull": integers.multiply}
 
 
 @handles("p(add|sub|mull)([bwdq])")
-def _arithmetic(run: Execution, op: str, size: str) -> None:
+def _arithmetic(run: X86Step, op: str, size: str) -> None:
     lane = lane_width("", size)
     left, right = (source.split(lane) for source in run.sources(2, run.width))
     run.write(Bits.join(map(_ARITHMETIC[op], left, right)), lane)
 
 
 @handles("pcmp(eq|gt)([bwdq])")
-def _compare(run: Execution, relation: str, size: str) -> None:
+def _compare(run: X86Step, relation: str, size: str) -> None:
     lane = lane_width("", size)
     pairs = zip(*(source.split(lane) for source in run.sources(2, run.width)), strict=True)
     # A register compared with itself is how compilers make ones.
@@ -30,20 +30,20 @@ def _compare(run: Execution, relation: str, size: str) -> None:
 
 
 @handles("ps([lr])l(w|d|q|dq)")
-def _shift(run: Execution, direction: str, size: str) -> None:
+def _shift(run: X86Step, direction: str, size: str) -> None:
     count, lane = run.take_immediate() * (8 if size == "dq" else 1), lane_width("", size)
     run.write(Bits.join(part.shifted(count if direction == "l" else -count)
                         for part in run.read(-1, run.width).split(lane)), lane)
 
 
 @handles("psra([wdq])")
-def _shift_signed(run: Execution, size: str) -> None:
+def _shift_signed(run: X86Step, size: str) -> None:
     count, lane = Bits.number(run.take_immediate(), 8), lane_width("", size)
     run.write(Bits.join(integers.shift("ashr", part, count) for part in run.read(-1, run.width).split(lane)), lane)
 
 
 @handles("pmov([sz])x([bwd])([wdq])")
-def _extend(run: Execution, kind: str, old_size: str, new_size: str) -> None:
+def _extend(run: X86Step, kind: str, old_size: str, new_size: str) -> None:
     old, new = lane_width("", old_size), lane_width("", new_size)
     extend = integers.sign_extended if kind == "s" else Bits.resized
     run.write(Bits.join(extend(part, new) for part in run.read(1, run.width // new * old).split(old)), new)

@@ -2,7 +2,7 @@
 
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.lifting import Unliftable
-from fmacontract.machine.x86.execution import Execution, handles
+from fmacontract.machine.x86.execution import X86Step, handles
 from fmacontract.machine.x86.syntax import lane_width
 
 
@@ -13,26 +13,26 @@ def _known(index: Bits) -> int:
 
 
 @handles("broadcasts([sd])|pbroadcast([bwdq])")
-def _broadcast(run: Execution, letter: str, size: str) -> None:
+def _broadcast(run: X86Step, letter: str, size: str) -> None:
     lane = lane_width(letter, size)
     run.write(Bits.join([run.read(1, lane)] * (run.width // lane)), lane)
 
 
 @handles(r"broadcast([fi]128|[fi]\d\dx\d)")
-def _broadcast_block(run: Execution, size: str) -> None:
+def _broadcast_block(run: X86Step, size: str) -> None:
     width = _part_width(size)
     run.write(Bits.join([run.read(1, width)] * (run.width // width)), _masked_width(size))
 
 
 @handles("mov(sl|sh|d)dup")
-def _duplicate(run: Execution, which: str) -> None:
+def _duplicate(run: X86Step, which: str) -> None:
     lane = 64 if which == "d" else 32
     lanes = run.read(1, 64 if (lane, run.width) == (64, 128) else run.width).split(lane)
     run.write(Bits.join(part for part in lanes[which == "sh"::2] for _ in range(2)), lane)
 
 
 @handles("(shufp|permilp)([sd])|pshufd")
-def _shuffle(run: Execution, kind: str, letter: str) -> None:
+def _shuffle(run: X86Step, kind: str, letter: str) -> None:
     """In each 128 bits, the lower lanes come from the first source and the upper ones from the second."""
     lane = lane_width(letter or "s")
     if kind == "permilp" and not run.has_immediate:
@@ -51,7 +51,7 @@ def _shuffle(run: Execution, kind: str, letter: str) -> None:
 
 
 @handles("pshuf([lh])w")
-def _shuffle_four(run: Execution, half: str) -> None:
+def _shuffle_four(run: X86Step, half: str) -> None:
     control, lane = run.take_immediate(), 16 if half else 64
     groups = run.read(1, run.width).split(4 * lane)
     for index in range(half == "h", len(groups), 2 if half else 1):
@@ -65,7 +65,7 @@ def _gathered(pool: Bits, indices: Bits, lane: int) -> Bits:
 
 
 @handles("perm([it]2)?(?:p([sd])|([wdq]))")
-def _permute(run: Execution, form: str, letter: str, size: str) -> None:
+def _permute(run: X86Step, form: str, letter: str, size: str) -> None:
     if run.has_immediate:
         _shuffle_four(run, "")
         return
@@ -76,7 +76,7 @@ def _permute(run: Execution, form: str, letter: str, size: str) -> None:
 
 
 @handles("pshufb")
-def _shuffle_bytes(run: Execution) -> None:
+def _shuffle_bytes(run: X86Step) -> None:
     values, indices = run.sources(2, run.width)
     kept = Bits.join(Bits.number(0 if _known(index) >> 7 else -1, 8) for index in indices.split(8))
     run.write(Bits.join(_gathered(*block, 8) for block in zip(values.split(128), indices.split(128), strict=True))
@@ -84,14 +84,14 @@ def _shuffle_bytes(run: Execution) -> None:
 
 
 @handles("perm2[fi]128")
-def _permute_halves(run: Execution) -> None:
+def _permute_halves(run: X86Step) -> None:
     control = run.take_immediate()
     halves = Bits.join(run.sources(2, 256)).split(128)
     run.write(Bits.join(Bits.number(0, 128) if pick & 8 else halves[pick & 3] for pick in (control, control >> 4)))
 
 
 @handles("unpck([lh])p([sd])|punpck([lh])(bw|wd|dq|qdq)")
-def _interleave(run: Execution, float_half: str, letter: str, integer_half: str, size: str) -> None:
+def _interleave(run: X86Step, float_half: str, letter: str, integer_half: str, size: str) -> None:
     lane = lane_width(letter, size[:1])
     upper = "h" in (float_half, integer_half)
     left, right = (Bits.join(source.split(64)[upper::2]).split(lane) for source in run.sources(2, run.width))
@@ -99,7 +99,7 @@ def _interleave(run: Execution, float_half: str, letter: str, integer_half: str,
 
 
 @handles(r"shuf[fi](32x4|64x2)")
-def _shuffle_blocks(run: Execution, size: str) -> None:
+def _shuffle_blocks(run: X86Step, size: str) -> None:
     control, count = run.take_immediate(), run.width // 128
     sources, digit = [source.split(128) for source in run.sources(2, run.width)], count // 2
     run.write(Bits.join(sources[2 * place // count][(control >> digit * place) % count] for place in range(count)),
@@ -107,21 +107,21 @@ def _shuffle_blocks(run: Execution, size: str) -> None:
 
 
 @handles("palignr")
-def _align_bytes(run: Execution) -> None:
+def _align_bytes(run: X86Step) -> None:
     count = run.take_immediate()
     high, low = (source.split(128) for source in run.sources(2, run.width))
     run.write(Bits.join(Bits.join(pair).shifted(-8 * count).cut(0, 128) for pair in zip(low, high, strict=True)), 8)
 
 
 @handles("align([dq])")
-def _align_lanes(run: Execution, size: str) -> None:
+def _align_lanes(run: X86Step, size: str) -> None:
     lane = lane_width("", size)
     start = lane * run.take_immediate() % run.width
     run.write(Bits.join(reversed(run.sources(2, run.width))).cut(start, run.width), lane)
 
 
 @handles("insertps")
-def _insert_float(run: Execution) -> None:
+def _insert_float(run: X86Step) -> None:
     control, lanes = run.take_immediate(), run.read(-2, 128).split(32)
     lanes[control >> 4 & 3] = run.read(-1, 128).split(32)[control >> 6] if run.is_register(-1) else run.read(-1, 32)
     run.write(Bits.join(Bits.number(0, 32) if control >> index & 1 else lane for index, lane in enumerate(lanes)))
@@ -139,12 +139,12 @@ def _masked_width(size: str) -> int:
 
 
 @handles(r"(?:pinsr|insert)([bwdq]|[fi]128|[fi]\d\dx\d)")
-def _insert(run: Execution, size: str) -> None:
+def _insert(run: X86Step, size: str) -> None:
     start = _part_width(size) * run.take_immediate() % run.width
     run.write(run.read(-2, run.width).put(start, run.read(-1, _part_width(size))), _masked_width(size))
 
 
 @handles(r"(?:pextr|extract)([bwdq]|ps|[fi]128|[fi]\d\dx\d)")
-def _extract(run: Execution, size: str) -> None:
+def _extract(run: X86Step, size: str) -> None:
     start = _part_width(size) * run.take_immediate() % run.width
     run.write(run.read(1, run.width).cut(start, _part_width(size)), _masked_width(size))

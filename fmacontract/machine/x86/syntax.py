@@ -10,7 +10,7 @@ from semantics.environment import Rounding
 VECTOR_WIDTH = 512
 
 
-class Register(NamedTuple):
+class RegisterOperand(NamedTuple):
     cell: str  # The whole register. A vector register goes by its narrowest name.
     width: int
     start: int = 0
@@ -24,21 +24,21 @@ class Register(NamedTuple):
         return self.cell[0] == "k"
 
 
-class Immediate(NamedTuple):
+class ImmediateOperand(NamedTuple):
     number: int
     symbol: str | None = None
 
 
-class Memory(NamedTuple):
+class MemoryOperand(NamedTuple):
     symbol: str | None
     offset: int
-    base: Register | None
-    index_register: Register | None
+    base: RegisterOperand | None
+    index_register: RegisterOperand | None
     scale: int
     through_table: bool  # The address is that of the symbol's slot in the global offset table.
 
 
-Operand = Register | Immediate | Memory
+Operand = RegisterOperand | ImmediateOperand | MemoryOperand
 
 
 class Parsed(NamedTuple):
@@ -48,22 +48,22 @@ class Parsed(NamedTuple):
     is_vex: bool
     operands: tuple[Operand, ...]
     width: int  # Of the widest vector register.
-    mask: Register | None
+    mask: RegisterOperand | None
     zeroes: bool  # Whether lanes that the mask leaves out are cleared.
     copies: int  # Of a broadcast from memory.
     rounding: Rounding | None
 
 
-def _register_table() -> dict[str, Register]:
-    table = {f"%{letter}mm{i}": Register(f"xmm{i}", width)
+def _register_table() -> dict[str, RegisterOperand]:
+    table = {f"%{letter}mm{i}": RegisterOperand(f"xmm{i}", width)
              for i in range(32) for letter, width in (("x", 128), ("y", 256), ("z", 512))}
-    table |= {f"%k{i}": Register(f"k{i}", 64) for i in range(8)}
-    table |= {f"%r{i}{suffix}": Register(f"r{i}", width)
+    table |= {f"%k{i}": RegisterOperand(f"k{i}", 64) for i in range(8)}
+    table |= {f"%r{i}{suffix}": RegisterOperand(f"r{i}", width)
               for i in range(8, 32) for suffix, width in (("", 64), ("d", 32), ("w", 16), ("b", 8))}
     for word in ("ax", "bx", "cx", "dx", "si", "di", "sp", "bp"):
         names = f"%r{word}", f"%e{word}", f"%{word}", f"%{word.removesuffix('x')}l"
-        table |= {name: Register(f"r{word}", width) for name, width in zip(names, (64, 32, 16, 8), strict=True)}
-    return table | {f"%{letter}h": Register(f"r{letter}x", 8, 8) for letter in "abcd"}
+        table |= {name: RegisterOperand(f"r{word}", width) for name, width in zip(names, (64, 32, 16, 8), strict=True)}
+    return table | {f"%{letter}h": RegisterOperand(f"r{letter}x", 8, 8) for letter in "abcd"}
 
 
 REGISTERS = _register_table()
@@ -102,7 +102,7 @@ def operand_texts(text: str) -> list[str]:
 def parse(text: str) -> Parsed:
     mnemonic = text.partition(" ")[0]
     operands = tuple(map(operand, operand_texts(text)))
-    width = max([each.width for each in operands if type(each) is Register and each.is_vector], default=0)
+    width = max([each.width for each in operands if type(each) is RegisterOperand and each.is_vector], default=0)
     mask, zeroes, copies, rounding = None, False, 1, None
     for decoration in _DECORATION.findall(text) if "{" in text else ():
         if re.fullmatch("%k[1-7]", decoration):
@@ -124,7 +124,7 @@ def operand(text: str) -> Operand:
         return REGISTERS[text]
     if text[0] == "$":
         symbol, number = _symbol_and_number(text[1:])
-        return Immediate(number, _plain(symbol))
+        return ImmediateOperand(number, _plain(symbol))
     parts = _ADDRESS.fullmatch(text)
     assert parts is not None
     symbol, offset = _symbol_and_number(parts["sum"] or "0")
@@ -133,7 +133,7 @@ def operand(text: str) -> Operand:
         raise Unliftable("no model for an address within the code")
     through_table = symbol is not None and is_relative and not offset and symbol.endswith("@GOTPCREL")
     name = _plain(symbol.removesuffix("@GOTPCREL") if symbol and through_table else symbol)
-    return Memory(name, offset, None if is_relative else _address_register(parts["base"]),
+    return MemoryOperand(name, offset, None if is_relative else _address_register(parts["base"]),
                   _address_register(parts["index"]), int(parts["scale"] or 1), through_table)
 
 
@@ -151,7 +151,7 @@ def _plain(symbol: str | None) -> str | None:
     return symbol and symbol.strip('"')
 
 
-def _address_register(name: str | None) -> Register | None:
+def _address_register(name: str | None) -> RegisterOperand | None:
     register = REGISTERS.get(name or "")
     if name and (register is None or register.is_vector or register.is_mask or register.width < 32):
         raise Unliftable(f"no model for an address in {name}")

@@ -72,6 +72,11 @@ def test_a_result_must_be_extended_as_promised(tmp_path, last, verdict):
     assert judged(tmp_path, source, *lines).verdict == verdict
 
 
+def test_a_result_that_is_poison_need_not_be_extended():
+    source = "define signext i8 @f(float %x) {\n%r = fptosi float %x to i8\nret i8 %r\n}\n"
+    assert fmacontract.check(source, llc=True, mcpu="sifive-u74", timeout=0.5)[0].verdict != "wrong"
+
+
 @pytest.mark.parametrize(("alignment", "is_proved"), [(16, True), (4, False)])
 def test_an_aligned_move_needs_the_ir_s_promise(tmp_path, alignment, is_proved):
     source = (f"define <4 x float> @f(ptr %p) {{\n%r = load <4 x float>, ptr %p, align {alignment}\n"
