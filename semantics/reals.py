@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any
 
-import mpmath
-
+from semantics.definitions.libm import private_context
 from semantics.environment import Environment
 from semantics.exact import ExactKernel, Number, Undecidable, decode, encode, rounded
 from semantics.formats import Format
@@ -48,39 +48,52 @@ def real_values(roots: list[Term], inputs: Mapping[str, int]) -> dict[Term, Any]
     return values
 
 
-def to_mpf(number: Number) -> Any:
-    """A finite number, to MEASURING_BITS."""
-    with mpmath.workprec(MEASURING_BITS):
-        size = mpmath.ldexp(mpmath.mpf(number.numerator) / number.denominator, number.exponent)
-        return -size if number.negative else size
+def measuring_context() -> Any:
+    return private_context(MEASURING_BITS)
 
 
-def true_value(root: Term, inputs: Mapping[str, int]) -> Any:
-    """An mpf, or None where the result is not a real number."""
+def true_number(root: Term, inputs: Mapping[str, int]) -> Number | None:
+    """None where the result is not a real number."""
     try:
         value = real_values([root], inputs)[root]
     except Undecidable:
         return None
-    return to_mpf(value) if isinstance(value, Number) and value.denominator else None
+    return value if isinstance(value, Number) and value.denominator else None
+
+
+def true_value(root: Term, inputs: Mapping[str, int]) -> Any:
+    """The same as an mpf, to MEASURING_BITS."""
+    number = true_number(root, inputs)
+    if number is None:
+        return None
+    mp = measuring_context()
+    size = mp.ldexp(mp.mpf(number.numerator) / number.denominator, number.exponent)
+    return -size if number.negative else size
 
 
 def ulp_error(fmt: Format, bits: int, true: Any) -> float:
-    """How far a result is from the true value, in units of the true value's last place."""
+    """How far a result is from the true value, a Number or an mpf, in units of the true value's last place."""
     result = decode(fmt, bits)
     if not result.denominator:
         return math.nan if result.is_nan else math.inf
-    with mpmath.workprec(MEASURING_BITS):
-        unit = max(mpmath.frexp(true)[1] - fmt.precision, fmt.quantum) if true else fmt.quantum
-        return float(mpmath.ldexp(abs(to_mpf(result) - true), -unit))
+    if not isinstance(true, Number):
+        true = _number(fmt, true, 4 * MEASURING_BITS)
+    unit = fmt.quantum if true.is_zero else max(true.binade() + 1 - fmt.precision, fmt.quantum)
+    ulps = abs(result.fraction() - true.fraction()) / Fraction(2) ** unit
+    return float(ulps) if ulps < 2**1023 else math.inf
 
 
 def round_real(fmt: Format, value: Any) -> int:
     """The bits nearest to an mpf."""
-    if mpmath.isnan(value):
+    if measuring_context().isnan(value):
         return fmt.nan_bits
-    if mpmath.isinf(value):
+    if measuring_context().isinf(value):
         return fmt.infinity_bits | (fmt.sign_bit if value < 0 else 0)
+    return encode(fmt, rounded(_number(fmt, value, 2), fmt))
+
+
+def _number(fmt: Format, value: Any, margin: int) -> Number:
+    """A finite mpf, brought to within `margin` binades of the format: huge shifts are slow."""
     negative, significand, exponent, length = value._mpf_
-    # Anything far outside the format rounds alike, and huge shifts are slow.
-    exponent = min(max(exponent, fmt.quantum - length - 2), fmt.max_exponent + 2)
-    return encode(fmt, rounded(Number(bool(negative), int(significand), int(exponent)), fmt))
+    exponent = min(max(exponent, fmt.quantum - length - margin), fmt.max_exponent + margin)
+    return Number(bool(negative), int(significand), int(exponent))

@@ -5,8 +5,9 @@ see `semantics.library_errors`.
 """
 
 import math
+import threading
 from collections.abc import Callable, Hashable, Mapping
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from semantics.definitions.integers import Word
@@ -34,9 +35,13 @@ def first_is_negative(k: Kernel[Any], term: Term, a: Any, *_: Any) -> Any:
     return k.is_negative(a, term.format)
 
 
-@cache
-def _context(precision: int) -> Any:
-    """Our own, so that a caller's mpmath keeps its precision."""
+def private_context(precision: int) -> Any:
+    """Our own, so that a caller's mpmath keeps its precision, and this thread's own: functions change it as they go."""
+    return _context(precision, threading.get_ident())
+
+
+@lru_cache(maxsize=64)
+def _context(precision: int, thread: int) -> Any:
     import mpmath
 
     context = mpmath.MPContext()
@@ -70,7 +75,7 @@ def _integer_power(k: ExactKernel, term: Term, x: Number, n: int) -> Number:
 
 def _true_value(real: Callable[..., Any], term: Term, *args: Any) -> Number:
     fmt = term.format
-    mp = _context(4 * fmt.precision + 64)
+    mp = private_context(4 * fmt.precision + 64)
     value = real(mp, *(_as_real(mp, term, x) for x in args))
     if mp.isinf(value):
         return Number(bool(value < 0), 1, 0, 0)

@@ -7,7 +7,7 @@ from typing import Unpack
 from fmacontract.commands.error.measuring import measure
 from fmacontract.commands.error.ranges import GivenRanges, Range, RangeSpec, given_ranges
 from fmacontract.commands.error.results import Accuracies
-from fmacontract.commands.error.subjects import Subject, subjects_of
+from fmacontract.commands.error.subjects import Subject, subject_of_core, subjects_of
 from fmacontract.frontends.fpcore import reader as fpcore
 from fmacontract.frontends.llvm.reader import IR_SUFFIXES, module_of
 from fmacontract.ir.modes import ModeOptions, Modes
@@ -58,7 +58,9 @@ def _read(source: files.Source, modes: Modes, function: str | None, notes: list[
         notes += module.notes
         return list(subjects_of(module, modes, function, notes))
     environment = Modes(needs_cpu=False, **modes.options).default().environment
-    subjects = fpcore.read_fpcore(document.text(), document.name, environment, notes)
+    cores = fpcore.read_fpcore(document.text(), document.name)
+    notes += [note for core in cores for note in core.notes]
+    subjects = [subject_of_core(core, document.name, environment) for core in cores]
     chosen = [subject for subject in subjects if function in (None, subject.name)]
     if not chosen:
         names = ", ".join(subject.name for subject in subjects[:20])

@@ -1,13 +1,14 @@
 """What `error` measures: each floating-point output of a function, in both forms."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fmacontract.analysis.flow import Flow
 from fmacontract.analysis.names import source_names
 from fmacontract.analysis.neighbours import operation_of
 from fmacontract.commands.audit.plans import Plan, plans
 from fmacontract.commands.error.ranges import Range
+from fmacontract.frontends.fpcore.reader import Core
 from fmacontract.ir.model import Function, Instruction, Module, Value
 from fmacontract.ir.modes import Modes
 from semantics.environment import Environment
@@ -40,6 +41,12 @@ class Subject:
 def both_forms(root: Term, fusing: dict[Term, int]) -> tuple[tuple[Term, Term], int]:
     """The two forms, and how many sites they differ in."""
     return (root, with_fused([root], fusing)[0]), sum(term in fusing for term in ordered([root]))
+
+
+def subject_of_core(core: Core, file: str, environment: Environment) -> Subject:
+    forms, sites = both_forms(core.body, every_site([core.body])) if core.body else (None, 0)
+    return Subject(core.name, file, core.line, replace(environment, rounding=core.rounding), core.inputs, forms, sites,
+                   core.ranges, core.obstacle)
 
 
 def subjects_of(module: Module, modes: Modes, name: str | None, notes: list[str]) -> Iterator[Subject]:

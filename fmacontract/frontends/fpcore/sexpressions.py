@@ -12,14 +12,14 @@ _TOKEN = re.compile(r'\s+|;[^\r\n]*|(?P<open>[(\[])|(?P<close>[)\]])'
 
 
 @dataclass
-class Node:
+class Sexpr:
     """An atom has `text`; a list has `items`."""
 
     file: str
     line: int
     column: int
     text: str = ""
-    items: list["Node"] = field(default_factory=list)
+    items: list["Sexpr"] = field(default_factory=list)
 
     @property
     def head(self) -> str:
@@ -29,11 +29,11 @@ class Node:
         return InputError(message, self.file, self.line, self.column)
 
 
-def parse(text: str, file: str) -> list[Node]:
-    stack = [Node(file, 1, 1)]
+def parse(text: str, file: str) -> list[Sexpr]:
+    stack = [Sexpr(file, 1, 1)]
     line, line_start = 1, 0
     for token in _TOKEN.finditer(text):
-        node = Node(file, line, token.start() - line_start + 1, token["atom"] or "")
+        node = Sexpr(file, line, token.start() - line_start + 1, token["atom"] or "")
         if token["quote"]:
             raise node.error("this string is never closed")
         if token["close"]:

@@ -14,28 +14,46 @@ from tests.harness import EXAMPLES, invoke
 EXAMPLE = (EXAMPLES / "accuracy.fpcore").read_text()
 
 
-def core(text, notes=None):
-    subject, = read_fpcore(text, "t", Environment(), [] if notes is None else notes)
-    return subject
+def core(text):
+    only, = read_fpcore(text, "t")
+    return only
 
 
 @pytest.mark.parametrize(("body", "expected"), [
     ("(+ x 1/2 0x1p1 -.5e1)", 0.5), ("(- x)", -3), ("(let ([x 1] [y x]) (- y x))", 2),
     ("(let* ([x 1] [y x]) (- y x))", 0), ("(if (and (< 1 x 4) (not (== x 2))) (fma x x 1) 0)", 10),
     ("(if (or FALSE (!= x 1 3)) 1 (pow x 2))", 9), ("(fmin (floor PI) (sqrt (/ x 12)))", 0.5),
+    ("(+ 0X1P1 0XA)", 12), ("(+ (exp 0) (pow x 3))", 28), ("(while (< i 3) ([i 0 (+ i 1)] [s x (+ s i)]) s)", 6),
+    ("(while* (< i 3) ([i 0 (+ i 1)] [s x (+ s i)]) s)", 9), ("(cast (! :precision binary64 (- (+ x 1e10) 1e10)))", 3),
 ])
 def test_meaning(body, expected):
-    root = core(f"(FPCore (x) :precision binary32 {body})").forms[0]
+    root = core(f"(FPCore (x) :precision binary32 {body})").body
     assert float(decode(FLOAT, evaluate([root], {"x": parse_number(FLOAT, "3")}, Environment())[0])) == expected
 
 
 def test_properties():
-    notes = []
     subject = core('(FPCore (x y z) :name "a b" :precision (float 4 8) :round toZero\n'
-                   ":pre (and (>= 2 x 1) (<= y 3) (< (- 1) y) (== z 5) (< x y)) (+ (* x y) z))", notes)
-    assert (subject.name, subject.inputs["x"], subject.sites) == ("a b", Format(4, 4), 1)
-    assert subject.environment.rounding is Rounding.TOWARD_ZERO
-    assert subject.ranges == {"x": (1, 2), "y": (-1 + 2.0**-53, 3), "z": (5, 5)} and len(notes) == 1
+                   ":pre (and (>= 2 x 1) (<= y 3) (< (- 1) y) (== z 5) (< x y)) (+ (* x y) z))")
+    assert (subject.name, subject.inputs["x"]) == ("a b", Format(4, 4))
+    assert subject.rounding is Rounding.TOWARD_ZERO
+    assert subject.ranges == {"x": (1, 2), "y": (-1 + 2.0**-53, 3), "z": (5, 5)} and subject.precondition
+
+
+def test_the_precondition_is_over_the_reals():
+    assert core("(FPCore (x) :pre (< 0.1 x 0.3) x)").ranges == {"x": (0.1, 0.3)}
+    assert core("(FPCore (x) :pre (<= 0.3 x 0.4) x)").ranges == {"x": (0.30000000000000004, 0.39999999999999997)}
+    result, = fmacontract.error("(FPCore (x) :pre (< 0.1 x 1) (/ 1 (- x 0.1)))\n", samples=5)
+    assert "division by zero" in result.as_written.faults[0]
+
+
+def test_literals_round_as_the_program_does():
+    down, up = (core(f"(FPCore () :round {mode} 0.1)").body.detail for mode in ("toZero", "toPositive"))
+    assert up == down + 1
+
+
+@pytest.mark.parametrize(("test", "why"), [("(< i x)", "no fixed count"), ("(< i 1)", "depends on rounding")])
+def test_a_loop_needs_a_fixed_count(test, why):
+    assert why in core(f"(FPCore (x) (while {test} ([i 0 (+ i 0.1)]) i))").obstacle
 
 
 def test_a_saved_file_gives_the_same_report(tmp_path):
@@ -59,12 +77,12 @@ def test_errors_have_a_place(text, message):
 
 
 def test_nesting_up_to_the_limit_is_read():
-    assert core("(FPCore (x) " + "(+ 1 " * 198 + "x" + ")" * 199).forms
+    assert core("(FPCore (x) " + "(+ 1 " * 198 + "x" + ")" * 199).body
 
 
 def test_one_unsupported_core_leaves_the_others():
-    report = fmacontract.error("(FPCore (x) (sin x))\n(FPCore (x) (* x 2))", (1, 2), samples=5)
-    assert "'sin' on line 1" in report[0].reason and report[1].as_written.bound == 0 and report.status == 3
+    report = fmacontract.error("(FPCore (x) (tgamma x))\n(FPCore (x) (* x 2))", (1, 2), samples=5)
+    assert "'tgamma' on line 1" in report[0].reason and report[1].as_written.bound == 0 and report.status == 3
 
 
 def test_mutated_text_is_read_or_refused():
@@ -75,7 +93,7 @@ def test_mutated_text_is_read_or_refused():
         for at in rng.choices(range(len(text)), k=rng.randint(1, 2)):
             text = text[:at] + rng.choice(pieces) + text[at + rng.randrange(4):]
         try:
-            read_fpcore(text, "t", Environment(), [])
+            read_fpcore(text, "t")
         except fmacontract.InputError:
             refused += 1
     assert 0 < refused < 600
