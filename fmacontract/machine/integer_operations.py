@@ -1,8 +1,9 @@
-"""Integer instructions that AArch64 and RISC-V have in common."""
+"""Instructions with integer results that AArch64 and RISC-V have in common."""
 
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.frame import integers
-from semantics.terms import apply
+from semantics.formats import BOOL, Integer
+from semantics.terms import Term, apply
 
 
 def computed(op: str, *operands: Bits) -> Bits:
@@ -28,3 +29,16 @@ def upper_product(left: Bits, right: Bits, is_left_signed: bool, is_right_signed
     width = left.width
     product = integers.multiply(extended(left, 2 * width, is_left_signed), extended(right, 2 * width, is_right_signed))
     return product.cut(width, width)
+
+
+def saturated(value: Term, word: Integer, is_signed: bool, for_proof: bool) -> Term:
+    """A float, truncated and clamped; a NaN gives zero.
+
+    A proof is shown the plain conversion wherever that is defined, since that is what the IR usually has.
+    """
+    op = "fptosi" if is_signed else "fptoui"
+    clamped = apply(f"{op}_sat", value, to=word)
+    if not for_proof:
+        return clamped
+    plain = apply(op, value, to=word)
+    return apply("select", apply("is_poison", plain, to=BOOL), clamped, plain)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.aarch64.execution import ArmExecution, handles
 from fmacontract.machine.aarch64.operands import register, register_or_none
+from fmacontract.machine.integer_operations import saturated
 from semantics.formats import BFLOAT, FLOAT, HALF, Format, Integer
 from semantics.literals import parse_number
 from semantics.operations import OPERATIONS
@@ -110,7 +111,7 @@ def _to_integer(step: ArmExecution, direction: str, sign: str) -> None:
     lanes = [_scaled(step, "fmul", lane, fmt) for lane in step.exactly(1).lanes(fmt)]
     if direction != "z":
         lanes = [apply(_TO_WHOLE[direction], lane) for lane in lanes]
-    step.write(Bits.of(*(apply(f"fpto{sign}i_sat", lane, to=word) for lane in lanes)))
+    step.write(Bits.of(*(saturated(lane, word, sign == "s", step.machine.strict) for lane in lanes)))
 
 
 @handles("f(cm|ac)(eq|ge|gt|le|lt)")

@@ -1,6 +1,7 @@
 """RISC-V's floating-point instructions: F, D and Zfh. None flushes, and each may name its own rounding."""
 
 from fmacontract.ir.bits import Bits, choose
+from fmacontract.machine.integer_operations import saturated
 from fmacontract.machine.riscv.execution import XLEN, RiscVExecution, handles
 from semantics.environment import Rounding
 from semantics.float_classes import FloatClass
@@ -115,9 +116,9 @@ def _to_integer(step: RiscVExecution, size: str, unsigned: str, letter: str) -> 
     rounding, width = _rounding(step), _INTEGER_WIDTHS[size]
     (value,) = _floats(step, 1, letter)
     whole = value if rounding is Rounding.TOWARD_ZERO else apply(_TO_WHOLE[rounding], value)
-    saturated = Bits.of(apply(f"fpto{unsigned or 's'}i_sat", whole, to=Integer(width)))
+    clamped = Bits.of(saturated(whole, Integer(width), not unsigned, step.machine.strict))
     largest = Bits.number(-1 if unsigned else (1 << width - 1) - 1, width)
-    step.write(choose(comparison("fcmp", "uno", value, value), largest, saturated))
+    step.write(choose(comparison("fcmp", "uno", value, value), largest, clamped))
 
 
 @handles("f([rs])flags")
