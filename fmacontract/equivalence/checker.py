@@ -30,7 +30,7 @@ from semantics.expansion import expand
 from semantics.formats import Format
 from semantics.terms import ordered, paused_gc
 
-_ALIASING_ALLOWANCE = 8  # For each instruction, the stores that loads may look through, on average.
+_ALIASING_ALLOWANCE = 400  # How many stores all loads may look through, beyond one for each instruction.
 _MAX_TERMS_FOR_AN_EXAMPLE = 2000
 _SECONDS_FOR_AN_EXAMPLE = 0.5
 
@@ -63,7 +63,7 @@ class _Checker:
 
     def _posed(self) -> Question:
         size = len(self.pair.source.instructions()) + len(self.pair.target.instructions())
-        options = Options(deadline=self.budget.deadline, memory_allowance=_ALIASING_ALLOWANCE * size + 2000)
+        options = Options(deadline=self.budget.deadline, memory_allowance=_ALIASING_ALLOWANCE + size // 2)
         has_poison = not self.pair.target.is_machine_code  # Bits are one of the things that poison may become.
         try:
             return Question(self.pair, World(has_poison=has_poison), options)

@@ -6,7 +6,7 @@ from fmacontract.equivalence.observations import Aspect, Observation
 from fmacontract.equivalence.questions import Question
 from fmacontract.equivalence.skeleton.proving import copied
 from fmacontract.equivalence.witnesses import Trial
-from fmacontract.ir.execution.addresses import Location
+from fmacontract.ir.execution.addresses import Spot
 from fmacontract.ir.execution.events import EventKind
 from fmacontract.ir.model import Instruction
 from fmacontract.report.judgement import Judgement, Trace, Value, judgement_of
@@ -113,7 +113,7 @@ class _Reader:
                 values.setdefault(term.detail, Value(term.type, self.bits(term)))
         return values
 
-    def _named(self, location: Location) -> str:
+    def _named(self, location: Spot) -> str:
         (bits,) = self.bits(self.question.world.addresses.offset_of(location))
         if location.allocation is None:
             return f"*{bits or 0:#x}"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from fmacontract.equivalence.coverage import uncovered
+from fmacontract.equivalence.inlining import inliner
 from fmacontract.equivalence.observations import Aspect, Observation, Observer
 from fmacontract.equivalence.skeleton.problem import Problem
 from fmacontract.ir.execution.addresses import Storage
@@ -37,8 +38,13 @@ class Question:
 
     def __init__(self, pair: Pair, world: World, options: Options) -> None:
         self.pair, self.world, self.fold = pair, world, world.fold
-        options = replace(options, one_lane=_is_lanewise(pair.source) and _is_lanewise(pair.target),
-                          volatile_is_plain=pair.target.is_machine_code, reference=pair.source)
+        options = replace(
+            options,
+            one_lane=_is_lanewise(pair.source) and _is_lanewise(pair.target),
+            volatile_is_plain=pair.target.is_machine_code,
+            reference=pair.source,
+            inline=inliner(pair.source, pair.target),
+        )
         # Doubt about undef counts against a proof, and against a witness.
         self.source = execute(pair.source, replace(options, extra_flags=pair.source_mode.flags,
                                                    undef_spreads=world.is_realistic), world)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from fmacontract.equivalence.skeleton.circuit import Circuit
-from fmacontract.equivalence.skeleton.encoding import Strategy, is_undef
+from fmacontract.equivalence.skeleton.encoding import Approach, is_undef
 from fmacontract.equivalence.skeleton.loops import ChoiceInLoop, ties
 from fmacontract.equivalence.skeleton.problem import Problem
 from fmacontract.equivalence.skeleton.sweep import Sweep
@@ -23,14 +23,14 @@ _MAX_PAIRS_TRIED_APART = 64
 def prove(problem: Problem, effort: Effort, budget: Budget) -> Verdict:
     """`exact`, `allowed` or `unknown`; it looks for no input."""
     prover = _Prover(problem, effort, budget)
-    strategies = [Strategy({})]
+    approaches = [Approach({})]
     ours, theirs = (sum(map(is_undef, homes)) for homes in (problem.source_homes, problem.target_homes))
     if ours:
-        strategies.insert(ours <= theirs, Strategy({}, follows_undef=False))
+        approaches.insert(ours <= theirs, Approach({}, follows_undef=False))
     try:
-        for strategy in strategies:
-            if verdict := prover.attempt(strategy):
-                return prover.with_licences(verdict, strategy)
+        for approach in approaches:
+            if verdict := prover.attempt(approach):
+                return prover.with_licences(verdict, approach)
     except OutOfTime:
         prover.reason = "out of time"
     except ChoiceInLoop as error:
@@ -47,13 +47,13 @@ class _Prover:
         self.reason = ""
         self._source_flags: set[str] = set()
 
-    def attempt(self, strategy: Strategy) -> Verdict | None:
+    def attempt(self, approach: Approach) -> Verdict | None:
         verdicts: list[Verdict] = []
         pinned: dict[Term, Term | None] = {}
         cases: list[dict[Term, bool]] = [{}]
         while cases:
             facts = cases.pop()
-            sweep, verdict = self._case(strategy._replace(facts=facts), pinned)
+            sweep, verdict = self._case(approach._replace(facts=facts), pinned)
             if verdict:
                 verdicts += [verdict, Exact(SKELETON)] if facts else [verdict]
             elif condition := sweep.condition_to_split():
@@ -63,8 +63,8 @@ class _Prover:
                 return None
         return _together(verdicts)
 
-    def _case(self, strategy: Strategy, pinned: dict[Term, Term | None]) -> tuple[Sweep, Verdict | None]:
-        sweep, facts = Sweep(self.problem, self.circuit, strategy, self.budget), strategy.facts
+    def _case(self, approach: Approach, pinned: dict[Term, Term | None]) -> tuple[Sweep, Verdict | None]:
+        sweep, facts = Sweep(self.problem, self.circuit, approach, self.budget), approach.facts
         self._source_flags |= sweep.encoder.source_flags
         faults = sweep.faults()
         if not all(self._is_impossible(facts, goal) for goal in (sweep.without_twin, self.circuit.any_of(faults))):
@@ -74,8 +74,8 @@ class _Prover:
         if self.problem.has_loops:
             pairs = list(dict.fromkeys(pairs + ties(sweep, pinned)))
         verdict = self._arithmetic(pairs, is_quick=not self.effort.solver)
-        if not verdict.proved and not strategy.unpaired and (dead := self._dead_and_unproved(sweep, facts)):
-            return self._case(strategy._replace(unpaired=dead), pinned)
+        if not verdict.proved and not approach.unpaired and (dead := self._dead_and_unproved(sweep, facts)):
+            return self._case(approach._replace(unpaired=dead), pinned)
         if not verdict.proved:
             verdict = self._arithmetic(pairs, is_quick=False)
         if not verdict.proved:
@@ -91,13 +91,13 @@ class _Prover:
                          if not self._arithmetic([(view, twin.view)], is_quick=True).proved
                          and self._is_impossible(facts, sweep.where_needed([term])))
 
-    def with_licences(self, verdict: Verdict, strategy: Strategy) -> Verdict:
+    def with_licences(self, verdict: Verdict, approach: Approach) -> Verdict:
         """Names nnan and ninf on the skeleton, unless the two sides agree as written."""
         flags = self._source_flags - set(verdict.licences)
         if not flags:
             return verdict
         try:
-            if self.attempt(strategy._replace(ignored_flags=POISONING)):
+            if self.attempt(approach._replace(ignored_flags=POISONING)):
                 return verdict
         except OutOfTime:
             pass

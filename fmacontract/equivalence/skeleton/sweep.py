@@ -10,9 +10,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from fmacontract.equivalence.skeleton.circuit import SAMPLES, Circuit
-from fmacontract.equivalence.skeleton.encoding import Encoder, Strategy
+from fmacontract.equivalence.skeleton.encoding import Approach, Encoder
 from fmacontract.equivalence.skeleton.problem import Problem, is_transparent
-from fmacontract.equivalence.skeleton.views import Image, Views, without_signs
+from fmacontract.equivalence.skeleton.views import Encoded, Views, without_signs
 from proofs.fingerprints import unsigned
 from proofs.smt.solvers import Budget
 from semantics.environment import Environment
@@ -32,10 +32,10 @@ class Twin(NamedTuple):
 
 
 class Sweep:
-    def __init__(self, problem: Problem, circuit: Circuit, strategy: Strategy, budget: Budget) -> None:
+    def __init__(self, problem: Problem, circuit: Circuit, approach: Approach, budget: Budget) -> None:
         """Raises OutOfTime."""
         self.problem, self.circuit = problem, circuit
-        self.encoder = Encoder(problem, circuit, strategy)
+        self.encoder = Encoder(problem, circuit, approach)
         self.images = self.encoder.images
         self._prints: dict[Term, int] = {}
         names: dict[Term, str] = {}
@@ -93,27 +93,27 @@ class Sweep:
                 wanted.update(term.args[:-1])
         return wanted
 
-    def _source_arithmetic(self, term: Term) -> Image:
+    def _source_arithmetic(self, term: Term) -> Encoded:
         circuit, views = self.circuit, self.source
         for arg in term.args:
             if leaf := views.leaf_under(arg):
                 self._match_leaf(leaf)
         view = views.add(term)
         poison = circuit.any_of(self.images[arg].poison for arg in term.args)
-        twin = None if term in self.encoder.strategy.unpaired else self._twin(term, view)
+        twin = None if term in self.encoder.approach.unpaired else self._twin(term, view)
         if twin is None and not _rounds(term):
             del views.of[term]
             return self.encoder.moved(term)
         if twin is None or (term not in self._wanted and twin.node.op != "constant"):
             self.duties.update({term: circuit.negation(poison)} if term in self._wanted else {})
-            return Image(circuit.unknown(term, term.type.width), poison)
+            return Encoded(circuit.unknown(term, term.type.width), poison)
         self.pairs[term] = view, twin
         node, signs = without_signs(twin.node, term.type)
         if twin.term:
             views.results.setdefault((node, term.type), views.negated(view) if signs else view)
         elif node.op == "constant":
             views.of[term] = twin.view
-        return Image(twin.node, circuit.any_of([poison, self._poison_within(twin.view)]))
+        return Encoded(twin.node, circuit.any_of([poison, self._poison_within(twin.view)]))
 
     def twin_of(self, term: Term) -> Twin | None:
         """Also for arithmetic that only more arithmetic reads."""
@@ -181,7 +181,7 @@ class Sweep:
             partner = circuit.binary("xor" if op == "fneg" else "and", partner, leaf.type.sign_bit - (op == "fabs"))
         self._guessed.append(node)
         self.duties[leaf] = circuit.all_of([circuit.negation(image.poison), circuit.binary("ne", image.value, partner)])
-        self.images[leaf] = Image(partner, image.poison)
+        self.images[leaf] = Encoded(partner, image.poison)
 
     def _likenesses(self, node: Term, type_: Type) -> Iterator[tuple[float, Term]]:
         circuit, ours = self.circuit, _arms(node, type_)
@@ -249,7 +249,7 @@ class Sweep:
                 values = self.images[target].value, self.images[source].value
                 nodes += values if values[0] is not values[1] else ()
         conditions = (self.circuit.without_negation(node.args[0]) for node in nodes if node.op == "select")
-        return next((condition for condition in conditions if condition not in self.encoder.strategy.facts), None)
+        return next((condition for condition in conditions if condition not in self.encoder.approach.facts), None)
 
 
 def _rounds(term: Term) -> bool:

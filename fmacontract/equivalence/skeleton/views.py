@@ -11,7 +11,7 @@ from semantics.formats import BOOL, Format, Type
 from semantics.terms import Term, apply, constant, variable
 
 
-class Image(NamedTuple):
+class Encoded(NamedTuple):
     """A term in the circuit."""
 
     value: Term
@@ -30,7 +30,7 @@ def without_signs(node: Term, type_: Type) -> tuple[Term, list[str]]:
 
 
 class Views:
-    def __init__(self, circuit: Circuit, images: Mapping[Term, Image], names: dict[Term, str],
+    def __init__(self, circuit: Circuit, images: Mapping[Term, Encoded], names: dict[Term, str],
                  prints: dict[Term, int]) -> None:
         """Both sides share `names`, those of the circuit's nodes, and the views' `prints`."""
         self.circuit, self.images, self.names, self.prints = circuit, images, names, prints

@@ -2,20 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
 from fmacontract.ir.attributes import ANY_EFFECTS, Access, Effects
-from fmacontract.ir.execution.addresses import Allocation, Storage
+from fmacontract.ir.execution.addresses import Allocation, Spot, Storage
+from fmacontract.ir.execution.escapes import carried_variables, is_lifetime, variable_type
 from fmacontract.ir.execution.events import Event, EventKind
 from fmacontract.ir.execution.folding import Lanes
 from fmacontract.ir.execution.induction import broken_invariants
 from fmacontract.ir.execution.loops import Loop, Unexecutable, schedule
 from fmacontract.ir.execution.paths import Path, merge
-from fmacontract.ir.execution.state import Options, State
+from fmacontract.ir.execution.state import Options, SymbolicState
 from fmacontract.ir.execution.world import World
-from fmacontract.ir.instructions import Call, Load, Phi, Return, Store, Terminator, Unreachable
+from fmacontract.ir.instructions import Alloca, Call, Load, Phi, Return, Store, Terminator, Unreachable
 from fmacontract.ir.layout import Unsized
 from fmacontract.ir.model import Block, Function, Instruction, Parameter, Value
+from fmacontract.ir.types import ValueType
+from semantics.formats import Integer
 from semantics.terms import Term
 
 MAX_INLINING_DEPTH = 32
@@ -50,7 +54,7 @@ def execute(function: Function, options: Options | None = None, world: World | N
     return execution
 
 
-class Execution(State):
+class Execution(SymbolicState):
     """`of(value)` gives the terms of any value, and `reached` the condition of each block; in a loop that was
     unrolled, those of its last pass. A block that cannot be reached has neither.
     """
@@ -67,8 +71,6 @@ class Execution(State):
 
     def run(self) -> None:
         function = self.function
-        self.has_cut_loops = self.options.unroll is None and any(isinstance(item, Loop)
-                                                                 for item in self._schedule(function))
         for index, parameter in enumerate(function.parameters):
             lanes = self.options.arguments.get(parameter) or self._parameter(index, parameter)
             self.arguments_given[parameter] = lanes
@@ -113,6 +115,9 @@ class Execution(State):
         if function not in self._schedules:
             self._schedules[function] = schedule(function)
         return self._schedules[function]
+
+    def cuts_loops_of(self, function: Function) -> bool:
+        return self.options.unroll is None and any(isinstance(item, Loop) for item in self._schedule(function))
 
     def _body(self, function: Function) -> list[tuple[Arrival, Instruction]]:
         self._frames.append(_Frame({function.blocks[0]: [Arrival(self.path, self.position, self.calls, ())]}))
@@ -176,9 +181,20 @@ class Execution(State):
             result = self.restricted(self.of(last.value), last.function.result_attributes, last) if last.value else ()
             frame.returns.append((Arrival(self.path, self.position, self.calls, result), last))
         else:
-            for target, literal in self.exits(last):
+            exits = self.exits(last) if isinstance(last, Terminator) else self._unmodelled_exits(last)
+            for target, literal in exits:
                 if literal is not self.fold.false:
                     self._branch(last.block, target, self.path.narrowed(self.fold, literal))
+
+    def _unmodelled_exits(self, last: Instruction) -> list[tuple[Block, Term]]:
+        """An event, whose answer says where to go on."""
+        self.lanes[last] = self.step(last)
+        targets, fold = last.block.successors, self.fold
+        # A block's address stands for its place in the function; the other kinds list their targets in a fixed order.
+        places = list(map(last.function.blocks.index, targets)) if last.op == "indirectbr" else len(targets)
+        answer = self.world.input(("successor", self.position, str(places)), f"successor of {last.op}", Integer(32))
+        tests = [fold.test("eq", answer, index) for index in range(1, len(targets))]
+        return [(targets[0], fold.negation(fold.any_of(tests))), *zip(targets[1:], tests, strict=True)]
 
     def _branch(self, block: Block, target: Block, path: Path) -> None:
         frame = self._frames[-1]
@@ -208,28 +224,55 @@ class Execution(State):
 
     def _cut_loop(self, loop: Loop) -> None:
         """The body runs once from any state. Two loops that agree there, on entry and on repeating, always agree."""
-        header, frame = loop.header, self._frames[-1]
-        phis = _phis(header)
-        entering = self._enter(header)
-        signature, first = tuple(lane.type for lane in entering), header.instructions[0]
-        instructions = [instruction for block in loop.blocks for instruction in block.instructions]
-        writes = any(map(_may_write, instructions))
-        self.event(EventKind.LOOP_ENTRY, signature, entering, first, ANY_EFFECTS if writes else _WITHOUT_WRITES)
-        if any(isinstance(instruction, Call) and _may_write(instruction) for instruction in instructions):
+        header, frame, first = loop.header, self._frames[-1], loop.header.instructions[0]
+        carried: list[tuple[Instruction, ValueType]] = [
+            *carried_variables(loop),
+            *((phi, phi.type) for phi in _phis(header)),
+        ]
+        carried.sort(key=lambda pair: pair[1].text)
+        entering, self.has_cut_loops = self._loop_state(header, carried), True
+        signature = tuple(lane.type for lane in entering)
+        writers = [
+            instruction for block in loop.blocks for instruction in block.instructions if _may_write(instruction)
+        ]
+        self.event(EventKind.LOOP_ENTRY, signature, entering, first, ANY_EFFECTS if writers else _WITHOUT_WRITES)
+        if any(isinstance(instruction, Call) for instruction in writers):
             self.calls += 1
         position, outer = self.position, self.loops
         self.loops = (*outer, position)
-        state = [self.inputs(("loop", position, index), phi) for index, phi in enumerate(phis)]
-        for phi, lanes in zip(phis, state, strict=True) if self.world.has_poison else ():
-            self.impossible += [self.fold.both(self.path.condition, broken)
-                                for broken in broken_invariants(self.fold, phi, loop, lanes[0])]
-        frame.arrivals[header] = [Arrival(self.path, position, self.calls, sum(state, ()))]
+        frame.arrivals[header] = [Arrival(self.path, position, self.calls, self._any_state(loop, carried))]
         self._items(loop.body)
         if header in frame.arrivals:
-            repeating = self._enter(header)
+            repeating = self._loop_state(header, carried)
             self.events.append(Event(EventKind.LOOP_REPEAT, position, signature, self.memory.now(self.path), repeating,
                                      first, sees_memory=True))
         self.loops = outer
+
+    def _loop_state(self, header: Block, carried: Sequence[tuple[Instruction, ValueType]]) -> Lanes:
+        of_phis, state = iter(self._enter(header)), list[Term]()
+        for value, type_ in carried:
+            if isinstance(value, Phi):
+                state += islice(of_phis, len(self.scalars(type_)))
+            else:
+                state.append(self.memory.read(self.memory.now(self.path), self._slot(value), self.scalars(type_)[0]))
+        return tuple(state)
+
+    def _any_state(self, loop: Loop, carried: Sequence[tuple[Instruction, ValueType]]) -> Lanes:
+        """Gives the phis' part, and puts the rest in memory."""
+        of_phis: list[Term] = []
+        for index, (value, type_) in enumerate(carried):
+            lanes = self.inputs(("loop", self.position, index), value, type_=type_)
+            if not isinstance(value, Phi):
+                self.memory.write(self.path, self._slot(value), lanes[0])
+                continue
+            of_phis += lanes
+            if self.world.has_poison:
+                self.impossible += [self.fold.both(self.path.condition, broken)
+                                    for broken in broken_invariants(self.fold, value, loop, lanes[0])]
+        return tuple(of_phis)
+
+    def _slot(self, variable: Instruction) -> Spot:
+        return self.world.addresses.locate(self.of(variable)[0])
 
     def external(self, instruction: Instruction, operands: Sequence[Lanes]) -> Lanes:
         inline = self.options.inline
@@ -264,4 +307,6 @@ def _may_write(instruction: Instruction) -> bool:
     if isinstance(instruction, Load):
         return instruction.ordering is not None
     effects = getattr(instruction, "effects", None)
-    return isinstance(instruction, Store) or (effects is not None and Access.WRITE in effects.memory)
+    if isinstance(instruction, Store):
+        return not (isinstance(instruction.address, Alloca) and variable_type(instruction.address))
+    return not is_lifetime(instruction) and (effects is not None and Access.WRITE in effects.memory)

@@ -9,6 +9,7 @@ from semantics.evaluation import evaluate
 from semantics.exact import ExactKernel
 from semantics.flags import NO_FLAGS
 from semantics.formats import BOOL, Format, Integer, Type
+from semantics.integers import WRAPPING, compute
 from semantics.operations import OPERATIONS
 from semantics.terms import Term, constant
 
@@ -26,8 +27,9 @@ def is_always_poison(term: Term) -> bool:
     return term.op == "poison_if" and is_constant(term.args[0])
 
 
-def as_signed(bits: int, width: int) -> int:
-    return bits - (bits >> width - 1 << width)
+def _quick(type_: Type) -> Type | int:
+    """A key that hashes faster."""
+    return type_.width if isinstance(type_, Integer) else type_
 
 
 class Folder:
@@ -40,10 +42,11 @@ class Folder:
         self.true, self.false = self.constant(BOOL, 1), self.constant(BOOL, 0)
 
     def constant(self, type_: Type, value: int) -> Term:
-        key = type_, value % (1 << type_.width)
+        bits = value % (1 << type_.width)
+        key = _quick(type_), bits
         term = self._shared.get(key)
         if term is None:
-            term = self._shared[key] = constant(*key)
+            term = self._shared[key] = constant(type_, bits)
             self.never_poison.add(term)
         return term
 
@@ -61,6 +64,9 @@ class Folder:
         """Wraps, whatever its operands are."""
         type_ = to or args[0].type
         if all(map(is_constant, args)):
+            if len(args) == 2 and (op in WRAPPING or op == "icmp"):
+                return self.constant(type_, compute(detail or op, type_.width, args[0].type.width, args[0].detail,
+                                                    args[1].detail))
             term = Term(op, type_, args, detail=detail)
             return self.constant(type_, OPERATIONS[op].meaning(_INTEGERS, term, *(arg.detail for arg in args)))
         if any(map(is_always_poison, args)):
@@ -185,7 +191,7 @@ class Folder:
         return frozen
 
     def _share(self, op: str, type_: Type, args: Sequence[Term], detail: Any = None, label: str = "") -> Term:
-        key = op, type_, detail, *args
+        key = op, _quick(type_), detail, *args
         term = self._shared.get(key)
         if term is None:
             term = self._shared[key] = Term(op, type_, tuple(args), NO_FLAGS, detail, label)

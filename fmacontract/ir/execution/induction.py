@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from fmacontract.ir.execution.folding import Folder, as_signed
+from fmacontract.ir.execution.folding import Folder
 from fmacontract.ir.execution.loops import Loop
 from fmacontract.ir.instructions import Phi
 from fmacontract.ir.model import Constant, Instruction, Value
 from semantics.formats import Integer
+from semantics.integers import as_signed
 from semantics.terms import Term
 
 

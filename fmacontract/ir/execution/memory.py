@@ -7,7 +7,7 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from fmacontract.ir.execution.addresses import Allocation, Location, Storage, may_overlap
+from fmacontract.ir.execution.addresses import Allocation, Spot, Storage, may_overlap
 from fmacontract.ir.execution.paths import Path, also_taken
 from fmacontract.ir.execution.world import World, describe, overlaps
 from semantics.formats import Integer, Type
@@ -28,7 +28,7 @@ class Write:
 
     number: int
     path: Path
-    location: Location | None
+    location: Spot | None
     value: Term
     version: int = 0
 
@@ -38,7 +38,7 @@ class Moment(NamedTuple):
     writes: int  # How many there have been.
 
 
-class Memory:
+class WriteLog:
     def __init__(self, world: World, big_endian: bool, allowance: int | None = None) -> None:
         """`allowance` limits how many writes all loads together may look through."""
         self.world, self.fold, self.big_endian = world, world.fold, big_endian
@@ -48,12 +48,12 @@ class Memory:
         self._by_place: dict[Allocation | None, dict[Term, list[Write]]] = {}  # Then by index.
         self._by_byte: dict[tuple[Allocation | None, Term, int], list[Write]] = {}
         self._edges: set[tuple[Allocation | None, Term, int]] = set()  # Where some write starts or ends.
-        self._loaded: dict[tuple[Location, Type], list[tuple[Moment, Term]]] = {}
+        self._loaded: dict[tuple[Spot, Type], list[tuple[Moment, Term]]] = {}
 
     def now(self, path: Path) -> Moment:
         return Moment(path, len(self.log))
 
-    def write(self, path: Path, location: Location, value: Term) -> None:
+    def write(self, path: Path, location: Spot, value: Term) -> None:
         write = Write(len(self.log), path, location, value)
         self.log.append(write)
         self._by_place.setdefault(location.allocation, {}).setdefault(location.varying, []).append(write)
@@ -66,7 +66,7 @@ class Memory:
         self._clobbers.append(Write(len(self.log), path, None, self.fold.true, version))
         self.log.append(self._clobbers[-1])
 
-    def read(self, moment: Moment, location: Location, type_: Type) -> Term:
+    def read(self, moment: Moment, location: Spot, type_: Type) -> Term:
         if location.allocation and location.allocation.storage is Storage.CONSTANT:
             return self._constant(location, location.allocation.data, type_)
         size = type_.width // 8
@@ -77,18 +77,18 @@ class Memory:
                   for start, end in pairwise(cuts)]
         return self.fold.recast(self.fold.joined(pieces[::-1] if self.big_endian else pieces), type_)
 
-    def latest_type(self, location: Location) -> Type | None:
+    def latest_type(self, location: Spot) -> Type | None:
         """Of the last value that was written to start just there."""
         writes = self._by_byte.get(location[:3])
         return writes[-1].value.type if writes and writes[-1].location == location else None
 
-    def _is_whole(self, moment: Moment, location: Location, type_: Type) -> bool:
+    def _is_whole(self, moment: Moment, location: Spot, type_: Type) -> bool:
         last = next(self._candidates(location, type_.width // 8))
         return (
             last.number < moment.writes and moment.path.lies_within(last.path) and self._covers(last, location, type_)
         )
 
-    def _read_whole(self, moment: Moment, location: Location, type_: Type) -> Term:
+    def _read_whole(self, moment: Moment, location: Spot, type_: Type) -> Term:
         earlier = self._loaded.setdefault((location, type_), [])
         while earlier and not (earlier[-1][0].writes <= moment.writes and moment.path.lies_within(earlier[-1][0].path)):
             earlier.pop()
@@ -116,7 +116,7 @@ class Memory:
             if self._allowance < 0:
                 raise TooEntangled
 
-    def _candidates(self, location: Location, size: int) -> Iterator[Write]:
+    def _candidates(self, location: Spot, size: int) -> Iterator[Write]:
         """The writes that may touch these bytes, the latest first."""
         ours = location.allocation
         lists = [self._by_byte.get((ours, location.varying, location.offset + byte), []) for byte in range(size)]
@@ -136,18 +136,18 @@ class Memory:
         storage = allocation.storage if allocation else Storage.UNKNOWN
         return storage is Storage.PARAMETER if self.world.is_realistic else storage is not Storage.PRIVATE
 
-    def _covers(self, write: Write, location: Location, type_: Type) -> bool:
+    def _covers(self, write: Write, location: Spot, type_: Type) -> bool:
         if write.location is None:
             return True
         start = location.offset - write.location.offset
         return write.location[:2] == location[:2] and 0 <= 8 * start <= write.value.type.width - type_.width
 
-    def _unwritten(self, location: Location, type_: Type) -> Term:
+    def _unwritten(self, location: Spot, type_: Type) -> Term:
         if location.allocation and location.allocation.is_on_stack and self.world.is_realistic:
             return self.world.unknowable(f"what {location.allocation.name} holds at first", type_)
         return self.world.contents(location, type_, 0, self.big_endian)
 
-    def _after(self, write: Write, location: Location, before: Term) -> Term:
+    def _after(self, write: Write, location: Spot, before: Term) -> Term:
         """What the location holds once the write has happened."""
         fold, type_ = self.fold, before.type
         if write.location is None:
@@ -183,7 +183,7 @@ class Memory:
         return fold.recast(fold.integer("or", fold.integer("and", fold.bits(before), kept), moved(fold.bits(written))),
                            before.type)
 
-    def _constant(self, location: Location, data: bytes | None, type_: Type) -> Term:
+    def _constant(self, location: Spot, data: bytes | None, type_: Type) -> Term:
         fold, size = self.fold, type_.width // 8
         last = len(data or b"") - size
         starts = range(location.offset % location.step, last + 1, location.step) if location.step else [
@@ -202,7 +202,7 @@ class Memory:
         return value
 
 
-def _are_aligned_alike(first: Location, second: Location, size: int) -> bool:
+def _are_aligned_alike(first: Spot, second: Spot, size: int) -> bool:
     """Whether they lie a multiple of `size` apart, so that they cannot overlap in part."""
     if size & size - 1 or first.allocation is not second.allocation:
         return size == 1

@@ -1,16 +1,17 @@
 """The one state of a symbolic run: the path, undefined behaviour, memory and events."""
 
 import time
+from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fmacontract.ir.attributes import ANY_EFFECTS, NO_EFFECTS, Access, Effects
-from fmacontract.ir.execution.addresses import Allocation, Location, Storage
-from fmacontract.ir.execution.escapes import MAX_COPIED_BYTES, stays_private
+from fmacontract.ir.execution.addresses import Allocation, Spot, Storage
+from fmacontract.ir.execution.escapes import MAX_COPIED_BYTES, stays_private, variable_type
 from fmacontract.ir.execution.events import Event, EventKind, Need
 from fmacontract.ir.execution.folding import Lanes, is_constant
 from fmacontract.ir.execution.loops import Unexecutable
-from fmacontract.ir.execution.memory import Memory
+from fmacontract.ir.execution.memory import WriteLog
 from fmacontract.ir.execution.paths import Path
 from fmacontract.ir.execution.signatures import promises_of, signature_of
 from fmacontract.ir.execution.steps import Steps
@@ -18,6 +19,7 @@ from fmacontract.ir.execution.undefs import Undefs
 from fmacontract.ir.execution.world import World
 from fmacontract.ir.instructions import Alloca, Call, Constrained, Exceptions, Load, MemoryAccess, Opaque, Store
 from fmacontract.ir.model import Constant, Function, Global, Instruction, Value
+from fmacontract.ir.types import ValueType
 from semantics.environment import SETTABLE_ROUNDINGS, Rounding
 from semantics.exceptions import raises_nothing
 from semantics.expansion import ROUNDING_MODE
@@ -51,7 +53,7 @@ class Options:
     reference: Function | None = None  # Whose parameters, globals and callees these are, for machine code.
 
 
-class State(Steps):
+class SymbolicState(Steps):
     def __init__(self, function: Function, world: World, options: Options) -> None:
         super().__init__(function, world.fold, options.extra_flags)
         self.world, self.options = world, options
@@ -61,7 +63,7 @@ class State(Steps):
         self.calls = 0  # The most on any such path, of those that may free memory or set the rounding mode.
         self.loops: tuple[int, ...] = ()  # The positions of the loops that are open, where each runs once.
         self.has_cut_loops = False
-        self.memory = Memory(world, self.layout.is_big_endian, options.memory_allowance)
+        self.memory = WriteLog(world, self.layout.is_big_endian, options.memory_allowance)
         self.undefs = Undefs(self.fold, options.undef_spreads)
         self.undefined: dict[Term, Instruction | None] = {}  # Each condition, and what it comes from.
         self.assumptions: list[Term] = []  # What `llvm.assume` says; also among `undefined`.
@@ -74,6 +76,10 @@ class State(Steps):
         self._stack_slots = 0
         self._callees = {i.callee: i for i in options.reference.instructions()
                          if isinstance(i, Call)} if options.reference and function.is_machine_code else {}
+
+    @abstractmethod
+    def cuts_loops_of(self, function: Function) -> bool:
+        """Whether the function has a loop that runs once, from any state."""
 
     def keep_time(self) -> None:
         if len(self.homes) > MAX_OPERATIONS:
@@ -125,8 +131,11 @@ class State(Steps):
 
     def is_out_of_bounds(self, pointer: Term) -> Term:
         fold, world = self.fold, self.world
+        places = world.addresses.alternatives(pointer)
+        if world.is_realistic and any(location.allocation is None for _, location in places):
+            self.cannot_be_shown()
         return fold.any_of(fold.both(condition, world.is_out_of_bounds(world.addresses.address_of(location)))
-                           for condition, location in world.addresses.alternatives(pointer))
+                           for condition, location in places)
 
     def in_address_space(self, pointer: Term, instruction: Instruction) -> Term:
         self.cannot_be_shown()
@@ -134,11 +143,12 @@ class State(Steps):
         cast = self.world.application(types, [pointer], instruction.name, self.scalars(instruction.type)[0])
         return self.fold.poison_if(self.fold.is_poison(pointer), self.world.as_pointer(cast))
 
-    def inputs(self, key: Hashable, value: Value, may_be_poison: bool = True) -> Lanes:
-        names, scalars = self.lane_names(value.name, value.type), self.scalars(value.type)
+    def inputs(self, key: Hashable, value: Value, may_be_poison: bool = True, type_: ValueType | None = None) -> Lanes:
+        type_ = type_ or value.type
+        names, scalars = self.lane_names(value.name, type_), self.scalars(type_)
         lanes = tuple(self.world.input((key, lane), names[lane], scalar, may_be_poison)
                       for lane, scalar in enumerate(scalars))
-        return (self.world.as_pointer(lanes[0]),) if value.type.is_pointer else lanes
+        return (self.world.as_pointer(lanes[0]),) if type_.is_pointer else lanes
 
     def event(self, kind: EventKind, signature: Hashable, arguments: Sequence[Term], instruction: Instruction,
               effects: Effects = NO_EFFECTS) -> None:
@@ -160,11 +170,14 @@ class State(Steps):
 
     def allocate(self, instruction: Alloca) -> Term:
         count = self.of(instruction.operands[0])[0] if instruction.operands else self.fold.true
-        if not is_constant(count) or self.loops:
-            raise Unexecutable("stack space of varying size, or inside a loop, has no model", instruction.line)
+        is_private = stays_private(instruction, self.cuts_loops_of(instruction.function))
+        if not is_constant(count) or (self.loops and not is_private):
+            raise Unexecutable(
+                "stack space of varying size, or that escapes inside a loop, has no model", instruction.line
+            )
         size, width = instruction.size * count.detail, self.scalars(instruction.type)[0]
         key: Hashable = object()
-        is_private = not self.options.stores_are_events and stays_private(instruction, self.has_cut_loops)
+        is_private = is_private and (not self.options.stores_are_events or variable_type(instruction) is not None)
         if not is_private:
             self.cannot_be_shown()  # The two sides' slots are paired by a guess.
             self._stack_slots += 1
@@ -179,7 +192,7 @@ class State(Steps):
             self.event(EventKind.EXCEPTION, instruction.intrinsic, [pointer], instruction)
 
     def places(self, pointer: Term, size: int, alignment: int, instruction: Instruction,
-               writes: bool) -> list[tuple[Term, Location]]:
+               writes: bool) -> list[tuple[Term, Spot]]:
         """Where an access may fall, having noted what makes it undefined."""
         fold, addresses = self.fold, self.world.addresses
         self.undefined_if(self.is_undefined(pointer), instruction)
@@ -193,7 +206,8 @@ class State(Steps):
                 forbidden = size > allocation.size or (writes and allocation.storage is Storage.CONSTANT)
                 fault = fold.true if forbidden else fold.either(beyond, fault)
             elif self.world.is_realistic:
-                fault = fold.either(self.world.is_out_of_bounds(addresses.address_of(location)), fault)
+                strays = self.world.is_out_of_bounds(addresses.address_of(location))
+                self.world.unrealistic.append(fold.both(fold.both(self.path.condition, condition), strays))
             elif allocation and location.is_fixed and self.world.has_poison:
                 end = self.world.is_out_of_bounds(addresses.address_of(location.plus(size)))
                 self.impossible.append(fold.both(fold.both(self.path.condition, condition), end))
@@ -202,7 +216,7 @@ class State(Steps):
                                    promises_of(instruction), location, size, writes))
         return places
 
-    def _read(self, places: list[tuple[Term, Location]], offset: int, type_: Type) -> Term:
+    def _read(self, places: list[tuple[Term, Spot]], offset: int, type_: Type) -> Term:
         value = None
         for condition, location in reversed(places):
             moment = self.memory.now(self.path)
@@ -211,7 +225,7 @@ class State(Steps):
         assert value
         return value
 
-    def _write(self, places: list[tuple[Term, Location]], fields: Sequence[tuple[int, Term]]) -> None:
+    def _write(self, places: list[tuple[Term, Spot]], fields: Sequence[tuple[int, Term]]) -> None:
         for condition, location in places:
             path = self.path.narrowed(self.fold, condition)
             for offset, value in fields:
@@ -236,10 +250,11 @@ class State(Steps):
     def store(self, instruction: Store, pointer: Term, fields: Sequence[tuple[int, Term]]) -> None:
         size = self.layout.stored_size(instruction.value.type)
         places = self.places(pointer, size, instruction.alignment, instruction, writes=True)
-        if self._is_seen(instruction) or self.options.stores_are_events:
+        is_event = self.options.stores_are_events and not all(map(_is_private, places))
+        if self._is_seen(instruction) or is_event:
             self.event(EventKind.ACCESS, signature_of(instruction), [pointer, *(value for _, value in fields)],
                        instruction, ANY_EFFECTS if instruction.ordering else NO_EFFECTS)
-        if self.options.stores_are_events:
+        if is_event:
             self.memory.clobber(self.path, self.position)
         else:
             self._write(places, fields)
@@ -362,3 +377,8 @@ class State(Steps):
             return result
         self.event(EventKind.CALL, signature_of(instruction), sum(operands, ()), instruction, instruction.effects)
         return self.inputs(("event", self.position), instruction)
+
+
+def _is_private(place: tuple[Term, Spot]) -> bool:
+    allocation = place[1].allocation
+    return allocation is not None and allocation.storage is Storage.PRIVATE

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fmacontract.ir.execution.addresses import Addresses, Allocation, Location, Storage
+from fmacontract.ir.execution.addresses import Addresses, Allocation, Spot, Storage
 from fmacontract.ir.execution.folding import Folder
 from fmacontract.ir.model import Global
 from semantics.formats import BOOL, Integer, Type
@@ -24,10 +24,10 @@ class Application(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cell:
+class FoundBytes:
     """Memory as the function finds it (`version` 0), or as the event at that position leaves it."""
 
-    location: Location
+    location: Spot
     version: int
     value: Term
 
@@ -47,13 +47,13 @@ class World:
         self.addresses = Addresses(self.fold)
         self.poisonable: set[str] = set()
         self.applications: dict[Term, Application] = {}
-        self.cells: list[Cell] = []
+        self.cells: list[FoundBytes] = []
         self.impossible: list[Term] = []  # Conditions that hold for no caller.
         self.unrealistic: list[Term] = []
         self.doubtful: set[Term] = set()  # Inputs that no caller chooses, and on which no witness may depend.
         self._inputs: dict[Hashable, Term] = {}
         self._names: set[str] = set()
-        self._bytes: dict[tuple[int, Allocation | None, Term], dict[int, Cell]] = {}
+        self._bytes: dict[tuple[int, Allocation | None, Term], dict[int, FoundBytes]] = {}
 
     def input(self, key: Hashable, name: str, type_: Type, may_be_poison: bool = False) -> Term:
         """The same for the same key and type. Whoever asks first says what it is called, and if it can be poison."""
@@ -125,7 +125,7 @@ class World:
             return beyond if location.offset > 0 else short
         return fold.either(short, beyond)
 
-    def contents(self, location: Location, type_: Type, version: int, big_endian: bool) -> Term:
+    def contents(self, location: Spot, type_: Type, version: int, big_endian: bool) -> Term:
         """What memory holds where the function has not written. The type is a whole number of bytes."""
         size = type_.width // 8
         known = self._bytes.setdefault((version, location.allocation, location.varying), {})
@@ -142,7 +142,7 @@ class World:
         whole = pieces[0] if len(pieces) == 1 else self.fold.joined(pieces[::-1] if big_endian else pieces)
         return self.fold.recast(whole, type_)
 
-    def _part(self, cell: Cell, start: int, size: int, big_endian: bool) -> Term:
+    def _part(self, cell: FoundBytes, start: int, size: int, big_endian: bool) -> Term:
         fold, whole = self.fold, cell.value.type.width // 8
         if size == whole:
             return cell.value
@@ -153,7 +153,7 @@ class World:
         spared = self.input((cell.value, start, size), f"part of {cell.value.label}", Integer(8 * size), True)
         return fold.select(fold.is_poison(cell.value), spared, fold.field(cell.value, low, 8 * size))
 
-    def _new_cell(self, location: Location, type_: Type, version: int) -> Cell:
+    def _new_cell(self, location: Spot, type_: Type, version: int) -> FoundBytes:
         allocation = location.allocation
         name = describe(location) + (f" after event {version}" if version else "")
         if allocation is None or allocation.storage is Storage.UNKNOWN:
@@ -163,10 +163,10 @@ class World:
         value = self.application(function, [argument], name, type_, may_be_poison=not self.is_realistic)
         if self.is_realistic:
             value = self._consistent(location, value, version)
-        self.cells.append(Cell(location, version, value))
+        self.cells.append(FoundBytes(location, version, value))
         return self.cells[-1]
 
-    def _consistent(self, location: Location, value: Term, version: int) -> Term:
+    def _consistent(self, location: Spot, value: Term, version: int) -> Term:
         """The value of an earlier cell, where the two turn out to be at one address."""
         fold, size = self.fold, value.type.width // 8
         others = {cell.value: cell for (at, allocation, index), known in self._bytes.items()
@@ -192,6 +192,6 @@ def overlaps(fold: Folder, distance: Term, first_size: int, second_size: int) ->
     return fold.test("ult", fold.offset("add", distance, second_size - 1), first_size + second_size - 1)
 
 
-def describe(location: Location) -> str:
+def describe(location: Spot) -> str:
     base = location.allocation.name if location.allocation else "memory"
     return f"{base}[{location.offset}]" if location.is_fixed else f"{base}[{location.offset} + index]"
