@@ -21,7 +21,9 @@ def uncovered(world: World, source: Sequence[Need], target: Sequence[Need]) -> I
         if _is_granted(need) or any(other.size >= need.size and other.condition in (need.condition, fold.true)
                                     for other in alike):
             continue
-        others = [other for other in by_allocation.get(_identified(need.location), ()) if _vouches(other, need)]
+        allocation = _identified(need.location)
+        near = [*by_allocation.get(allocation, ()), *by_allocation.get(None, ())] if allocation else source
+        others = [other for other in near if _vouches(other, need)]
         yield fold.both(need.condition, fold.negation(_covered(world, need, others))), need
 
 

@@ -36,7 +36,12 @@ def _calls(function: Function) -> Counter[tuple[str | None, str]]:
 
 def _runs_in_place(callee: Function, call: Call) -> bool:
     caller = call.function
-    return (callee is not caller and callee.convention == call.convention and not callee.variadic and callee.return_type is call.type
-            and [value.type for value in callee.parameters] == [value.type for value in call.operands]
-            and not any(parameter.attributes.by_value for parameter in callee.parameters)
-            and all(callee.attributes.get(name) == caller.attributes.get(name) for name in _MODE_ATTRIBUTES))
+    return (
+        callee is not caller
+        and callee.convention == call.convention
+        and not callee.variadic
+        and callee.return_type is call.type
+        and [value.type for value in callee.parameters] == [value.type for value in call.operands]
+        and not any(parameter.attributes.by_value for parameter in callee.parameters)
+        and all(callee.attributes.get(name) == caller.attributes.get(name) for name in _MODE_ATTRIBUTES)
+    )

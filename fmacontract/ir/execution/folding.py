@@ -32,6 +32,21 @@ def _quick(type_: Type) -> Type | int:
     return type_.width if isinstance(type_, Integer) else type_
 
 
+def _kept_bits(term: Term) -> tuple[Term, int]:
+    """The term as a mask on another. Machine code cuts an address into halves, and joins them again."""
+    every = (1 << term.type.width) - 1
+    if term.op == "and" and is_constant(term.args[1]):
+        return term.args[0], term.args[1].detail
+    shift = term.args[1] if term.op == "shl" and is_constant(term.args[1]) else None
+    inner, mask = term.args[0] if shift else term, every
+    if inner.op == "zext" and inner.args[0].op == "trunc" and inner.args[0].args[0].type == term.type:
+        inner, mask = inner.args[0].args[0], (1 << inner.args[0].type.width) - 1
+    if shift is None:
+        return inner, mask
+    is_shifted_back = inner.op == "lshr" and inner.args[1] is shift and shift.detail < term.type.width
+    return (inner.args[0], mask << shift.detail & every) if is_shifted_back else (term, every)
+
+
 class Folder:
     """With an `environment`, floating-point operations on constants are computed too, as written."""
 
@@ -79,6 +94,10 @@ class Folder:
         first, last = args[0], args[-1]
         if op == "trunc" and first.op in ("zext", "sext") and first.args[0].type == type_:
             return first.args[0]
+        if op in ("or", "add"):
+            (whole, low), (other, high) = map(_kept_bits, args)
+            if whole is other and not low & high:
+                return self.offset("and", whole, low | high)
         if len(args) != 2 or not is_constant(last):
             return None
         neutral = 0 if op in _ZERO_IS_NEUTRAL else {"mul": 1, "and": (1 << type_.width) - 1}.get(op)
