@@ -70,5 +70,5 @@ def test_every_handler_has_a_snippet(arch, instructions):
     text = "".join(f"f{index}:\n{snippet}\nret\n" for index, snippet in enumerate(snippets.expanded(TABLES[arch])))
     lines = [line.text for listing in AssemblyCode(text, arch).values() for line in listing.lines]
     mnemonics = {line.partition(" ")[0] for line in lines if not line.endswith(":")}
-    tested = {instructions.find(mnemonic)[0].__name__ for mnemonic in mnemonics}
-    assert {handler.__name__ for _, handler in instructions._patterns} - tested <= {"_call"}
+    untested = [each.pattern for each in instructions.patterns if not any(map(each.fullmatch, mnemonics))]
+    assert set(untested) <= {"call|jalr?"}  # Calls are the frame's, and test_conventions.py has them.
