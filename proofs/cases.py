@@ -1,6 +1,6 @@
 """A claim in one concrete mode, which is what each stage of the prover works on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -14,6 +14,7 @@ from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import FLOAT, Format, Type
 from semantics.interpreter import Site
 from semantics.nans import heeds_signalling
+from semantics.operations import OPERATIONS, Kind
 from semantics.terms import Flat, Term, flatten, ordered, transform
 
 _AFN = frozenset({"afn"})
@@ -201,6 +202,20 @@ def cases_of(claim: Claim) -> list[Case]:
         key = tuple(side.mode(fmt) for side in (ours, theirs) for fmt in first.formats)
         found.setdefault(key, replace(first, environment=ours, target_environment=theirs))
     return list(found.values())
+
+
+def essence(claim: Claim) -> Hashable:
+    """The same for claims that differ only in a half of a denormal mode that none of their operations heeds."""
+    (rows, roots), outputs, environment, *rest = claim.key()
+    halves = set()
+    for op, type_, args, *_ in rows:
+        kind = OPERATIONS[op].kind if args else Kind.BITS
+        if kind in (Kind.ARITHMETIC, Kind.READER):
+            read = (rows[arg][1] for arg in args)
+            halves.update((fmt, "in", environment.mode(fmt).input) for fmt in read if isinstance(fmt, Format))
+        if kind is Kind.ARITHMETIC:
+            halves.add((type_, "out", environment.mode(type_).output))
+    return rows, roots, outputs, frozenset(halves), replace(environment, denormal=IEEE, denormal_f32=None), *rest
 
 
 def _is_dynamic(mode: DenormalMode) -> bool:

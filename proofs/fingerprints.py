@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from semantics.formats import Format
 from semantics.terms import Term
@@ -27,7 +28,7 @@ def fingerprints(order: Sequence[Term], prints: dict[Term, int]) -> None:
         if op in _ALGEBRA:
             value = _ALGEBRA[op](*x)
         elif op == "input":
-            value = pow(zlib.crc32(term.detail.encode("utf-8", "replace")) + 3, 17, PRIME)
+            value = _of_input(term.detail)
         elif op == "select" and (x[1] == x[2] or term.args[0].op == "is_poison"):
             value = x[2]
         elif op == "constant":
@@ -35,6 +36,11 @@ def fingerprints(order: Sequence[Term], prints: dict[Term, int]) -> None:
         else:
             value = zlib.crc32(op.encode()) + sum(pow(unsigned(operand) + 5, 7, PRIME) for operand in x)
         prints[term] = value % PRIME
+
+
+@lru_cache(maxsize=256)
+def _of_input(name: str) -> int:
+    return pow(zlib.crc32(name.encode("utf-8", "replace")) + 3, 17, PRIME)
 
 
 def _constant(term: Term) -> int:

@@ -111,12 +111,22 @@ def _completed(case: Case, proof: Proof, effort: Effort, budget: Budget) -> Proo
         from proofs.smt.licensing import needed
 
         return replace(proof, licences=needed(case, budget, effort.granted))
+    if not proof.licences and _nnan_may_hide_a_difference(case):
+        proof = replace(proof, licences=frozenset({Licence.NNAN}))
     if effort.solver and proof.method == Method.NORMAL_FORM:
         from proofs.smt.solving import confirmed
 
-        if method := confirmed(case, Licence.REASSOC in proof.licences, budget):
+        if method := confirmed(case, Licence.REASSOC in (proof.licences or ()), budget):
             return replace(proof, method=f"{proof.method}+{method}")
     return proof
+
+
+def _nnan_may_hide_a_difference(case: Case) -> bool:
+    """Equal values need no licence, but the bits of their NaNs may."""
+    if not case.environment.nan_bits or not any("nnan" in term.flags for term in case.source_order):
+        return False
+    written = case.as_written()
+    return written.explicit.source != written.source
 
 
 def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget) -> Witness | None:

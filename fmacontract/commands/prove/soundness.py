@@ -1,6 +1,7 @@
 """Proves one rule in every case in which it can fire, within one time limit."""
 
 import time
+from collections.abc import Hashable
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from fmacontract.rules.instances import DIVISION_OUTPUT
 from fmacontract.rules.model import Promise, Rule, Setting
 from fmacontract.support.errors import InputError
 from proofs.assumptions import satisfiable
+from proofs.cases import essence
 from proofs.claims import Claim, Effort
 from proofs.prover import judge
 from proofs.verdicts import Allowed, Exact, Method, Unknown, Verdict, Wrong
@@ -34,6 +36,7 @@ class Clock:
 
     def __init__(self, effort: Effort) -> None:
         self._effort = effort
+        self.confirms = True  # Whether Z3 is also asked what the normal form has proved, if the effort says so.
         self._deadline = time.monotonic() + effort.timeout
 
     def effort(self, share: float = 1.0) -> Effort:
@@ -43,7 +46,8 @@ class Clock:
         effort = self.effort(share)
         if not effort.timeout:
             return Unknown(reason=f"not tried: the limit of {self._effort.timeout:g} s was spent")
-        verdict = judge(claim, replace(effort, witnesses=witnesses, brute_force=brute_force and effort.brute_force))
+        verdict = judge(claim, replace(effort, witnesses=witnesses, brute_force=brute_force and effort.brute_force,
+                                       solver=self.confirms and effort.solver))
         if isinstance(verdict, Allowed) and (verdict.witness or self._effort.granted):
             # The rule's report names these whatever its other cases need.
             self._effort = replace(self._effort, granted=self._effort.granted.union(verdict.licences))
@@ -57,12 +61,21 @@ def prove_rule(rule: Rule, coverage: Coverage | None = None, effort: Effort | No
     cases = list(coverage.cases(rule))
     require_possible(rule, coverage, clock)
     decided: list[_Decided] = []
+    proofs: dict[Hashable, _Decided] = {}
     for case in cases:
+        setting, claim = case
+        if alike := proofs.get(key := essence(claim)):
+            decided.append(alike._replace(setting=setting))
+            continue
+        # Z3's queries hardly depend on the formats, so it confirms the normal form in the first ones only.
+        clock.confirms = setting.formats == cases[0][0].formats
         # One example of differing bits is enough, and searching for one costs more than most proofs.
         search = rule.expect_refuted or not any(earlier.verdict.witness for earlier in decided)
         decided.append(_decide(rule, case, clock, search=search, last_try=False))
         if decided[-1].outcome is RuleOutcome.REFUTED:
             return _report_case(rule, decided[-1])
+        if decided[-1].outcome is RuleOutcome.PROVED:
+            proofs[key] = decided[-1]
     undecided = [i for i, one in enumerate(decided) if one.outcome is RuleOutcome.UNDECIDED]
     for i in undecided:
         again = _decide(rule, cases[i], clock, search=True, last_try=True)
