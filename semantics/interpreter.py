@@ -28,6 +28,7 @@ Option = tuple[Licence | None, Any]
 # For the result of `arbitrary`, the options are only examples.
 Chooser = Callable[[Site, Sequence[Option], bool], Any]
 
+_RING = ("fadd", "fsub", "fmul", "fma")
 _ZEROS = {Denormal.IEEE: None, Denormal.PRESERVE_SIGN: Zero.SAME_SIGN, Denormal.POSITIVE_ZERO: Zero.POSITIVE}
 
 
@@ -104,13 +105,32 @@ class Interpreter:
         elif operands[-1].exact is not None and (operation.kind is Kind.SIGN or term.op == "poison_if"):
             exact = operation.meaning(k, term, *read[:-1], operands[-1].exact)
         either_zero = "nsz" in flags and self.environment.langref < 23 and isinstance(term.type, Format)
-        value = self._choose((term, RESULT), options, either_zero)
+        flips = self._zero_operands_flip(term, read) if "nsz" in flags and self._flips_at_result(term) else None
+        value = self._choose((term, RESULT), self._with_flips(options, flips), either_zero)
         if exact is not None:
             # Each user looks through a flagged fpext by itself, however the fpext read its operand.
             through = [operands[0].exact] if term.op == "fpext" and operands[0].exact is not None else []
             free_sign = either_zero or ("nsz" in flags and operation.kind is Kind.SIGN and term.op != "fabs")
-            exact = self._choose((term, EXACT), [(None, x) for x in (*through, exact)], free_sign)
+            unrounded = self._with_flips([(None, x) for x in (*through, exact)], flips)
+            exact = self._choose((term, EXACT), unrounded, free_sign)
         return State(value, exact, self._poison(term, operation, operands, read, value))
+
+    def _flips_at_result(self, term: Term) -> bool:
+        return self.environment.langref >= 23 and self.kernel.prefers_few_choices and term.op in _RING
+
+    def _zero_operands_flip(self, term: Term, read: Sequence[Any]) -> Any:
+        """The truth value that the signs of zero operands decide the sign of a sum or product."""
+        k = self.kernel
+        zeros = [k.compare("=", x, k.constant(term.type, 0)) for x in read]
+        if term.op in ("fmul", "fma"):
+            zeros[:2] = [self._any(zeros[:2])]
+        return reduce(lambda a, b: k.integer("and", BOOL, BOOL, a, b), zeros)
+
+    def _with_flips(self, options: list[Option], flips: Any) -> list[Option]:
+        if flips is None:
+            return options
+        k = self.kernel
+        return options + [(Licence.NSZ, k.select(flips, k.flip_zero(x), x)) for _, x in options]
 
     def _choose(self, site: Site, options: Sequence[Option], either_zero: bool) -> Any:
         return options[0][1] if self.chooser is None else self.chooser(site, options, either_zero)
@@ -163,7 +183,7 @@ class Interpreter:
         if index == operation.sign_operand or operation.library:
             return True
         loses_sign = operation.kind is Kind.READER or term.op in ("fabs", "copysign")
-        return self.environment.langref >= 23 and not loses_sign
+        return self.environment.langref >= 23 and not loses_sign and not self._flips_at_result(term)
 
     def _results(self, term: Term, operation: Operation, exact: Any, operands: Sequence[State]) -> list[Option]:
         k, fmt = self.kernel_for(term), term.format

@@ -55,6 +55,8 @@ class Kernel(ABC, Generic[V]):
 
     direction = Rounding.NEAREST_EVEN  # In which `round` rounds.
     holds_wide_integers = True  # Those of more than 64 bits.
+    # Whether to give `nsz` one conditional choice at a result, in place of one at each operand, where that is the same.
+    prefers_few_choices = False
     approximates = False  # Whether it has `approximate`.
 
     def toward(self, direction: Rounding) -> "Kernel[V]":

@@ -34,7 +34,7 @@ class _Origins(NamedTuple):
     possible: int  # If the term is NaN, its payload is one of theirs.
     certain: int  # If the term is NaN, it may have the payload of each of these that is NaN.
     contagious: int  # Each of these that is NaN makes the term poison, or a NaN that may have its payload.
-    narrowest: int = MAX_PRECISION  # The least precision of the arithmetic on the way.
+    narrowest: int = MAX_PRECISION  # The least precision to which arithmetic on the way cuts a payload.
     widest: int = 0  # The most precision among the values.
 
 
@@ -55,7 +55,7 @@ class Shapes:
             return True
         if self._target_is_machine and target.possible & _COMPUTED and not source.certain & _COMPUTED:
             return False
-        truncates = min(source.narrowest, target.narrowest) < min(ours.format.precision, target.widest)
+        truncates = min(source.narrowest, target.narrowest) < ours.format.precision
         return not (target.possible & ~source.certain or truncates)
 
     def _origins(self, term: Term, parts: list[_Origins]) -> _Origins:
@@ -85,9 +85,11 @@ def _computed_origins(term: Term, parts: list[_Origins]) -> _Origins:
         possible, given = possible | part.possible, given | part.contagious
     if nans.always_quiets(term):
         given = 0
-    return _Origins(possible, given | _COMPUTED, given if OPERATIONS[term.op].propagates_nan else 0,
-                    min(term.format.precision, *(part.narrowest for part in parts)),
-                    max(part.widest for part in parts))
+    widest, narrowest = max(part.widest for part in parts), min(part.narrowest for part in parts)
+    if term.format.precision < widest:
+        narrowest = min(narrowest, term.format.precision)
+    contagious = given if OPERATIONS[term.op].propagates_nan else 0
+    return _Origins(possible, given | _COMPUTED, contagious, narrowest, widest)
 
 
 class _Way(NamedTuple):

@@ -36,6 +36,7 @@ class Value(NamedTuple):
 
 class AbstractArithmetic(SolverKernel):
     approximates = True
+    prefers_few_choices = True
 
     def __init__(self) -> None:
         self.script = Script()

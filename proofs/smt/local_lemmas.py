@@ -54,6 +54,10 @@ class LocalLemmas:
         kept = _within(escaping, ours)
         settled = {(ours[inner], index): (inner, index) not in attempt.unwritten
                    for inner in kept for index in (EXACT, RESULT, *range(len(inner.args)))}
+        for inner in kept:
+            # Z3 makes at the result the choice of signs that the normal form makes at the operands.
+            if "nsz" in inner.flags and not all(settled[ours[inner], index] for index in range(len(inner.args))):
+                settled[ours[inner], RESULT] = settled[ours[inner], EXACT] = False
         if any(map(is_flagged, theirs)) or not kept.isdisjoint(attempt.crossed):
             return None
         # A leaf would hide whether it is poison, and whether it may be a signalling NaN.

@@ -67,8 +67,9 @@ def prove_rule(rule: Rule, coverage: Coverage | None = None, effort: Effort | No
         if alike := proofs.get(key := essence(claim)):
             decided.append(alike._replace(setting=setting))
             continue
-        # Z3's queries hardly depend on the formats, so it confirms the normal form in the first ones only.
-        clock.confirms = setting.formats == cases[0][0].formats
+        # Z3 has proved the normal form's lemmas. It confirms the rule too in the first formats, in each single mode.
+        clock.confirms = setting.formats == cases[0][0].formats and setting.environment.denormal_f32 in (
+            None, cases[0][0].environment.denormal_f32)
         # One example of differing bits is enough, and searching for one costs more than most proofs.
         search = rule.expect_refuted or not any(earlier.verdict.witness for earlier in decided)
         decided.append(_decide(rule, case, clock, search=search, last_try=False))
