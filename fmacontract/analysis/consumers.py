@@ -8,7 +8,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from fmacontract.analysis.cancellation import Cancellation
-from fmacontract.analysis.decisions import is_answer, is_errno_check
+from fmacontract.analysis.consequences import is_answer, is_errno_check
 from fmacontract.analysis.flow import Flow
 from fmacontract.analysis.neighbours import (
     MAX_NEIGHBOURS,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from fmacontract.ir.execution.loops import reverse_postorder
 from fmacontract.ir.instructions import Branch, Return
 from fmacontract.ir.model import Block, Function, Value
 
@@ -20,7 +21,7 @@ class Control:
     """`order` has the reachable blocks, each after those that lead to it other than round a loop."""
 
     def __init__(self, function: Function) -> None:
-        self.order = _reverse_postorder(function.blocks[0]) if function.blocks else []
+        self.order = reverse_postorder(function.blocks[0]) if function.blocks else []
         self.rank = {block: rank for rank, block in enumerate(self.order)}
         self.entries: dict[Block, list[Block]] = {block: [] for block in self.order}
         self.latches: dict[Block, list[Block]] = {}  # For each loop's first block, those that jump back to it.
@@ -97,19 +98,3 @@ def condition_of(block: Block) -> Value | None:
     last = block.instructions[-1] if block.instructions else None
     decides = isinstance(last, Branch) and len(set(last.targets)) == 2
     return last.condition if isinstance(last, Branch) and decides else None
-
-
-def _reverse_postorder(entry: Block) -> list[Block]:
-    finished: list[Block] = []
-    seen = {entry}
-    stack = [(entry, reversed(entry.successors))]
-    while stack:
-        block, successors = stack[-1]
-        following = next((successor for successor in successors if successor not in seen), None)
-        if following is None:
-            finished.append(block)
-            stack.pop()
-        else:
-            seen.add(following)
-            stack.append((following, reversed(following.successors)))
-    return finished[::-1]

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from fmacontract.analysis.calls import call_lanes, shuffled
 from fmacontract.analysis.control import Control, Fork, condition_of, targets_of
-from fmacontract.analysis.forwarding import Forwarding, Piece, is_marker
+from fmacontract.analysis.forwarding import Forwarding, StoredLane, is_marker
+from fmacontract.analysis.known_calls import call_lanes, shuffled
 from fmacontract.analysis.tables import table_entries
 from fmacontract.analysis.unpacking import UnpackingBuilder
 from fmacontract.ir.instructions import Branch, Load, Phi, Return, Store
@@ -68,7 +68,7 @@ class Flow:
         """Whether a call is to a maths function."""
         return call.type.is_number and self.origin.get(self.lanes(call)[0]) is call
 
-    def stored(self, piece: Piece, type_: Type) -> Term:
+    def stored(self, piece: StoredLane, type_: Type) -> Term:
         term = self.lanes(piece.value)[piece.lane]
         return term if term.type == type_ else self.builder.unpacked(apply("bitcast", term, to=type_, label=term.label))
 
@@ -114,7 +114,7 @@ class Flow:
                 self._escape(operand, returned=isinstance(instruction, Return))
 
     def _stays_in_a_variable(self, instruction: Instruction) -> bool:
-        return isinstance(instruction, Store) and self.memory.is_private(self.memory.cells[instruction])
+        return isinstance(instruction, Store) and self.memory.is_private(self.memory.spots[instruction])
 
     def _escape(self, value: Value, returned: bool) -> None:
         lanes = self.lanes(value)
@@ -164,7 +164,7 @@ class Flow:
         """One of a few entries. Tables that share an index give the same row."""
         type_ = load.type.element
         size = type_.width // 8
-        index, entries = table_entries(self.function.module, self.memory.cells[load].plus(lane * size), size)
+        index, entries = table_entries(self.function.module, self.memory.spots[load].plus(lane * size), size)
         terms = [constant(type_, bits) for bits in entries]
         level = 0
         while len(terms) > 1:

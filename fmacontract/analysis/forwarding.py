@@ -6,23 +6,23 @@ An audit looks for one run that goes wrong, so it may choose a run in which diff
 from collections import defaultdict
 from typing import NamedTuple
 
-from fmacontract.analysis.addresses import Cell, cell_at
 from fmacontract.analysis.control import Control
+from fmacontract.analysis.spots import Spot, spot_at
 from fmacontract.ir.attributes import Access
 from fmacontract.ir.instructions import Address, Alloca, Call, Load, MemoryAccess, Opaque, Phi, Store
 from fmacontract.ir.model import Block, Instruction, Value
 from fmacontract.ir.types import ValueType
 
-MAX_CELLS = 512  # Remembered at one time.
+MAX_SPOTS = 512  # Remembered at one time.
 POINTER_BYTES = 8
 
 
-class Piece(NamedTuple):
+class StoredLane(NamedTuple):
     value: Value
     lane: int
 
 
-Contents = dict[Cell, Piece]
+Contents = dict[Spot, StoredLane]
 
 
 class Forwarding:
@@ -30,12 +30,12 @@ class Forwarding:
 
     def __init__(self, control: Control) -> None:
         self.control = control
-        self.cells: dict[MemoryAccess, Cell] = {}
-        self.sources: dict[Load, list[Piece | None]] = {}  # For each lane; None where it reads something new.
+        self.spots: dict[MemoryAccess, Spot] = {}
+        self.sources: dict[Load, list[StoredLane | None]] = {}  # For each lane; None where it reads something new.
         self.at_end: dict[Block, Contents] = {}
         self.phis: dict[Block, list[Phi]] = defaultdict(list)
         self._same: dict[Value, Value] = {}
-        self._merged: dict[Phi, Cell] = {}
+        self._merged: dict[Phi, Spot] = {}
         self._stores_to: dict[Alloca, int | None] = {}
         for block in control.order:
             contents = self.at_end[block] = self._on_entry(block)
@@ -44,9 +44,9 @@ class Forwarding:
                     self._visit(instruction, contents)
         self._keep_read_phis()
 
-    def is_private(self, cell: Cell) -> bool:
-        """Whether the cell is in a variable that nothing outside the function can reach."""
-        return self._store_count(cell) is not None
+    def is_private(self, spot: Spot) -> bool:
+        """Whether the spot is in a variable that nothing outside the function can reach."""
+        return self._store_count(spot) is not None
 
     def _visit(self, instruction: Instruction, contents: Contents) -> None:
         if isinstance(instruction, Load) and _lane_size(instruction.type) and instruction.is_plain:
@@ -57,38 +57,38 @@ class Forwarding:
             self._forget_shared(contents)
 
     def _load(self, load: Load, contents: Contents) -> None:
-        first = self.cells[load] = cell_at(load.address, self._same)
+        first = self.spots[load] = spot_at(load.address, self._same)
         size = _lane_size(load.type)
-        pieces: list[Piece | None] = []
+        pieces: list[StoredLane | None] = []
         for lane in range(load.type.lanes):
-            cell = first.plus(lane * size)
-            piece = contents.get(cell)
+            spot = first.plus(lane * size)
+            piece = contents.get(spot)
             if piece is None or not _can_stand_for(piece.value.type, load.type):
                 piece = None
-                _remember(contents, cell, Piece(load, lane))
+                _remember(contents, spot, StoredLane(load, lane))
             pieces.append(piece)
         self.sources[load] = pieces
         if pieces[0] and pieces[0].value.type is load.type and not load.type.is_vector:
             self._same[load] = self._same.get(pieces[0].value, pieces[0].value)
 
     def _store(self, store: Store, contents: Contents) -> None:
-        first = self.cells[store] = cell_at(store.address, self._same)
+        first = self.spots[store] = spot_at(store.address, self._same)
         type_ = store.value.type
         size = _lane_size(type_)
         if not size:
-            for cell in [cell for cell in contents if cell.base == first.base]:
-                del contents[cell]
+            for spot in [spot for spot in contents if spot.base == first.base]:
+                del contents[spot]
             return
         for distance in range(-4, size * type_.lanes, 2):
-            cell = first.plus(distance)
-            if cell in contents and distance + _lane_size(contents[cell].value.type) > 0:
-                del contents[cell]
+            spot = first.plus(distance)
+            if spot in contents and distance + _lane_size(contents[spot].value.type) > 0:
+                del contents[spot]
         for lane in range(type_.lanes):
-            _remember(contents, first.plus(lane * size), Piece(store.value, lane))
+            _remember(contents, first.plus(lane * size), StoredLane(store.value, lane))
 
     def _forget_shared(self, contents: Contents) -> None:
-        for cell in [cell for cell in contents if not self.is_private(cell)]:
-            del contents[cell]
+        for spot in [spot for spot in contents if not self.is_private(spot)]:
+            del contents[spot]
 
     def _on_entry(self, block: Block) -> Contents:
         entering = [self.at_end[entry] for entry in self.control.entries[block]]
@@ -96,18 +96,18 @@ class Forwarding:
         if len(entering) == 1 and not is_loop:
             return dict(entering[0])
         contents: Contents = {}
-        for cell, piece in entering[0].items() if entering else ():
-            agreed = all(other.get(cell) == piece for other in entering[1:])
-            if agreed and (not is_loop or self._store_count(cell) == 1):
-                contents[cell] = piece
-            elif self.is_private(cell) and not piece.value.type.is_vector:
-                contents[cell] = Piece(self._new_phi(block, cell, piece.value.type), 0)
+        for spot, piece in entering[0].items() if entering else ():
+            agreed = all(other.get(spot) == piece for other in entering[1:])
+            if agreed and (not is_loop or self._store_count(spot) == 1):
+                contents[spot] = piece
+            elif self.is_private(spot) and not piece.value.type.is_vector:
+                contents[spot] = StoredLane(self._new_phi(block, spot, piece.value.type), 0)
         return contents
 
-    def _new_phi(self, block: Block, cell: Cell, type_: ValueType) -> Phi:
+    def _new_phi(self, block: Block, spot: Spot, type_: ValueType) -> Phi:
         phi = Phi(type_)
         phi.block, phi.start = block, block.instructions[0].start
-        self._merged[phi] = cell
+        self._merged[phi] = spot
         return phi
 
     def _keep_read_phis(self) -> None:
@@ -116,18 +116,18 @@ class Forwarding:
         for phi, spelling in pending:
             if not isinstance(phi, Phi) or phi not in self._merged:
                 continue
-            cell, phi.spelling = self._merged.pop(phi), spelling
+            spot, phi.spelling = self._merged.pop(phi), spelling
             self.phis[phi.block].append(phi)
             for block in (*self.control.entries[phi.block], *self.control.latches.get(phi.block, ())):
-                piece = self.at_end[block].get(cell)
+                piece = self.at_end[block].get(spot)
                 if piece and piece.value.type is phi.type:
                     phi.operands.append(piece.value)
                     phi.predecessors.append(block)
                     pending.append((piece.value, spelling))
 
-    def _store_count(self, cell: Cell) -> int | None:
-        """How many stores the cell's variable has; None unless it is private."""
-        for variable, _ in cell.base:
+    def _store_count(self, spot: Spot) -> int | None:
+        """How many stores the spot's variable has; None unless it is private."""
+        for variable, _ in spot.base:
             if isinstance(variable, Alloca):
                 if variable not in self._stores_to:
                     self._stores_to[variable] = _private_stores(variable)
@@ -161,9 +161,9 @@ def _private_stores(variable: Alloca) -> int | None:
     return stores
 
 
-def _remember(contents: Contents, cell: Cell, piece: Piece) -> None:
-    contents[cell] = piece
-    if len(contents) > MAX_CELLS:
+def _remember(contents: Contents, spot: Spot, piece: StoredLane) -> None:
+    contents[spot] = piece
+    if len(contents) > MAX_SPOTS:
         del contents[next(iter(contents))]
 
 

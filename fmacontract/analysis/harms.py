@@ -14,8 +14,8 @@ from fmacontract.analysis.compensation import (
     subtracts_its_halves,
     whole_of,
 )
+from fmacontract.analysis.consequences import consequences
 from fmacontract.analysis.consumers import Probe, Symptom, probes
-from fmacontract.analysis.decisions import consequences
 from fmacontract.analysis.flow import MAX_LANES, Flow
 from fmacontract.analysis.names import floats_by_name
 from fmacontract.analysis.preconditions import Precondition, Premise, on_being_chosen, on_reaching, on_variables

@@ -42,6 +42,7 @@ _KIND_OF = {
     Symptom.STEP: "integer-step", Symptom.DRIFT: "error-free-transformation",
     Symptom.CHANGE: "error-free-transformation",
 }
+_OF_ANY_VALUE = (Symptom.RESIDUE, Symptom.DRIFT, Symptom.CHANGE)
 
 
 def kind_of(harm: Harm | None) -> str:
@@ -74,17 +75,19 @@ def sentence(site: Instruction, harm: Harm) -> str:
                 f"fuses, and {unfused} elsewhere.")
     if harm.consumer is site:
         subject = "it"
-    elif harm.symptom in (Symptom.RESIDUE, Symptom.DRIFT):
+    elif harm.symptom in _OF_ANY_VALUE:
         subject = called(harm.consumer, "a result")
     else:
-        subject = _consumer_noun(harm)
+        subject = consumer_noun(harm)
     if here and there and here.location[:2] != there.location[:2]:
         file, line, _ = there.location
         subject += f" on line {line}" if file == here.location.file else f" at {file}:{line}"
     return f"Fused, {culprit}, so {subject} can give {fused} instead of {unfused}."
 
 
-def _consumer_noun(harm: Harm) -> str:
+def consumer_noun(harm: Harm) -> str:
+    if harm.symptom in _OF_ANY_VALUE:
+        return "it"
     if harm.symptom.is_decision:
         return "the comparison"
     if harm.symptom is Symptom.DIVISION:

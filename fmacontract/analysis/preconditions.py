@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import NamedTuple
 
-from fmacontract.analysis.decisions import is_errno_check
+from fmacontract.analysis.consequences import is_errno_check
 from fmacontract.analysis.flow import Flow
 from fmacontract.analysis.neighbours import users_of
 from fmacontract.ir.model import Block

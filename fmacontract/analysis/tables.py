@@ -1,22 +1,22 @@
 """Loads from constant tables."""
 
-from fmacontract.analysis.addresses import Cell
+from fmacontract.analysis.spots import Spot
 from fmacontract.ir.model import Constant, Instruction, Module, Value
 
 SAMPLED_ENTRIES = 4
 
 
-def table_entries(module: Module, cell: Cell, size: int) -> tuple[Value | None, list[int]]:
+def table_entries(module: Module, spot: Spot, size: int) -> tuple[Value | None, list[int]]:
     """The index into a constant table, if there is one, and a few of the entries' bits. None of them, elsewhere."""
-    tables = [module.symbols.get(part) for part, scale in cell.base if isinstance(part, str) and scale == 1]
-    indices = [(part, stride) for part, stride in cell.base if not isinstance(part, str)]
+    tables = [module.symbols.get(part) for part, scale in spot.base if isinstance(part, str) and scale == 1]
+    indices = [(part, stride) for part, stride in spot.base if not isinstance(part, str)]
     table = tables[0] if len(tables) == 1 else None
     if table is None or not table.is_constant or table.data is None or len(indices) > 1:
         return None, []
     index, stride = indices[0] if indices else (None, len(table.data) + 1)
-    if index is None and cell.offset < 0:
+    if index is None and spot.offset < 0:
         return None, []
-    first = cell.offset if cell.offset >= 0 and stride > 0 else cell.offset % abs(stride)
+    first = spot.offset if spot.offset >= 0 and stride > 0 else spot.offset % abs(stride)
     offsets = range(first, len(table.data) - size + 1, abs(stride))[:_value_count(index)]
     if len(offsets) > SAMPLED_ENTRIES:
         offsets = offsets[::len(offsets) // SAMPLED_ENTRIES][:SAMPLED_ENTRIES]

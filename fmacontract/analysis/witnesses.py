@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from pathlib import PurePath
 from typing import Any
 
 from fmacontract.analysis.flow import Flow
 from fmacontract.analysis.names import source_names
 from fmacontract.analysis.regions import WHOLE_REGION, Extent, Region, both_forms, cut_out, input_name
+from fmacontract.ir.instructions import Load, Phi
+from fmacontract.ir.model import Instruction
 from fmacontract.report.judgement import Value
 from semantics.environment import Environment
 from semantics.evaluation import Outcome, evaluate
@@ -21,7 +24,7 @@ class HarmWitness:
     """An input replayed on both forms. The results are those of the value named `of`, or else the function's.
 
     `reachable` says that the inputs are the function's arguments and memory, and that it then runs this code.
-    `names` gives the source code's name for a value, where debug info has one.
+    `names` gives the source code's name for a value, where debug info has one, and `origins` says where others arise.
     """
 
     inputs: dict[str, Value]
@@ -30,6 +33,7 @@ class HarmWitness:
     of: str | None
     reachable: bool
     names: Mapping[str, str] = field(default_factory=dict, repr=False)
+    origins: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def spelled(self, name: str) -> str:
         """A value's name as a reader knows it."""
@@ -95,17 +99,21 @@ class WitnessMaker:
 
     def of_consumer(self, given: Mapping[Term, int], observed: Term, unfused: Value, fused: Value) -> HarmWitness:
         from_arguments = all(map(self.flow.is_parameter, given))
-        if from_arguments:
-            inputs = self._arguments(given)
-        else:
-            inputs = {}
-            for term, bits in given.items():
-                name = term.label or term.op
-                while name in inputs:
-                    name += "'"
-                inputs[name] = Value(term.type, (bits,))
+        inputs, origins = self._arguments(given) if from_arguments else {}, {}
+        for term, bits in () if from_arguments else given.items():
+            name = term.label or term.op
+            while name in inputs:
+                name += "'"
+            inputs[name], origins[name] = Value(term.type, (bits,)), self._origin_of(term)
         always_runs = self.flow.origin[observed].block is self.flow.function.blocks[0]
-        return HarmWitness(inputs, unfused, fused, observed.label, from_arguments and always_runs, self.names)
+        return HarmWitness(inputs, unfused, fused, observed.label, from_arguments and always_runs, self.names, origins)
+
+    def _origin_of(self, term: Term) -> str:
+        value = self.flow.origin.get(term) or self.flow.value_of(term)
+        if not isinstance(value, Instruction) or isinstance(value, Phi) or (place := value.place) is None:
+            return ""
+        verb = "loaded" if isinstance(value, Load) else "computed"
+        return f"{verb} at {PurePath(place.location.file).name}:{place.location.line}"
 
     def _cut(self, lanes: tuple[Term, ...]) -> Region:
         extent = Extent(self.flow, ())

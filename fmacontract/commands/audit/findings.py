@@ -18,6 +18,7 @@ class Evidence(NamedTuple):
 
     inquiry: Inquiry
     inputs: tuple[tuple[str, int], ...]
+    consumer: str  # What shows the harm, in words.
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from fmacontract.analysis.kinds import KINDS, SEVERITIES, kind_of
 from fmacontract.analysis.sites import licensed_sites
-from fmacontract.commands.audit.plans import Plan, plans
+from fmacontract.combine.plans import Plan, plans
 from fmacontract.commands.audit.reporter import Ratings, Reporter
 from fmacontract.ir.model import Function, Instruction, Module
 from fmacontract.ir.modes import Mode, Modes

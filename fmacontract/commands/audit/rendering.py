@@ -41,10 +41,11 @@ def _lines(entry: LineEntry) -> list[str]:
     if finding.in_baseline:
         head += " (in the baseline)"
     cpus = ", ".join(f"{cpu} {rating}" for cpu, rating in finding.cpus.items()) if len(finding.cpus) > 1 else ""
-    if finding.witness is None:
+    if finding.witness is None or finding.evidence is None:
         return [f"{head} at %{finding.site} ({cpus})" if cpus else f"{head} at %{finding.site}"]
     everyday = finding.everyday
-    fields = {"callers": _callers(entry), "CPUs": [cpus] if cpus else [], **_witness_fields(finding.witness),
+    fields = {"callers": _callers(entry), "CPUs": [cpus] if cpus else [],
+              **_witness_fields(finding.witness, finding.evidence.consumer),
               "everyday": [_frequency_text(everyday)] if everyday and everyday.tried else [],
               "remedy": [finding.remedy or ""]}
     body = [(f"  {label}:" if number == 0 else "").ljust(_INDENT) + text
@@ -61,11 +62,14 @@ def _callers(entry: LineEntry) -> list[str]:
     return [line.replace("<", " < ") for line in lines]
 
 
-def _witness_fields(witness: HarmWitness) -> dict[str, list[str]]:
-    inputs = [f"{witness.spelled(name)} = {_value_text(value)}" for name, value in witness.inputs.items()]
-    if not witness.reachable:
+def _witness_fields(witness: HarmWitness, consumer: str) -> dict[str, list[str]]:
+    inputs = [", ".join(filter(None, [f"{witness.spelled(name)} = {_value_text(value)}", witness.origins.get(name)]))
+              for name, value in witness.inputs.items()]
+    if not inputs:
+        inputs.append("none is needed: the code's own constants show it")
+    elif not witness.reachable:
         inputs.append(f"({REGION_CAVEAT})")
-    gives = "returns" if witness.of is None else f"{witness.spelled(witness.of)} ="
+    gives = "returns" if witness.of is None else f"{consumer} gives"
     return {"input": inputs, "unfused": [f"{gives} {_value_text(witness.unfused)}"],
             "fused": [f"{gives} {_value_text(witness.fused)}"]}
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import cache
 
 from fmacontract.analysis.harms import Examination, Harm
-from fmacontract.analysis.kinds import HARMLESS, KINDS, kind_of, sentence
+from fmacontract.analysis.kinds import HARMLESS, KINDS, consumer_noun, kind_of, sentence
 from fmacontract.analysis.preconditions import Premise
-from fmacontract.analysis.runs import Allowance, witness_by_running
 from fmacontract.analysis.sites import Choices, place_of
+from fmacontract.analysis.whole_runs import Allowance, witness_by_running
 from fmacontract.commands.audit.findings import Evidence, Finding
 from fmacontract.commands.audit.fingerprints import fingerprint
 from fmacontract.commands.audit.remedies import remedy
@@ -81,7 +81,8 @@ class Reporter:
             finding = replace(
                 finding, kind=kind, message=sentence(site, harm), remedy=remedy(site, finding.own_place, harm),
                 witness=harm.witness, fingerprint=fingerprint(site, kind),
-                aliases=tuple(fingerprint(site, other) for other in others), evidence=Evidence(harm.inquiry, inputs))
+                aliases=tuple(fingerprint(site, other) for other in others),
+                evidence=Evidence(harm.inquiry, inputs, consumer_noun(harm)))
         self.findings.append(finding)
 
     def _shown(self, place: Place) -> Place:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from fmacontract.analysis.flow import Flow
 from fmacontract.analysis.names import source_names
 from fmacontract.analysis.neighbours import operation_of
-from fmacontract.commands.audit.plans import Plan, plans
+from fmacontract.combine.plans import Plan, plans
 from fmacontract.commands.error.ranges import Range
 from fmacontract.frontends.fpcore.reader import Core
 from fmacontract.ir.model import Function, Instruction, Module, Value

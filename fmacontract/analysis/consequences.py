@@ -69,7 +69,7 @@ def _decided_by(flow: Flow, fork: Fork) -> list[Term] | None:
     exits = [block for block in fork.blocks if fork.join in targets_of(block)]
     found: list[Term | None] = []
     for store in instructions:
-        if isinstance(store, Store) and not flow.memory.is_private(flow.memory.cells[store]):
+        if isinstance(store, Store) and not flow.memory.is_private(flow.memory.spots[store]):
             found += _left_in_memory(flow, fork, exits, store)
     for passed in _passed_on(flow, fork, exits):
         found += _chosen(flow, fork, passed)
@@ -102,8 +102,8 @@ def _left_in_memory(flow: Flow, fork: Fork, exits: list[Block], store: Store) ->
         return [None]
     found: list[Term | None] = []
     for lane in range(type_.lanes):
-        cell = flow.memory.cells[store].plus(lane * type_.element.width // 8)
-        pieces = {block: flow.memory.at_end[block].get(cell) for block in exits}
+        spot = flow.memory.spots[store].plus(lane * type_.element.width // 8)
+        pieces = {block: flow.memory.at_end[block].get(spot) for block in exits}
         known = {block: flow.stored(piece, type_.element) for block, piece in pieces.items()
                  if piece and piece.value.type.is_number and piece.value.type.element.width == type_.element.width}
         found.append(flow.gated(fork, known) if len(known) == len(exits) else None)

@@ -13,15 +13,15 @@ MAX_STEPS = 24
 Base = frozenset[tuple[Value | str, int]]  # Values and globals' names, each with its multiplier.
 
 
-class Cell(NamedTuple):
+class Spot(NamedTuple):
     base: Base
     offset: int
 
-    def plus(self, distance: int) -> "Cell":
-        return Cell(self.base, self.offset + distance)
+    def plus(self, distance: int) -> "Spot":
+        return Spot(self.base, self.offset + distance)
 
 
-def cell_at(address: Value, same: Mapping[Value, Value]) -> Cell:
+def spot_at(address: Value, same: Mapping[Value, Value]) -> Spot:
     """`same` has the earlier value that a load is known to repeat."""
     base: Counter[Value | str] = Counter()
     offset = 0
@@ -37,7 +37,7 @@ def cell_at(address: Value, same: Mapping[Value, Value]) -> Cell:
             pending += [(part, scale * multiplier) for part, multiplier in parts]
         else:
             base[value] += scale
-    return Cell(frozenset(item for item in base.items() if item[1]), offset)
+    return Spot(frozenset(item for item in base.items() if item[1]), offset)
 
 
 def _number(value: Value) -> int | None:

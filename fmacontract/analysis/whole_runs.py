@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from fmacontract.analysis.calls import call_lanes, shuffled
 from fmacontract.analysis.cancellation import Cancellation
 from fmacontract.analysis.candidates import EVERYDAY
 from fmacontract.analysis.harms import Examination, Harm, confirms
+from fmacontract.analysis.known_calls import call_lanes, shuffled
 from fmacontract.analysis.neighbours import users_of
 from fmacontract.analysis.witnesses import HarmWitness
 from fmacontract.ir.execution.concrete import Bits, Run, StillRunning, UndefinedBehaviour
