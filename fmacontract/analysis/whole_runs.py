@@ -79,7 +79,9 @@ def witness_by_running(examination: Examination, harm: Harm, allowance: Allowanc
 def _compared(harm: Harm, lane: int, runs: Sequence["_WatchedRun"], names: Mapping[str, str]) -> HarmWitness | None:
     type_ = harm.observed.type
     for (unfused, read), (fused_, also_read) in zip(runs[0].readings, runs[-1].readings, strict=False):
-        inputs = {**read, **also_read}
+        inputs = read | also_read
+        if runs[0].function.is_machine_code:
+            inputs = dict(sorted(inputs.items()))  # Registers come in the order of their first use.
         if len(inputs) <= MAX_INPUTS and confirms(harm.symptom, type_, unfused[lane], fused_[lane]):
             results = [judgement.Value(type_, (bits[lane],)) for bits in (unfused, fused_)]
             return HarmWitness(inputs, results[0], results[1], harm.observed.label, True, names)
@@ -110,16 +112,23 @@ class _WatchedRun(Run):
         self._objects: dict[int, str] = {}
 
     def watch(self) -> None:
+        names, is_machine_code = self.examination.witnesses.names, self.function.is_machine_code
+
+        def home(parameter: Value) -> str:
+            """Machine code may read one register both as a pointer and as a number."""
+            return parameter.name.partition(".")[0] if is_machine_code else parameter.name
+
+        homes = dict.fromkeys(home(parameter) for parameter in self.function.parameters if parameter.type.is_pointer)
+        addresses = {name: self._new_object(names.get(name, name)) for name in homes}
         arguments: dict[Value, Bits] = {}
         for parameter in self.function.parameters:
-            name = self.examination.witnesses.names.get(parameter.name, parameter.name)
-            if parameter.type.is_pointer:
-                arguments[parameter] = (self._new_object(name),)
+            if home(parameter) in addresses:
+                arguments[parameter] = (addresses[home(parameter)] % (1 << self.scalars(parameter.type)[0].width),)
             elif parameter.type.is_number:
                 type_ = parameter.type
                 bits = tuple(self._choice(parameter, lane, type_.element) for lane in range(type_.lanes))
                 arguments[parameter] = bits
-                if parameter.users or not self.function.is_machine_code:
+                if parameter.users or not is_machine_code:
                     self.inputs[parameter.name] = judgement.Value(type_.element, bits, type_.is_vector)
         with suppress(_Enough, StillRunning, UndefinedBehaviour, Unexecutable, Undecidable):
             self.call(arguments)

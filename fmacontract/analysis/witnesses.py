@@ -130,4 +130,4 @@ class WitnessMaker:
             if lanes and is_listed:
                 bits = tuple(given.get(lane, filler(lane.type)) for lane in lanes)
                 arguments[parameter.name] = Value(parameter.type.element, bits, parameter.type.is_vector)
-        return arguments
+        return dict(sorted(arguments.items())) if self.flow.function.is_machine_code else arguments

@@ -73,6 +73,7 @@ class Listing:
     data: Constants = field(default_factory=Constants)
     arch: str = ""
     place_of: Callable[[Line], Place | None] = _nowhere  # Debug information is read when it is first asked for.
+    parameter_names: Callable[[], Mapping[str, str]] = dict  # By the register that each arrives in.
 
     @property
     def title(self) -> str:

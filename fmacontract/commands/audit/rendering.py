@@ -12,6 +12,7 @@ from fmacontract.commands.audit.results import Audit, LineEntry
 from fmacontract.report.judgement import Value
 from fmacontract.report.sarif import Alert, sarif_text
 from fmacontract.report.text import coloured, counted
+from semantics.formats import BOOL
 
 WIDTH = 120
 _INDENT = 12
@@ -85,7 +86,7 @@ def _frequency_text(frequency: Frequency) -> str:
 @lru_cache(maxsize=4096)
 def _value_text(value: Value) -> str:
     """Finding the shortest decimal is slow, and witnesses reuse a few numbers."""
-    return str(value)
+    return shown(value) if value.type == BOOL else str(value)
 
 
 def _example(witness: HarmWitness) -> str:

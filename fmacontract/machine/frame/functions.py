@@ -38,6 +38,16 @@ class MachineOrigin(Origin):
         code = self.code(instruction)
         return self.listing.place_of(code) if code else None
 
+    def variable_names(self, function: Function) -> dict[Value, str]:
+        """A parameter is named after its register, and its lane or type where the register is read in several ways."""
+        known = self.listing.parameter_names()
+        names: dict[Value, str] = {}
+        for parameter in function.parameters:
+            register, _, part = parameter.name.partition(".")
+            if register in known:
+                names[parameter] = f"{known[register]}.{part}" if part else known[register]
+        return names
+
 
 def lift(listing: Listing, architecture: Architecture, prototype: Prototype | None = None, *,
          strict: bool = False) -> Function:

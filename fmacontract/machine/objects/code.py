@@ -89,7 +89,15 @@ class BinaryCode(ProcessorCode):
 
     def listing(self, routine: Routine) -> Listing:
         place_of = partial(self._place, shown_base(self.binary, routine))
-        return Listing(routine.name, self._decode(routine), self.binary.image, self.arch, place_of)
+        return Listing(routine.name, self._decode(routine), self.binary.image, self.arch, place_of,
+                       partial(self._parameter_names, routine))
+
+    def _parameter_names(self, routine: Routine) -> dict[str, str]:
+        from fmacontract.machine.objects.parameters import ARGUMENT_REGISTERS
+
+        registers = ARGUMENT_REGISTERS[self.arch]
+        return {registers[number]: name for number, name in self.binary.sources.parameters(routine.address).items()
+                if number in registers}
 
     def _place(self, base: int, line: Line) -> Place | None:
         return None if line.address is None else self.binary.place(base + line.address)

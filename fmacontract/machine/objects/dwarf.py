@@ -13,10 +13,11 @@ from elftools.construct.core import ConstructError
 from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
 
 from fmacontract.ir.places import Location, Place
+from fmacontract.machine.objects.parameters import registers_of
 
 _NEEDED = ("debug_info", "debug_abbrev", "debug_str", "debug_ranges", "debug_line", "debug_addr", "debug_str_offsets",
-           "debug_line_str", "debug_rnglists", "debug_loclists")
-_UNREAD = ("debug_aranges", "debug_frame", "eh_frame", "debug_loc", "debug_pubtypes", "debug_pubnames", "debug_sup",
+           "debug_line_str", "debug_rnglists", "debug_loclists", "debug_loc")
+_UNREAD = ("debug_aranges", "debug_frame", "eh_frame", "debug_pubtypes", "debug_pubnames", "debug_sup",
            "gnu_debugaltlink", "debug_types")
 # pyelftools checks little, so damage shows as whatever it then trips over.
 _DAMAGE = (DWARFError, ELFError, ConstructError, ArithmeticError, AssertionError, AttributeError, LookupError,
@@ -51,15 +52,7 @@ class _InlinedCall:
 
     @cached_property
     def callee(self) -> str:
-        entry = self.entry
-        for _ in range(_LINKS_FOLLOWED):
-            if "DW_AT_name" in entry.attributes:
-                return _text(entry.attributes["DW_AT_name"].value)
-            link = next((key for key in _LINKS if key in entry.attributes), "")
-            if not link or not entry.attributes[link].form.removeprefix("DW_FORM_").startswith("ref"):
-                break
-            entry = entry.get_DIE_from_attribute(link)
-        return ""
+        return _name_of(self.entry)
 
 
 class CompiledUnit(NamedTuple):
@@ -104,6 +97,14 @@ class SourceMap:
             self._give_up(error)
             return None
 
+    def parameters(self, address: int) -> dict[int, str]:
+        """The names of the parameters of the function at an address, by the number of the register that each is in."""
+        unit = self._units.at(address)
+        try:
+            return unit.parameters(address) if unit else {}
+        except _DAMAGE:
+            return {}  # The lines may still be sound.
+
     def unit_at(self, address: int) -> CompiledUnit | None:
         unit = self._units.at(address)
         try:
@@ -135,6 +136,20 @@ class _Unit:
             function = ""
         known = [location for location in reversed(locations) if location.line]
         return Place(known[0], tuple(known[1:]), self._directory, function) if known else None
+
+    def parameters(self, address: int) -> dict[int, str]:
+        names: dict[int, str] = {}
+        function = self._functions.at(address)
+        for entry in function.iter_children() if function else ():
+            if entry.tag == "DW_TAG_formal_parameter" and (name := _name_of(entry)):
+                for register, offset in registers_of(entry):
+                    names.setdefault(register, f"{name}+{offset}" if offset else name)
+        return names
+
+    @cached_property
+    def _functions(self) -> _Intervals[Any]:
+        entries = (entry for entry in self._header.iter_DIEs() if entry.tag == "DW_TAG_subprogram")
+        return _Intervals([(start, end, entry) for entry in entries for start, end in self.ranges(entry)])
 
     @cached_property
     def description(self) -> CompiledUnit:
@@ -197,6 +212,17 @@ class _Unit:
             if entry.has_children:
                 enclosing.append(call)
         return root
+
+
+def _name_of(entry: Any) -> str:
+    for _ in range(_LINKS_FOLLOWED):
+        if "DW_AT_name" in entry.attributes:
+            return _text(entry.attributes["DW_AT_name"].value)
+        link = next((key for key in _LINKS if key in entry.attributes), "")
+        if not link or not entry.attributes[link].form.removeprefix("DW_FORM_").startswith("ref"):
+            break
+        entry = entry.get_DIE_from_attribute(link)
+    return ""
 
 
 def _attribute(entry: Any, name: str, default: Any) -> Any:

@@ -70,7 +70,7 @@ void weights(const double *energy, int n, double beta, double *weight) {
 
 int between(int from, int to, float t) { return (int)(from + (to - from) * t); } // harmful
 uint8_t blend(uint8_t a, uint8_t b, float t) { return (uint8_t)(a * (1 - t) + b * t); } // harmful
-int cell_count(double low, double high, double per_unit) { return (int)ceil(high * per_unit - low * per_unit); } // harmful
+int cells(double low, double high, double scale) { return (int)ceil(high * scale - low * scale); } // harmful
 double wrapped(double x, double period) { return x - floor(x / period) * period; } // harmful
 int steps(double start, double step, double end) {
   int n = 0;
@@ -121,9 +121,7 @@ int hull_size(const double (*p)[2], int n, int *kept) {
   }
   return k;
 }
-double polygon_area(const double (*p)[2], int n, int *is_flat) {
-  double twice = 0;
-  for (int i = 0; i + 1 < n; i++) twice += p[i][0] * p[i + 1][1] - p[i + 1][0] * p[i][1];
-  *is_flat = n < 3;
-  return twice / 2;
+float heading(const float from[2], const float to[2], const float ahead[2]) {
+  float x = to[0] - from[0], y = to[1] - from[1];
+  return atan2f(x * ahead[1] - y * ahead[0], x * ahead[0] + y * ahead[1]); // harmful
 }

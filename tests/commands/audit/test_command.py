@@ -100,3 +100,34 @@ def test_a_mutated_baseline_is_read_or_refused():
         except fmacontract.InputError:
             refused += 1
     assert 0 < refused < 500
+
+
+def test_a_baseline_accepts_a_site_that_is_now_rated_as_another_kind():
+    divided = MODULE.replace("  ret float %z", "  %r = fdiv float 1.0, %z\n  ret float %r")
+    report = fmacontract.audit(divided, baseline=BASELINE)
+    assert (report[1].kind, report.status) == ("division", 0)
+
+
+def test_a_baseline_does_not_take_an_inputs_place(tmp_path):
+    first, second = tmp_path / "a.ll", tmp_path / "b.ll"
+    for path in first, second:
+        path.write_text(MODULE)
+    assert invoke("audit", "--write-baseline", first, second).exit_code == 2
+    assert first.read_text() == MODULE
+
+
+def test_a_named_cpu_is_rated_beside_the_files_own():
+    text = 'target triple = "x86_64-linux-gnu"\n' + MODULE.replace(") {", ') "target-cpu"="x86-64" {')
+    assert fmacontract.audit(text, mcpu="apple-m1")[0].cpus == {"x86-64": "unfused", "apple-m1": "high"}
+
+
+def test_ir_that_licenses_nothing_is_not_a_clean_result():
+    text = MODULE.replace("contract ", "")
+    done = invoke("audit", "-", stdin=text)
+    assert done.exit_code == 3 and "incomplete" in done.stdout
+    assert invoke("audit", "-", "--fp-contract=on", stdin=text).exit_code == 0
+
+
+def test_nvptx_fuses_without_flags():
+    text = 'target triple = "nvptx64-nvidia-cuda"\n' + MODULE.replace("contract ", "")
+    assert len(fmacontract.audit(text)) == 4 and len(fmacontract.audit(text, fp_contract="on")) == 0
