@@ -41,7 +41,8 @@ def equal_or_zero(inputs: int) -> Floats:
     """Each input is one number or zero, as in a multiple of the identity, or no angle at all."""
     random = np.random.default_rng(inputs)
     columns = 12 * GENERIC_COLUMNS
-    return random.integers(1, 1000, columns) / 100 * (random.random((inputs, columns)) < 0.7)
+    table: Floats = random.integers(1, 1000, columns) / 100 * (random.random((inputs, columns)) < 0.7)
+    return table
 
 
 @lru_cache(maxsize=64)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fmacontract.ir.execution.loops import _reverse_postorder as reverse_postorder
+from fmacontract.ir.execution.loops import reverse_postorder
 from fmacontract.ir.instructions import Branch, Return
 from fmacontract.ir.model import Block, Function, Value
 

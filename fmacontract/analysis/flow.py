@@ -76,7 +76,7 @@ class Flow:
         """A value after a fork, from what it is when each block leaves it. Paths that go elsewhere do not count."""
         values: dict[Block, Term] = {}
         for block in reversed(fork.blocks):
-            found = (leaving.get(block) if target is fork.join else target and values.get(target)
+            found = (leaving.get(block) if target is fork.join else values.get(target or block)
                      for target in targets_of(block))
             arms = list(dict.fromkeys(filter(None, found)))
             condition = condition_of(block)

@@ -22,7 +22,7 @@ class Loop:
 
 def schedule(function: Function) -> list[Block | Loop]:
     """Each item comes after all that can branch to it, but for the branches back to a loop's header."""
-    order = _reverse_postorder(function.blocks[0])
+    order = reverse_postorder(function.blocks[0])
     rank = {block: index for index, block in enumerate(order)}
     predecessors: dict[Block, list[Block]] = {block: [] for block in order}
     for block in order:
@@ -41,7 +41,7 @@ def schedule(function: Function) -> list[Block | Loop]:
     return top
 
 
-def _reverse_postorder(entry: Block) -> list[Block]:
+def reverse_postorder(entry: Block) -> list[Block]:
     finished, seen = [], {entry}
     stack = [(entry, reversed(entry.successors))]
     while stack:
