@@ -125,4 +125,4 @@ def _to_integer(step: RiscVExecution, size: str, unsigned: str, letter: str) -> 
 def _exceptions(step: RiscVExecution, direction: str) -> None:
     """GCC saves and restores them around a comparison that must raise none. No verdict is about them."""
     if direction == "r" or len(step.operands) == 2:
-        step.write(Bits.undefined("the exception flags", XLEN))
+        step.write(step.machine.opaque(XLEN))
