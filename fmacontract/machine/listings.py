@@ -10,6 +10,7 @@ from fmacontract.ir.places import Place
 
 IMAGE = ".image"  # The symbol at address 0 of a linked file, for an address that no other symbol names.
 
+_RUST_HASH = re.compile(r"::h[\da-f]{16}$")
 _OPERAND = re.compile(r"(?:[^,(\[{]|\([^)]*\)|\[[^\]]*\]|\{[^}]*\})+")
 
 
@@ -87,7 +88,7 @@ def demangled(symbol: str) -> str:
     import pycxxfilt
 
     try:
-        return pycxxfilt.demangle(symbol) or symbol
+        return _RUST_HASH.sub("", pycxxfilt.demangle(symbol) or symbol)
     except ValueError:
         return symbol
 

@@ -15,6 +15,7 @@ _FOREIGN = {
     rb"(?s)MZ.{0,62}\0": "this is a Windows program or library (PE); only ELF and Mach-O are read",
     rb"(?s)\x64[\x86\xaa].{0,18}\0": "this is a Windows object file (COFF); only ELF and Mach-O are read",
     rb"\xce\xfa\xed\xfe|\xfe\xed\xfa[\xce\xcf]": "this is 32-bit or big-endian Mach-O, which is not read",
+    rb"/\* GNU ld script|(INPUT|GROUP) ?\(": "this is a linker script, which only names libraries; give those files",
     rb"\0asm": "this is WebAssembly; only code for x86-64, AArch64, RISC-V and GPUs is read",
 }
 _MEMBER_HEADER = re.compile(rb"(?s)(.{16}).{32}(?=[\d ]{10}`\n) *(\d+) *`\n")

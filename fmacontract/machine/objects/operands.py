@@ -56,9 +56,8 @@ class Naming:
         if stub_slot is not None and (callee := self.pointee(stub_slot)):
             return callee
         routine = self.binary.routine_at(address)
-        # GCC moves the unlikely part of a function away. A jump there is no call, and gets a label that is nowhere.
-        if routine is None or routine.address != address or routine.name.endswith(".cold"):
-            return self.data(address) if is_call else f".L{address:x}.elsewhere"
+        if routine is None or routine.address != address:  # Such as the unlikely part that GCC moves out of a function.
+            return self.data(address)
         return spelled(routine.name if not routine.name.startswith("0x") else f"function_{address:x}")
 
     def relocated_destination(self, relocation: Relocation, is_call: bool, adjustment: int = 0) -> str:

@@ -49,6 +49,10 @@ def test_objdumps_output_and_another_processors_code_are_named(files, tmp_path):
         assert refusal(files[f"x86 {kind}"], "aarch64") == "this is code for x86-64, and the target is AArch64"
 
 
+def test_a_linker_script_in_a_librarys_place_is_named():
+    assert "linker script" in refusal(b"/* GNU ld script\n*/\nGROUP ( /lib/libm.so.6 )\n")
+
+
 def test_an_archive_of_bitcode_says_what_to_give_instead(tmp_path):
     run("llvm-ar-22", "rc", tmp_path / "lib.a", compiled(tmp_path, "x86", "-c", "-flto"))
     assert "give the program or the shared library" in refusal((tmp_path / "lib.a").read_bytes())

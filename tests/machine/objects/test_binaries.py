@@ -88,6 +88,7 @@ def test_names_are_demangled(tmp_path):
     code = code_of(compiled(tmp_path, "x86", "-c", suffix=".cc",
                             source="namespace n { double f(double a, float b) { return a * b + a; } }"))
     assert [listing.title for listing in code.fusing()] == ["n::f(double, float)"]
+    assert demangled("_ZN1r1f17hd785cde388d97d2bE") == "r::f"
     assert demangled("_Z9zero") == "_Z9zero"
 
 
