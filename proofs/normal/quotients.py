@@ -56,6 +56,11 @@ class _AlgebraicGroup(Group):
             raise NoMatch
         return term.args
 
+    def bridge_to(self, twin: Term, negated: bool) -> Bridge | None:
+        """Fingerprints do not show the sign of a squared root."""
+        bridge = super().bridge_to(twin, negated)
+        return super().bridge_to(twin, not negated) if bridge is None and self._reading.radicands else bridge
+
     def licences_for(self, walk: Walk, negated: bool) -> set[Licence] | None:
         domain = Domain(self._reading.radicands)
         for meanings in self._meanings_of_constants(walk):

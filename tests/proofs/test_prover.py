@@ -66,7 +66,7 @@ ALLOWED = [
     ("div(mul(a, 7), 3)", "mul(a, 7 / 3)", {"flags": "reassoc"}, "reassoc"),
     ("mul(sqrt(a), sqrt(b))", "sqrt(mul(a, b))", {"flags": "fast", "target_flags": "fast"}, "nnan reassoc"),
     ("sqrt(mul(mul(a, b), a))", "mul(abs(a), sqrt(b))", {"flags": "fast", "target_flags": "fast"}, "reassoc"),
-    ("mul(r := sqrt(a), r)", "a", {"flags": "reassoc nnan nsz"}, "nsz nnan reassoc"),
+    *((f"mul(r := sqrt({x}), r)", x, {"flags": "reassoc nnan nsz"}, "nsz nnan reassoc") for x in "abcd"),
     ("add(add(add(a, b), a), a)", "add(mul(a, 3), b)", {"flags": "reassoc"}, "reassoc"),
 ]
 WRONG = [
