@@ -1,4 +1,4 @@
-"""What a prover may know of a `Function`, around a value of which it knows nothing."""
+"""What a prover may know of a `KnownFunction`, around a value of which it knows nothing."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from semantics.definitions.libm import number
 from semantics.environment import Environment, Rounding
 from semantics.exact import ExactKernel
 from semantics.formats import BOOL, Format
-from semantics.kernel import Function, Kernel, Symmetry
+from semantics.kernel import Kernel, KnownFunction, Symmetry
 from semantics.terms import Term
 
 Opaque = Callable[[str, Sequence[Any]], Any]  # A value of the term's type, not NaN, that only name and operands decide.
@@ -20,20 +20,20 @@ def direction_of(term: Term) -> Rounding:
     return term.rounding or Rounding.NEAREST_EVEN
 
 
-def identity(function: Function, term: Term) -> str:
+def identity(function: KnownFunction, term: Term) -> str:
     """Terms with the same identity give the same result on the same operands."""
     if function.within_operands:
         return function.name
     return "_".join(map(str, (function.name, direction_of(term), term.type, *(arg.type for arg in term.args))))
 
 
-def symmetries(function: Function, term: Term) -> tuple[Symmetry, ...]:
+def symmetries(function: KnownFunction, term: Term) -> tuple[Symmetry, ...]:
     holds = function.within_operands or direction_of(term) is Rounding.NEAREST_EVEN
     known = function.symmetry if holds else ()
     return known + (Symmetry.NONE,) * (len(term.args) - len(known))
 
 
-def width_of(function: Function, term: Term, operands: Sequence[Width]) -> Width:
+def width_of(function: KnownFunction, term: Term, operands: Sequence[Width]) -> Width:
     if not isinstance(term.type, Format):
         return ANY
     if not function.within_operands:
@@ -42,14 +42,14 @@ def width_of(function: Function, term: Term, operands: Sequence[Width]) -> Width
     return either._replace(low=either.quantum)
 
 
-def certain_value(function: Function, term: Term, constants: Sequence[Any]) -> Any:
+def certain_value(function: KnownFunction, term: Term, constants: Sequence[Any]) -> Any:
     """The result on Numbers and ints, or None where real runs may differ."""
     kernel = ExactKernel(Environment(rounding=direction_of(term)))
     result = kernel.function(function, term, *constants)
     return None if kernel.doubts else result
 
 
-def described(k: Kernel[Any], function: Function, term: Term, args: Sequence[Any], opaque: Opaque,
+def described(k: Kernel[Any], function: KnownFunction, term: Term, args: Sequence[Any], opaque: Opaque,
               assume: Callable[[Any], None]) -> Any:
     """The function's value for a solver: its fixed results, and elsewhere an opaque one within its bounds."""
     known = symmetries(function, term)
@@ -68,7 +68,7 @@ def described(k: Kernel[Any], function: Function, term: Term, args: Sequence[Any
     return value
 
 
-def _signed(k: Kernel[Any], function: Function, term: Term, args: Sequence[Any], value: Any) -> Any:
+def _signed(k: Kernel[Any], function: KnownFunction, term: Term, args: Sequence[Any], value: Any) -> Any:
     if function.negative is not None:
         return k.select(function.negative(k, term, *args), k.neg(k.abs(value)), k.abs(value))
     if function.bounds[0] >= 0:
@@ -78,7 +78,7 @@ def _signed(k: Kernel[Any], function: Function, term: Term, args: Sequence[Any],
     return value
 
 
-def _bounds(k: Kernel[Any], function: Function, term: Term, value: Any) -> list[Any]:
+def _bounds(k: Kernel[Any], function: KnownFunction, term: Term, value: Any) -> list[Any]:
     if not isinstance(term.type, Format):
         return []
     return [k.compare(side, value, number(k, term.type, bound))

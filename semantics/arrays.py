@@ -19,7 +19,7 @@ from semantics.expansion import expand
 from semantics.formats import DOUBLE, Format, Integer, Type
 from semantics.fused import FusingKernel, NoInstruction, Pending, rounded_only
 from semantics.interpreter import Interpreter
-from semantics.kernel import Function, Zero
+from semantics.kernel import KnownFunction, Zero
 from semantics.terms import Term, ordered
 
 BLOCK = 16_000  # An operation's temporaries then stay in the cache, and below the size that malloc maps afresh.
@@ -61,7 +61,7 @@ class ArrayKernel(FusingKernel):
     def toward(self, direction: Rounding) -> "ArrayKernel":
         return ArrayKernel(replace(self.environment, rounding=direction), self.inputs)
 
-    def function(self, function: Function, term: Term, *args: Any) -> Any:
+    def function(self, function: KnownFunction, term: Term, *args: Any) -> Any:
         """A maths library's function is numpy's, which need not round correctly."""
         rounded_only(*args)
         if function.array is None:

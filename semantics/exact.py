@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from semantics import integers
 from semantics.environment import Environment, Rounding, Tininess
 from semantics.formats import DOUBLE, Format, Integer, Type
-from semantics.kernel import Function, Kernel, Zero
+from semantics.kernel import Kernel, KnownFunction, Zero
 from semantics.library_errors import LibraryErrors
 from semantics.terms import Term
 
@@ -202,7 +202,7 @@ class ExactKernel(Kernel[Any]):
         other.direction, other.environment = direction, replace(self.environment, rounding=direction)
         return other
 
-    def function(self, function: Function, term: Term, *args: Any) -> Any:
+    def function(self, function: KnownFunction, term: Term, *args: Any) -> Any:
         for condition, result in function.fixed(self, term, *args):
             if condition:
                 return result

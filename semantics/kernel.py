@@ -24,10 +24,10 @@ class Symmetry(Enum):
     NONE = auto()
     ODD = auto()
     EVEN = auto()
-    SIGN_ONLY = auto()  # It changes at most the sign, which `Function.negative` gives.
+    SIGN_ONLY = auto()  # It changes at most the sign, which `KnownFunction.negative` gives.
 
 
-class Function(NamedTuple):
+class KnownFunction(NamedTuple):
     """A function that the primitives cannot compute, and what provers may know of it. It needs no rounding."""
 
     name: str
@@ -65,7 +65,7 @@ class Kernel(ABC, Generic[V]):
             raise NoInstruction(f"rounding by '{direction}'")
         return self
 
-    def function(self, function: Function, term: Term, *args: V) -> V:
+    def function(self, function: KnownFunction, term: Term, *args: V) -> V:
         raise NoInstruction(f"no model of {function.name}")
 
     def scale(self, term: Term, a: V, exponent: V) -> V:

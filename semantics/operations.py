@@ -10,7 +10,7 @@ from semantics.definitions import floats, integers, libm
 from semantics.environment import Rounding
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import Format
-from semantics.kernel import Function, Kernel
+from semantics.kernel import Kernel, KnownFunction
 from semantics.signatures import Resizing, Signature, TypeSlot, on_floats, on_integers
 from semantics.terms import Term
 
@@ -68,7 +68,7 @@ class Operation:
     propagates_nan: bool = False  # Any NaN among its operands makes the result NaN.
     nan_reader: int | None = None  # An operand whose NaN's sign or payload can show; see `operand_with_nan_bits`.
     sets_errno: bool = False  # As a C function, it may.
-    library: Function | None = None  # For a function whose ordinary results differ between maths libraries.
+    library: KnownFunction | None = None  # For a function whose ordinary results differ between maths libraries.
     sign_operand: int | None = None  # An operand whose zero's sign can reach a result that is not zero.
     undefined: Callable[..., Any] | None = None  # When the result is poison whatever the flags.
 
@@ -144,7 +144,7 @@ def _compare(k: Kernel[Any], term: Term, a: Any, b: Any) -> Any:
     return k.compare(PREDICATES[term.detail], a, b)
 
 
-def _applied(function: Function) -> Callable[..., Any]:
+def _applied(function: KnownFunction) -> Callable[..., Any]:
     return lambda k, t, *args: k.function(function, t, *args)
 
 

@@ -14,7 +14,7 @@ from semantics import integers
 from semantics.environment import Environment, Rounding, Tininess
 from semantics.exact import NAN, ONE, ExactKernel, Number, decode, power_of_two, rounded
 from semantics.formats import BOOL, Format, Integer, Type
-from semantics.kernel import Function, Kernel, Symmetry, Zero
+from semantics.kernel import Kernel, KnownFunction, Symmetry, Zero
 from semantics.terms import Term
 
 ROUNDINGS = ("round", "unflushed")
@@ -74,7 +74,7 @@ class NormalForm(NodeTable, Kernel[int]):
     def toward(self, direction: Rounding) -> Kernel[int]:
         return directed(self, direction)
 
-    def function(self, function: Function, term: Term, *args: int) -> int:
+    def function(self, function: KnownFunction, term: Term, *args: int) -> int:
         known = [self.node(arg)[2] if self.node(arg)[0] == "integer" else self._value(arg) for arg in args]
         result = None if None in known else functions.certain_value(function, term, known)
         if result is not None:

@@ -7,6 +7,7 @@ from fractions import Fraction
 
 from proofs.cases import Case
 from proofs.normal.reassociation import may_have_unlisted_results
+from proofs.search.magnitudes import are_far_apart
 from proofs.smt.solvers import Budget, OutOfTime
 from semantics.approximation import tolerance
 from semantics.environment import Environment
@@ -108,6 +109,8 @@ class Replay:
         from semantics.reals import real_values
 
         ours, theirs = self.case.source[output], self.case.target[output]
+        if value is not None and are_far_apart(ours, theirs, inputs):
+            return True
         reals = real_values([ours, theirs], inputs)
         if value is None or any(not _is_continuous(term) or not real.denominator for term, real in reals.items()):
             return False

@@ -15,7 +15,7 @@ from semantics.environment import Environment, Rounding
 from semantics.exact import ExactKernel, power_of_two
 from semantics.formats import BOOL, Format, Integer, Type
 from semantics.integers import integer_range
-from semantics.kernel import Function, Kernel, Zero
+from semantics.kernel import Kernel, KnownFunction, Zero
 from semantics.terms import Term
 
 _MAX_POWER = 1 << 15  # A larger power of two is a numeral too long for Z3.
@@ -56,7 +56,7 @@ class AbstractKernel(AbstractArithmetic):
     def toward(self, direction: Rounding) -> Kernel[Any]:
         return directed(self, direction)
 
-    def function(self, function: Function, term: Term, *args: Any) -> Any:
+    def function(self, function: KnownFunction, term: Term, *args: Any) -> Any:
         def opaque(name: str, operands: Sequence[Any]) -> Any:
             key = [part for operand, arg in zip(operands, term.args, strict=True) for part in self._key(operand, arg)]
             if isinstance(term.type, Integer):

@@ -14,7 +14,7 @@ from semantics.environment import Rounding
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, FP128, HALF, Format, Integer, Type
 from semantics.fused import FusingKernel, NoInstruction, Pending, rounded_only
 from semantics.integers import integer_range
-from semantics.kernel import Function, Zero
+from semantics.kernel import KnownFunction, Zero
 from semantics.terms import Term
 
 # Z3's fma is wrong on some small formats, such as (3, 8) and (3, 11), so it gets only those checked against the
@@ -65,7 +65,7 @@ class BitKernel(FusingKernel, SolverKernel):
         other.direction = direction
         return other
 
-    def function(self, function: Function, term: Term, *args: Any) -> Any:
+    def function(self, function: KnownFunction, term: Term, *args: Any) -> Any:
         def opaque(name: str, operands: Sequence[Any]) -> Any:
             key = [(_sort(arg.type), x.text if isinstance(x, Float) else x)
                    for x, arg in zip(operands, term.args, strict=True)]

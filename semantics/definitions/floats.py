@@ -10,7 +10,7 @@ from semantics.environment import Rounding
 from semantics.exact import ExactKernel, Number
 from semantics.float_classes import FloatClass
 from semantics.formats import BOOL, Format, Integer
-from semantics.kernel import Fixed, Function, Kernel, Symmetry, Zero
+from semantics.kernel import Fixed, Kernel, KnownFunction, Symmetry, Zero
 from semantics.terms import Term
 
 
@@ -124,11 +124,11 @@ def _exponent(k: ExactKernel, term: Term, a: Number) -> int:
     return (a.binade() + 1) % (1 << term.type.width) if a.denominator else 0
 
 
-TRUNCATED_REMAINDER = Function("frem", partial(_remainder, False), lambda np, a, b: np.fmod(a, b),
-                               (Symmetry.ODD, Symmetry.EVEN), partial(_fixed_remainder, False),
-                               negative=first_is_negative, facts=_below_divisor, within_operands=True)
-NEAREST_REMAINDER = Function("remainder", partial(_remainder, True), None, (Symmetry.ODD, Symmetry.EVEN),
-                             partial(_fixed_remainder, True), facts=_below_divisor, within_operands=True)
-FRACTION = Function("frexp", _fraction, lambda np, a: np.frexp(a)[0], (Symmetry.ODD,), _fixed_fraction,
-                    negative=first_is_negative, facts=_is_fraction)
-EXPONENT = Function("frexp_exponent", _exponent, lambda np, a: np.frexp(a)[1], (Symmetry.EVEN,), _fixed_exponent)
+TRUNCATED_REMAINDER = KnownFunction("frem", partial(_remainder, False), lambda np, a, b: np.fmod(a, b),
+                                    (Symmetry.ODD, Symmetry.EVEN), partial(_fixed_remainder, False),
+                                    negative=first_is_negative, facts=_below_divisor, within_operands=True)
+NEAREST_REMAINDER = KnownFunction("remainder", partial(_remainder, True), None, (Symmetry.ODD, Symmetry.EVEN),
+                                  partial(_fixed_remainder, True), facts=_below_divisor, within_operands=True)
+FRACTION = KnownFunction("frexp", _fraction, lambda np, a: np.frexp(a)[0], (Symmetry.ODD,), _fixed_fraction,
+                         negative=first_is_negative, facts=_is_fraction)
+EXPONENT = KnownFunction("frexp_exponent", _exponent, lambda np, a: np.frexp(a)[1], (Symmetry.EVEN,), _fixed_exponent)

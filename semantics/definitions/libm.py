@@ -14,7 +14,7 @@ from semantics.definitions.integers import Word
 from semantics.environment import Rounding
 from semantics.exact import ExactKernel, Number, decode, encode
 from semantics.formats import BOOL, Format
-from semantics.kernel import Fixed, Function, Kernel, Symmetry
+from semantics.kernel import Fixed, Kernel, KnownFunction, Symmetry
 from semantics.literals import parse_number
 from semantics.terms import Term
 
@@ -115,11 +115,11 @@ def _of_one_operand(domain: tuple[float, float], values: Mapping[float, float], 
 def _unary(name: str, values: Mapping[float, float], symmetry: tuple[Symmetry, ...] = (),
            domain: tuple[float, float] = ANYWHERE, bounds: tuple[float, float] = ANYWHERE,
            negative: Callable[..., Any] | None = None, real: Callable[..., Any] | None = None,
-           array: Callable[..., Any] | str | None = None) -> Function:
+           array: Callable[..., Any] | str | None = None) -> KnownFunction:
     """`real` and `array` are needed only where mpmath and numpy have no function of this name."""
     if not callable(array):
         array = partial(_by_name, array or name)
-    return Function(name, partial(_library_value, real or partial(_by_name, name)), array, symmetry,
+    return KnownFunction(name, partial(_library_value, real or partial(_by_name, name)), array, symmetry,
                     partial(_of_one_operand, domain, values, symmetry), bounds, negative, domain)
 
 
@@ -221,17 +221,17 @@ def _power(mp: Any, x: Any, y: Any) -> Any:
     return mp.exp(_clamped(mp, scale)) * (-1 if x < 0 and mp.fmod(y, 2) else 1)
 
 
-def _exponential(name: str, real: Callable[..., Any], array: Callable[..., Any] | None = None) -> Function:
+def _exponential(name: str, real: Callable[..., Any], array: Callable[..., Any] | None = None) -> KnownFunction:
     return _unary(name, {0.0: 1.0, INF: INF, -INF: 0.0}, bounds=POSITIVE,
                   real=lambda mp, x: real(mp, _clamped(mp, x)), array=array)
 
 
-def _logarithm(name: str, real: Callable[..., Any] | None = None) -> Function:
+def _logarithm(name: str, real: Callable[..., Any] | None = None) -> KnownFunction:
     return _unary(name, {0.0: -INF, 1.0: 0.0, INF: INF}, domain=POSITIVE, real=real,
                   negative=lambda k, term, a: k.compare("<", a, number(k, term.format, 1.0)))
 
 
-def _fixed_near_zero(function: Function) -> Function:
+def _fixed_near_zero(function: KnownFunction) -> KnownFunction:
     """For a function that is not odd, yet keeps the sign of a zero."""
     def fixed(k: Kernel[Any], term: Term, a: Any) -> Fixed:
         return [(k.compare("=", a, number(k, term.format, 0.0)), a), *function.fixed(k, term, a)]
@@ -273,14 +273,14 @@ FUNCTIONS = {function.name: function for function in (
            real=lambda mp, x: mp.sign(x) * mp.cbrt(abs(x))),
     _unary("erf", {0.0: 0.0, INF: 1.0}, ODD, bounds=UNIT, negative=first_is_negative,
            real=lambda mp, x: mp.erf(_clamped(mp, x)), array=lambda np, x: np.vectorize(math.erf, [float])(x)),
-    Function("rsqrt", partial(_library_value, lambda mp, x: 1 / mp.sqrt(x)), lambda np, x: 1 / np.sqrt(x), (),
-             _fixed_reciprocal_root, POSITIVE, domain=POSITIVE),
-    Function("pow", partial(_library_value, _power), partial(_by_name, "power"), (Symmetry.SIGN_ONLY,), _fixed_power,
-             negative=_power_is_negative, domain=POSITIVE),
-    Function("powi", _integer_power, partial(_by_name, "power"), (Symmetry.SIGN_ONLY,),
-             _fixed_integer_power, negative=_power_is_negative),
-    Function("atan2", _angle, partial(_by_name, "arctan2"), (Symmetry.ODD, Symmetry.NONE), _fixed_angle, (-3.5, 3.5),
-             negative=first_is_negative),
-    Function("hypot", partial(_library_value, partial(_by_name, "hypot")), partial(_by_name, "hypot"),
-             (Symmetry.EVEN, Symmetry.EVEN), _fixed_hypotenuse, POSITIVE),
+    KnownFunction("rsqrt", partial(_library_value, lambda mp, x: 1 / mp.sqrt(x)),
+                  lambda np, x: 1 / np.sqrt(x), (), _fixed_reciprocal_root, POSITIVE, domain=POSITIVE),
+    KnownFunction("pow", partial(_library_value, _power), partial(_by_name, "power"), (Symmetry.SIGN_ONLY,),
+                  _fixed_power, negative=_power_is_negative, domain=POSITIVE),
+    KnownFunction("powi", _integer_power, partial(_by_name, "power"), (Symmetry.SIGN_ONLY,),
+                  _fixed_integer_power, negative=_power_is_negative),
+    KnownFunction("atan2", _angle, partial(_by_name, "arctan2"), (Symmetry.ODD, Symmetry.NONE), _fixed_angle,
+                  (-3.5, 3.5), negative=first_is_negative),
+    KnownFunction("hypot", partial(_library_value, partial(_by_name, "hypot")), partial(_by_name, "hypot"),
+                  (Symmetry.EVEN, Symmetry.EVEN), _fixed_hypotenuse, POSITIVE),
 )}

@@ -60,3 +60,12 @@ def test_converted_integers_add_and_multiply_as_their_values_until_they_wrap(op,
     source = apply(f"f{op}", apply("sitofp", x, to=FLOAT), apply("sitofp", y, to=FLOAT))
     (case,) = cases_of(Claim((source,), (apply("sitofp", apply(op, x, y), to=FLOAT),)))
     assert bool(Decision(case, Effort(), soon()).abstraction()) == holds
+
+
+@pytest.mark.parametrize(("width", "total", "verdict"), [(32, "add", "wrong"), (8, "sadd_sat", "unknown")])
+def test_merged_exponents_that_wrap_are_beyond_reassoc(width, total, verdict):
+    flags = frozenset({"reassoc"})
+    x, a, b = variable("x", FLOAT), variable("a", Integer(width)), variable("b", Integer(width))
+    source = apply("ldexp", apply("ldexp", x, a, to=FLOAT, flags=flags), b, to=FLOAT, flags=flags)
+    target = apply("ldexp", x, apply(total, a, b), to=FLOAT, flags=flags)
+    assert judge(Claim((source,), (target,)), Effort(timeout=5, brute_force=False, abstraction=False)).kind == verdict
