@@ -140,7 +140,8 @@ class Judgement(Result):
                  ("target" if example.as_written else "target permits", example.target, trace.target,
                   trace.target_ulps))
         for side, result, steps, ulps in sides:
-            lines.append(f"{side}: {result}" + (f", {ulps:.3g} ulps from the true value" if ulps else ""))
+            distance = f", {ulps:.3g} ulps from the true value" if ulps and math.isfinite(ulps) else ""
+            lines.append(f"{side}: {result}{distance}")
             lines += [f"  {step.name + ': ' if step.name else ''}{step.operation} = {step.value}" for step in steps]
         return lines if trace.true_value is None else [*lines, f"true value: {trace.true_value}"]
 

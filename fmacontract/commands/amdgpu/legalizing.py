@@ -25,7 +25,7 @@ def legalize(source: files.Source, *, range: str | tuple[float, float] | None = 
     if is_mir(document.name, document.data.decode("utf-8-sig", "replace")):
         changes, text = legalize_mir(document.text(), document.name, settings)
     else:
-        module = module_of(document)
+        module = module_of(document, whole=False)
         notes += module.notes
         changes, text = legalize_ir(module, settings)
     results = [Lowered(**vars(change)) for change in changes]

@@ -8,7 +8,7 @@ from fmacontract.commands.check.results import CauseOfFault
 from fmacontract.equivalence.checker import judge_pair
 from fmacontract.equivalence.questions import Pair
 from fmacontract.ir.model import Function, Instruction
-from fmacontract.report.judgement import Example, Judgement
+from fmacontract.report.judgement import Example, Judgement, Value
 from proofs.claims import Effort
 from semantics.flags import FAST, POISONING
 from semantics.formats import Format
@@ -46,6 +46,8 @@ def _flags_spread(function: Function) -> Iterator[bool]:
 
 
 def _kind_of_difference(example: Example) -> CauseOfFault:
+    if any(map(_has_signalling_nan, example.inputs.values())):
+        return CauseOfFault.SIGNALLING_NAN
     fmt = example.source.type
     for source, target in zip(example.source.lanes, example.target.lanes, strict=False):
         if source is None or source == target:
@@ -54,6 +56,13 @@ def _kind_of_difference(example: Example) -> CauseOfFault:
             return CauseOfFault.POISON
         return _kind_between(fmt, source, target) if isinstance(fmt, Format) else CauseOfFault.VALUE
     return CauseOfFault.VALUE
+
+
+def _has_signalling_nan(value: Value) -> bool:
+    """A witness is made as plain as it can be, so one that has such an input needs it."""
+    fmt = value.type
+    return isinstance(fmt, Format) and any(bits is not None and fmt.is_nan(bits) and bits & fmt.nan_bits != fmt.nan_bits
+                                           for bits in value.lanes)
 
 
 def _kind_between(fmt: Format, source: int, target: int) -> CauseOfFault:

@@ -9,6 +9,7 @@ from fmacontract.report.judgement import Judgement
 
 class CauseOfFault(StrEnum):
     OUTER_FLAG = "outer-flag"
+    SIGNALLING_NAN = "signalling-nan"
     POISON = "poison"
     NAN_BITS = "nan-bits"
     ZERO_SIGN = "zero-sign"
@@ -18,6 +19,7 @@ class CauseOfFault(StrEnum):
 
 DESCRIPTIONS = {
     CauseOfFault.OUTER_FLAG: "uses a flag that only an outer instruction has",
+    CauseOfFault.SIGNALLING_NAN: "differs on a signalling NaN",
     CauseOfFault.POISON: "gives poison or undefined behaviour that the source does not",
     CauseOfFault.NAN_BITS: "changes the sign or payload of a NaN",
     CauseOfFault.ZERO_SIGN: "changes the sign of a zero",

@@ -20,7 +20,7 @@ _DISASSEMBLY = re.compile(rb"\s*(?:In archive |[^\n;]*:\s+file format \w)")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
-def parse_module(text: str, name: str = "<text>", whole: bool = False, only: Container[str] | None = None,
+def parse_module(text: str, name: str = "<text>", whole: bool = True, only: Container[str] | None = None,
                  datalayout: str = "") -> Module:
     """Read text with our own checks alone. Without `whole`, all but arithmetic is left opaque, which is faster.
 
@@ -33,11 +33,11 @@ def parse_module(text: str, name: str = "<text>", whole: bool = False, only: Con
     return module
 
 
-def read_module(source: files.Source, whole: bool = False) -> Module:
+def read_module(source: files.Source, whole: bool = True) -> Module:
     return module_of(files.read(source), whole)
 
 
-def module_of(document: files.Document, whole: bool = False) -> Module:
+def module_of(document: files.Document, whole: bool = True) -> Module:
     """Read a file, and have LLVM verify it. A snippet is not a module to LLVM, so it gets our checks alone."""
     name = document.name
     if name.endswith(files.SOURCE_CODE_SUFFIXES):

@@ -70,7 +70,7 @@ def test_layout_does_not_change_what_is_read(text):
 
 
 def test_operands_users_and_lines():
-    function = parse_module(RICH).function()
+    function = parse_module(RICH, whole=False).function()
     values = function.names
     assert [p.name for p in function.parameters] == ["q", "v", "0", "a b"]
     assert [[b.name for b in block.successors] for block in function.blocks] == [
@@ -116,7 +116,7 @@ def test_llvm_23_text_is_verified_in_a_downgraded_copy():
 
 def test_a_snippets_undefined_names_are_its_parameters():
     function = read_module(
-        "%5 = load float, ptr %q, !tbaa !9\n%7 = fmul float %5, %3\n%8 = fadd float %7, %c\n"
+        "%5 = load float, ptr %q, !tbaa !9\n%7 = fmul float %5, %3\n%8 = fadd float %7, %c\n", whole=False
     ).function()
     assert [(p.name, p.type is OTHER) for p in function.parameters] == [("q", True), ("3", False), ("c", False)]
     assert function.result.name == "8"
@@ -135,7 +135,7 @@ def test_only_total_arithmetic_is_typed_for_opt():
       %near = shl i32 %n, 31
       %q = bitcast float* %p to i32*
       ret fp128 %s
-    }\n""").function()
+    }\n""", whole=False).function()
     assert [i.name for i in function.instructions() if i.is_arithmetic] == ["s", "near"]
 
 
@@ -239,9 +239,9 @@ def mutated(rng, text):
 def exercise(text):
     """Whether the text is read; if so, it must also survive translation and patching."""
     try:
-        whole = parse_module(text, whole=True)
+        whole = parse_module(text)
         assert all(whole.symbols[name].name == name for name in whole.symbols)
-        module = parse_module(text)
+        module = parse_module(text, whole=False)
         editor = Editor(module)
         for function in module.functions:
             for instruction in function.instructions():

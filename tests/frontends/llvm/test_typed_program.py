@@ -47,7 +47,7 @@ attributes #1 = { willreturn memory(argmem: write) }
 
 @pytest.fixture(scope="module")
 def function():
-    return parse_module(MODULE, whole=True).function()
+    return parse_module(MODULE).function()
 
 
 def test_attributes_are_the_same_however_they_are_spelled(function):
@@ -105,7 +105,7 @@ def test_constrained_operations():
     function = parse_module("""%s = call float @llvm.experimental.constrained.fadd.f32(float %a, float %b,
         metadata !"round.upward", metadata !"fpexcept.maytrap")
       %c = call i1 @llvm.experimental.constrained.fcmps.f32(float %s, float %b, metadata !"olt",
-        metadata !"fpexcept.strict")\n""", whole=True).function()
+        metadata !"fpexcept.strict")\n""").function()
     total, test = function.instructions()
     assert (total.op, total.rounding, total.exceptions) == ("fadd", Rounding.UP, kinds.Exceptions.MAY_TRAP)
     assert (test.op, test.detail, test.is_signalling, test.is_arithmetic) == ("fcmp", "olt", True, False)
@@ -113,13 +113,13 @@ def test_constrained_operations():
 
 def test_scopes_that_are_written_alike_stay_apart():
     first, second = parse_module("""%a = load float, ptr %p, !noalias !1\n%b = load float, ptr %p, !noalias !2
-        !1 = !{!3}\n!2 = !{!4}\n!3 = distinct !{!3}\n!4 = distinct !{!4}\n""", whole=True).function().instructions()
+        !1 = !{!3}\n!2 = !{!4}\n!3 = distinct !{!3}\n!4 = distinct !{!4}\n""").function().instructions()
     assert first.qualifiers.annotations != second.qualifiers.annotations
 
 
 def test_an_undefined_block_is_named():
     with pytest.raises(InputError, match="%gone is not defined") as caught:
-        parse_module("define void @f() {\n br label %gone\n}\n", whole=True)
+        parse_module("define void @f() {\n br label %gone\n}\n")
     assert caught.value.line == 2
 
 
@@ -134,7 +134,7 @@ def test_sizes_are_llvms(layout):
         f"define ptr @f{index}(ptr %p) {{\n %q = getelementptr {shape}, ptr %p, i32 1\n ret ptr %q\n}}\n"
         for index, shape in enumerate(SHAPES))
     folded = run("opt-22", "-S", "-passes=instcombine", stdin=text)
-    ours = [function.names["%q"].strides[0] for function in read_module(text, whole=True).functions]
+    ours = [function.names["%q"].strides[0] for function in read_module(text).functions]
     assert ours == [int(size) for size in re.findall(r"getelementptr i8, ptr %p, i\d+ (\d+)", folded)]
 
 
@@ -143,7 +143,7 @@ def test_places_follow_inlining(tmp_path):
     (tmp_path / "a.c").write_text("static float square(float x) {\n return x * x;\n}\n"
                                   "float f(float y) {\n return square(y);\n}\n")
     text = run("clang-22", "-O2", "-g", "-S", "-emit-llvm", "a.c", "-o", "-", cwd=tmp_path)
-    module = read_module(text, whole=True)
+    module = read_module(text)
     place = module.function().result.place
     assert (place.location.line, [caller.line for caller in place.inlined_at]) == (2, [5])
     assert (place.function, place.directory, module.llvm_version) == ("square", str(tmp_path), 22)
