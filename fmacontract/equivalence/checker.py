@@ -32,6 +32,7 @@ from semantics.terms import ordered, paused_gc
 
 _ALIASING_ALLOWANCE = 400  # How many stores all loads may look through, beyond one for each instruction.
 _MAX_TERMS_FOR_AN_EXAMPLE = 2000
+_SMALL = 12  # Floating-point operations.
 _SECONDS_FOR_AN_EXAMPLE = 0.5
 
 
@@ -78,7 +79,8 @@ class _Checker:
         claim = question.claim(question.excuse)
         verdict: Verdict = Unknown()
         if not question.is_realistic or _has_skeleton(claim):
-            share = 0.4 if question.is_realistic else 0.7
+            # The prover can take a small claim whole. A large one has only the skeleton, and needs time for a witness.
+            share = 0.4 if question.is_realistic and len(question.source.homes) < _SMALL else 0.8
             verdict = prove(question.problem(), self.effort, self.budget.share(share * self.budget.left))
         if verdict.proved:
             return self._proved(verdict)

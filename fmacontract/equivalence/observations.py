@@ -67,9 +67,11 @@ class Observer:
         for index in range(len(first.arguments)):
             values = [self._merged(events, [event.arguments[index] for event in events]) for events in (ours, theirs)]
             yield Observation(values[0], values[1], happens[0], Aspect.ARGUMENT, first.kind, first.instruction)
-        for location, type_ in self._written(ours, theirs) if first.sees_memory else ():
-            values = [self._merged(events, [side.memory.read(event.moment, location, type_) for event in events])
-                      for side, events in zip(self.sides, (ours, theirs), strict=True)]
+        for location, type_, is_aligned in self._written(ours, theirs) if first.sees_memory else ():
+            values = [
+                self._merged(events, [side.memory.read(event.moment, location, type_, is_aligned) for event in events])
+                for side, events in zip(self.sides, (ours, theirs), strict=True)
+            ]
             if values[0] is not values[1]:
                 yield Observation(
                     values[0], values[1], happens[0], Aspect.MEMORY, first.kind, first.instruction, location
@@ -81,16 +83,19 @@ class Observer:
             merged = self.fold.merged(event.moment.path.condition, value, merged)
         return merged
 
-    def _written(self, ours: list[Event], theirs: list[Event]) -> list[tuple[Spot, Type]]:
+    def _written(self, ours: list[Event], theirs: list[Event]) -> list[tuple[Spot, Type, bool]]:
         """The places at which the two memories can differ."""
         found: dict[tuple[Spot, int], Type] = {}
+        unaligned = set()
         for side, events in zip(self.sides, (ours, theirs), strict=True):
             for event in events:
                 for write in reversed(list(self._since_last_seen(side, event))):
                     assert write.location
                     if self._is_visible(write.location, event) and (location := self._for_both(write.location)):
                         found.setdefault((location, write.value.type.width), write.value.type)
-        return [(location, type_) for (location, _), type_ in found.items()]
+                        if not write.is_aligned or self.world.is_realistic:
+                            unaligned.add((location, write.value.type.width))
+        return [(key[0], type_, key not in unaligned) for key, type_ in found.items()]
 
     def _since_last_seen(self, side: Execution, event: Event) -> Iterator[Write]:
         for number in reversed(range(event.moment.writes)):

@@ -1,13 +1,13 @@
 """Whether anything but the function's own loads and stores can reach a stack slot."""
 
 from fmacontract.ir.execution.loops import Loop
+from fmacontract.ir.execution.signatures import COPIES
 from fmacontract.ir.instructions import Address, Alloca, Call, Load, Store
 from fmacontract.ir.model import Block, Constant, Instruction, Value
 from fmacontract.ir.types import ValueType
 
 MAX_COPIED_BYTES = 4096  # A longer memcpy is a call like any other.
 
-_COPIES = ("llvm.memcpy", "llvm.memmove", "llvm.memset")
 
 
 def stays_private(slot: Alloca, has_cut_loops: bool) -> bool:
@@ -74,7 +74,7 @@ def _only_accesses(user: Instruction, pointer: Value) -> bool:
         return user.is_plain and pointer not in user.operands[:-1]
     if not isinstance(user, Call) or user.intrinsic is None:
         return False
-    if user.intrinsic in _COPIES:
+    if user.intrinsic in COPIES:
         length, is_volatile = user.operands[2:4]
         return (isinstance(length, Constant) and isinstance(is_volatile, Constant) and is_volatile.splat == 0
                 and length.splat is not None and length.splat <= MAX_COPIED_BYTES)
@@ -82,4 +82,4 @@ def _only_accesses(user: Instruction, pointer: Value) -> bool:
 
 
 def _may_write(user: Instruction) -> bool:
-    return isinstance(user, Store) or (isinstance(user, Call) and user.intrinsic in _COPIES)
+    return isinstance(user, Store) or (isinstance(user, Call) and user.intrinsic in COPIES)

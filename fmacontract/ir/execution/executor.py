@@ -74,6 +74,7 @@ class Execution(SymbolicState):
         for index, parameter in enumerate(function.parameters):
             lanes = self.options.arguments.get(parameter) or self._parameter(index, parameter)
             self.arguments_given[parameter] = lanes
+            self.world.timeless.update(lanes)
             self.lanes[parameter] = self.restricted(lanes, parameter.attributes, None)
         returns = self._body(function)
         if function.module.is_snippet and not returns:
@@ -235,7 +236,9 @@ class Execution(SymbolicState):
         writers = [
             instruction for block in loop.blocks for instruction in block.instructions if _may_write(instruction)
         ]
+        before = self.path
         self.event(EventKind.LOOP_ENTRY, signature, entering, first, ANY_EFFECTS if writers else _WITHOUT_WRITES)
+        self.loop_entries[self.path] = before
         if any(isinstance(instruction, Call) for instruction in writers):
             self.calls += 1
         position, outer = self.position, self.loops

@@ -31,6 +31,7 @@ class Write:
     location: Spot | None
     value: Term
     version: int = 0
+    is_aligned: bool = False  # To its size, or behaviour is undefined.
 
 
 class Moment(NamedTuple):
@@ -48,13 +49,13 @@ class WriteLog:
         self._by_place: dict[Allocation | None, dict[Term, list[Write]]] = {}  # Then by index.
         self._by_byte: dict[tuple[Allocation | None, Term, int], list[Write]] = {}
         self._edges: set[tuple[Allocation | None, Term, int]] = set()  # Where some write starts or ends.
-        self._loaded: dict[tuple[Spot, Type], list[tuple[Moment, Term]]] = {}
+        self._loaded: dict[tuple[Spot, Type, bool], list[tuple[Moment, Term]]] = {}
 
     def now(self, path: Path) -> Moment:
         return Moment(path, len(self.log))
 
-    def write(self, path: Path, location: Spot, value: Term) -> None:
-        write = Write(len(self.log), path, location, value)
+    def write(self, path: Path, location: Spot, value: Term, is_aligned: bool = False) -> None:
+        write = Write(len(self.log), path, location, value, is_aligned=is_aligned)
         self.log.append(write)
         self._by_place.setdefault(location.allocation, {}).setdefault(location.varying, []).append(write)
         end = location.offset + value.type.width // 8
@@ -66,13 +67,14 @@ class WriteLog:
         self._clobbers.append(Write(len(self.log), path, None, self.fold.true, version))
         self.log.append(self._clobbers[-1])
 
-    def read(self, moment: Moment, location: Spot, type_: Type) -> Term:
+    def read(self, moment: Moment, location: Spot, type_: Type, is_aligned: bool = False) -> Term:
+        """If `is_aligned`, the value is right only where the address is a multiple of the size."""
         if location.allocation and location.allocation.storage is Storage.CONSTANT:
             return self._constant(location, location.allocation.data, type_)
         size = type_.width // 8
         cuts = [0, *(at for at in range(1, size) if (*location[:2], location.offset + at) in self._edges), size]
         if len(cuts) == 2 or self._is_whole(moment, location, type_):
-            return self._read_whole(moment, location, type_)
+            return self._read_whole(moment, location, type_, is_aligned)
         pieces = [self._read_whole(moment, location.plus(start), Integer(8 * (end - start)))
                   for start, end in pairwise(cuts)]
         return self.fold.recast(self.fold.joined(pieces[::-1] if self.big_endian else pieces), type_)
@@ -88,8 +90,8 @@ class WriteLog:
             last.number < moment.writes and moment.path.lies_within(last.path) and self._covers(last, location, type_)
         )
 
-    def _read_whole(self, moment: Moment, location: Spot, type_: Type) -> Term:
-        earlier = self._loaded.setdefault((location, type_), [])
+    def _read_whole(self, moment: Moment, location: Spot, type_: Type, is_aligned: bool = False) -> Term:
+        earlier = self._loaded.setdefault((location, type_, is_aligned), [])
         while earlier and not (earlier[-1][0].writes <= moment.writes and moment.path.lies_within(earlier[-1][0].path)):
             earlier.pop()
         since, value = (earlier[-1][0].writes, earlier[-1][1]) if earlier else (0, None)
@@ -106,7 +108,7 @@ class WriteLog:
         self._spend(len(reaching))
         value = value or self._unwritten(location, type_)
         for taken, write in reversed(reaching):
-            value = self.fold.merged(taken, self._after(write, location, value), value)
+            value = self.fold.merged(taken, self._after(write, location, value, is_aligned), value)
         earlier.append((moment, value))
         return value
 
@@ -147,7 +149,7 @@ class WriteLog:
             return self.world.unknowable(f"what {location.allocation.name} holds at first", type_)
         return self.world.contents(location, type_, 0, self.big_endian)
 
-    def _after(self, write: Write, location: Spot, before: Term) -> Term:
+    def _after(self, write: Write, location: Spot, before: Term, is_aligned: bool = False) -> Term:
         """What the location holds once the write has happened."""
         fold, type_ = self.fold, before.type
         if write.location is None:
@@ -158,7 +160,8 @@ class WriteLog:
             start = written - size - distance.detail if self.big_endian else distance.detail
             return fold.recast(write.value if size == written else fold.field(write.value, 8 * start, 8 * size), type_)
         after = before
-        if size != written or not _are_aligned_alike(write.location, location, size):
+        is_all_or_nothing = (is_aligned and write.is_aligned) or _are_aligned_alike(write.location, location, size)
+        if size != written or not is_all_or_nothing:
             after = fold.merged(overlaps(fold, distance, written, size), self._mixed(before, write.value, distance),
                                 before)
         if size != written:

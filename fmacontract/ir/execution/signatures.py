@@ -1,11 +1,13 @@
 """When two instructions whose meaning is not known are nevertheless the same."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from fmacontract.ir.attributes import UNQUALIFIED, Access, Effects, ValueAttributes
 from fmacontract.ir.instructions import Call, Constrained, MemoryAccess
-from fmacontract.ir.model import Instruction
+from fmacontract.ir.model import Constant, Instruction
 
+COPIES = ("llvm.memcpy", "llvm.memcpy.inline", "llvm.memmove", "llvm.memset", "llvm.memset.inline")
 # Passes merge these into more general ones, which digests cannot show. They are not compared, and the verdict says so.
 TYPE_TAGS = ("tbaa", "tbaa.struct")
 
@@ -36,8 +38,17 @@ def promises_of(instruction: Instruction) -> frozenset[Hashable]:
             (f"!{kind}", digest) for kind, digest in qualifiers.annotations.items() if kind not in TYPE_TAGS
         )
         for index, attributes in enumerate((qualifiers.result, *qualifiers.operands)):
+            if attributes.dereferenceable and attributes.dereferenceable <= _copied_bytes(instruction):
+                attributes = replace(attributes, dereferenceable=0)
             promises.update((promise, index) for promise in unmodelled_promises(attributes))
     return frozenset(promises)
+
+
+def _copied_bytes(instruction: Instruction) -> int:
+    if not isinstance(instruction, Call) or instruction.intrinsic not in COPIES:
+        return 0
+    length = instruction.operands[2]
+    return length.splat or 0 if isinstance(length, Constant) else 0
 
 
 def effect_promises(effects: Effects) -> set[str]:

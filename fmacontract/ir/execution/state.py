@@ -19,7 +19,7 @@ from fmacontract.ir.execution.undefs import Undefs
 from fmacontract.ir.execution.world import World
 from fmacontract.ir.instructions import Alloca, Call, Constrained, Exceptions, Load, MemoryAccess, Opaque, Store
 from fmacontract.ir.model import Constant, Function, Global, Instruction, Value
-from fmacontract.ir.types import ValueType
+from fmacontract.ir.types import POINTER, ValueType
 from semantics.environment import SETTABLE_ROUNDINGS, Rounding
 from semantics.exceptions import raises_nothing
 from semantics.expansion import ROUNDING_MODE
@@ -29,6 +29,7 @@ from semantics.operations import OPERATIONS
 from semantics.terms import Term
 
 MAX_OPERATIONS = 400_000
+_MAX_INVARIANT_TERMS = 200
 
 
 class TooLong(Exception):
@@ -63,6 +64,7 @@ class SymbolicState(Steps):
         self.calls = 0  # The most on any such path, of those that may free memory or set the rounding mode.
         self.loops: tuple[int, ...] = ()  # The positions of the loops that are open, where each runs once.
         self.has_cut_loops = False
+        self.loop_entries: dict[Path, Path] = {}  # From the path at a loop's header to the one that enters it.
         self.memory = WriteLog(world, self.layout.is_big_endian, options.memory_allowance)
         self.undefs = Undefs(self.fold, options.undef_spreads)
         self.undefined: dict[Term, Instruction | None] = {}  # Each condition, and what it comes from.
@@ -106,9 +108,23 @@ class SymbolicState(Steps):
         return self.fold.either(self.fold.is_poison(value), self.undefs.reaches(value))
 
     def undefined_if(self, condition: Term, instruction: Instruction | None) -> None:
-        condition = self.fold.both(self.path.condition, condition)
+        condition = self.fold.both(self._reached_for(condition), condition)
         if condition is not self.fold.false:
             self.undefined.setdefault(condition, instruction)
+
+    def _reached_for(self, term: Term) -> Term:
+        """The path's condition. What a loop does first thing, and alike on every pass, it does once it is entered."""
+        if self.path not in self.loop_entries:
+            return self.path.condition
+        waiting = [term]
+        for _ in range(_MAX_INVARIANT_TERMS):
+            if not waiting:
+                return self.loop_entries[self.path].condition
+            part = waiting.pop()
+            if part in self.homes or (part.op == "input" and part not in self.world.timeless):
+                break
+            waiting += self.world.operands(part)
+        return self.path.condition
 
     def assume(self, condition: Term, instruction: Instruction) -> None:
         super().assume(condition, instruction)
@@ -212,24 +228,25 @@ class SymbolicState(Steps):
                 end = self.world.is_out_of_bounds(addresses.address_of(location.plus(size)))
                 self.impossible.append(fold.both(fold.both(self.path.condition, condition), end))
             self.undefined_if(fold.both(condition, fault), instruction)
-            self.needs.append(Need(fold.both(self.path.condition, condition), self.calls, instruction,
+            reached = self._reached_for(pointer)
+            self.needs.append(Need(fold.both(reached, condition), self.calls, instruction,
                                    promises_of(instruction), location, size, writes))
         return places
 
-    def _read(self, places: list[tuple[Term, Spot]], offset: int, type_: Type) -> Term:
+    def _read(self, places: list[tuple[Term, Spot]], offset: int, type_: Type, alignment: int = 1) -> Term:
         value = None
         for condition, location in reversed(places):
             moment = self.memory.now(self.path)
-            found = self.memory.read(moment, location.plus(offset), type_)
+            found = self.memory.read(moment, location.plus(offset), type_, _is_aligned(alignment, offset, type_))
             value = self.fold.merged(condition, found, value) if value else found
         assert value
         return value
 
-    def _write(self, places: list[tuple[Term, Spot]], fields: Sequence[tuple[int, Term]]) -> None:
+    def _write(self, places: list[tuple[Term, Spot]], fields: Sequence[tuple[int, Term]], alignment: int = 1) -> None:
         for condition, location in places:
             path = self.path.narrowed(self.fold, condition)
             for offset, value in fields:
-                self.memory.write(path, location.plus(offset), value)
+                self.memory.write(path, location.plus(offset), value, _is_aligned(alignment, offset, value.type))
 
     def _is_seen(self, access: MemoryAccess) -> bool:
         return access.ordering is not None or (access.is_volatile and not self.options.volatile_is_plain)
@@ -244,7 +261,7 @@ class SymbolicState(Steps):
             lanes = tuple(self.world.input(("event", self.position, offset), instruction.name, type_, True)
                           for offset, type_ in fields)
         else:
-            lanes = tuple(self._read(places, offset, type_) for offset, type_ in fields)
+            lanes = tuple(self._read(places, offset, type_, instruction.alignment) for offset, type_ in fields)
         return (self.world.as_pointer(lanes[0]),) if instruction.type.is_pointer else lanes
 
     def store(self, instruction: Store, pointer: Term, fields: Sequence[tuple[int, Term]]) -> None:
@@ -257,7 +274,7 @@ class SymbolicState(Steps):
         if is_event:
             self.memory.clobber(self.path, self.position)
         else:
-            self._write(places, fields)
+            self._write(places, fields, instruction.alignment)
 
     def copy(self, instruction: Call, arguments: Sequence[Lanes]) -> None:
         (target,), (origin,), (length,), (is_volatile,) = arguments[:4]
@@ -265,6 +282,9 @@ class SymbolicState(Steps):
                 or self.options.stores_are_events):
             self.external(instruction, arguments)
         elif length.detail:
+            for operand, (pointer,) in zip(instruction.operands[:2], arguments, strict=False):
+                if operand.type is POINTER:
+                    self.impossible.append(self.fold.both(self.path.condition, self.fold.test("eq", pointer, 0)))
             is_fill = not instruction.operands[1].type.is_pointer
             fields = (
                 self._filling(origin, length.detail) if is_fill else self._copied(origin, length.detail, instruction)
@@ -377,6 +397,11 @@ class SymbolicState(Steps):
             return result
         self.event(EventKind.CALL, signature_of(instruction), sum(operands, ()), instruction, instruction.effects)
         return self.inputs(("event", self.position), instruction)
+
+
+def _is_aligned(alignment: int, offset: int, type_: Type) -> bool:
+    size = type_.width // 8
+    return alignment % size == offset % size == 0
 
 
 def _is_private(place: tuple[Term, Spot]) -> bool:

@@ -6,6 +6,7 @@ from functools import reduce
 
 from fmacontract.ir.execution.folding import Lanes
 from fmacontract.ir.execution.loops import Unexecutable
+from fmacontract.ir.execution.signatures import COPIES
 from fmacontract.ir.execution.values import Values
 from fmacontract.ir.instructions import (
     Address,
@@ -28,7 +29,6 @@ from semantics.terms import Term
 _WITHOUT_MEANING = ("llvm.dbg.", "llvm.donothing", "llvm.pseudoprobe", "llvm.experimental.noalias.scope.decl",
                     "llvm.prefetch", "llvm.fake.use")
 _IDENTITIES = ("llvm.expect", "llvm.expect.with.probability", "llvm.ssa.copy")
-_COPIES = ("llvm.memcpy", "llvm.memcpy.inline", "llvm.memmove", "llvm.memset", "llvm.memset.inline")
 _REDUCTION = "llvm.vector.reduce."
 _REDUCERS = {"fmax": "maxnum", "fmin": "minnum", "fmaximum": "maximum", "fminimum": "minimum"}
 
@@ -164,7 +164,7 @@ class Steps(Values):
             self.assume(operands[0][0], call)
         elif name.startswith("llvm.lifetime."):
             self.lifetime(call, operands[-1][0])
-        elif name in _COPIES:
+        elif name in COPIES:
             self.copy(call, operands)
         else:
             result = self._computed_call(call, operands)

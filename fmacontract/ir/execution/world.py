@@ -50,6 +50,7 @@ class World:
         self.cells: list[FoundBytes] = []
         self.impossible: list[Term] = []  # Conditions that hold for no caller.
         self.unrealistic: list[Term] = []
+        self.timeless: set[Term] = set()  # Inputs that are the same on every pass of a loop.
         self.doubtful: set[Term] = set()  # Inputs that no caller chooses, and on which no witness may depend.
         self._inputs: dict[Hashable, Term] = {}
         self._names: set[str] = set()
@@ -97,6 +98,7 @@ class World:
     def global_address(self, symbol: Global, width: int) -> Term:
         base = self.input(("global", symbol.name, symbol.data if symbol.is_constant else None), f"@{symbol.name}",
                           Integer(width))
+        self.timeless.add(base)
         if not symbol.is_distinct:
             return self.as_pointer(base)
         storage = Storage.CONSTANT if symbol.is_constant else Storage.GLOBAL
@@ -117,8 +119,10 @@ class World:
             return self.application("out of bounds", [offset], "out of bounds", BOOL)
         if location.is_fixed and 0 <= location.offset <= allocation.dereferenceable:
             return fold.false
-        before, after = (fold.resized(self.application(side, [allocation.base], f"{side} {allocation.name}",
-                                                       Integer(width - 2)), width) for side in ("before", "after"))
+        sizes = [self.application(side, [allocation.base], f"{side} {allocation.name}", Integer(width - 2))
+                 for side in ("before", "after")]
+        self.timeless.update(sizes)
+        before, after = (fold.resized(size, width) for size in sizes)
         beyond = fold.test("sgt", offset, fold.offset("add", after, allocation.dereferenceable))
         short = fold.test("slt", offset, fold.integer("sub", fold.constant(offset.type, 0), before))
         if location.is_fixed:
