@@ -19,6 +19,7 @@ from semantics.poison import poison_if
 from semantics.terms import Term, apply, comparison, ordered, variable
 
 NAN_INPUT = "<nan>"  # Starts the name of an input that stands for any NaN.
+_PLAIN = frozenset({"fadd", "fsub", "fmul", "fdiv", "fma", "mad", "sqrt"})
 
 
 class Explicit(NamedTuple):
@@ -30,7 +31,9 @@ class Explicit(NamedTuple):
 
 def made_explicit(source: Sequence[Term], target: Sequence[Term], assumptions: Sequence[Term], terms: Sequence[Term],
                   nan_bits: bool, target_is_machine: bool) -> Explicit:
-    """`terms` are all those under the three."""
+    """`terms` are all those under the three, in that order, operands first."""
+    if len(source) == 1 and not assumptions and _is_plain_arithmetic(source[0], terms):
+        return Explicit(tuple(source), tuple(target), (), (0,))
     shapes = Shapes(target_is_machine)
     if any(term.op in ("arbitrary", "bitcast") for term in terms) or nans.read_as_bits(terms):
         source, target = without_needless_bitcasts(source), without_needless_bitcasts(target)
@@ -52,6 +55,17 @@ def made_explicit(source: Sequence[Term], target: Sequence[Term], assumptions: S
                     for pair in comparer.outputs(a, b)]
     return Explicit(tuple(a for a, _, _ in outputs), tuple(b for _, b, _ in outputs), tuple(assumptions),
                     tuple(index for _, _, index in outputs))
+
+
+def _is_plain_arithmetic(ours: Term, terms: Sequence[Term]) -> bool:
+    """The common case, quickly: any NaN in the inputs of either side reaches the source's result, which computes it."""
+    if ours.op not in _PLAIN:
+        return False
+    split = terms.index(ours) + 1
+    names = {term.detail for term in terms[:split] if term.op == "input"}
+    others = (term for term in terms if term.op not in _PLAIN and term.op != "fneg")
+    return all(term.detail in names if term.op == "input" else
+               term.op == "constant" and isinstance(term.type, Format) and nans.is_never_nan(term) for term in others)
 
 
 def _explicit_assumptions(assumptions: Sequence[Term]) -> list[Term]:

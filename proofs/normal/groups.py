@@ -142,7 +142,8 @@ class Group(ABC):
 def bridge_of(kind: type[Group], matcher: Matcher, attempt: Attempt, term: Term, limits: tuple[int, int],
               depths: tuple[int, ...] = (0, 1, 2)) -> Bridge | None:
     """`limits` are on the size of a group that has a likely twin, and of one whose constants may have been folded."""
-    twins = matcher.correspondence.twins(term)
+    # A negation with flags makes choices of its own, which the source can follow only across the bridge.
+    twins = sorted(matcher.correspondence.twins(term), key=lambda twin: not (twin[0].op == "fneg" and twin[0].flags))
     may_fold = any(literal_bits(x) is not None for arg in term.args for x in (arg, *arg.args))
     ends = [(twin, negated) for (twin, _), negated in matcher.correspondence.outputs((term, RESULT))]
     if not (twins or may_fold or ends):

@@ -66,18 +66,20 @@ class _AlgebraicGroup(Group):
         for meanings in self._meanings_of_constants(walk):
             reading, expression = self._read(walk, self.matcher.states, meanings)
             if domain.are_equal(self._expression, radicals.negated(expression) if negated else expression):
-                needed = self._needed(walk, reading)
+                needed = self._needed(walk, reading, negated)
                 is_safe = domain.implies(reading.radicands) and self._adds_no_danger(walk, reading)
                 return needed if is_safe and needed <= self.flags else None
         return None
 
-    def _needed(self, walk: Walk, theirs: Reading) -> set[Licence]:
+    def _needed(self, walk: Walk, theirs: Reading, negated: bool) -> set[Licence]:
         ours, needed = self._reading, {Licence.REASSOC}
         # Without its root, a negative radicand no longer gives NaN, and -0 may change its sign.
         if not Domain(theirs.radicands).implies(ours.radicands):
             needed.add(Licence.NNAN)
         loses_roots = bool(ours.radicands) and not theirs.radicands
-        if ours.adds or theirs.adds or ours.cancels_summands or loses_roots:
+        # Moving a negation across a sum changes the sign of an exact zero.
+        moves_signs = (ours.adds or theirs.adds) and (negated or ours.negates or theirs.negates)
+        if moves_signs or ours.cancels_summands or loses_roots:
             needed.add(Licence.NSZ)
         if any(operands and (term.op == "fma" or FUSABLE in term.flags) for term, operands in walk):
             needed.add(Licence.CONTRACT)
@@ -106,7 +108,8 @@ class _AlgebraicGroup(Group):
                 value = states[term].value
                 size = (radicals.number(meanings.get(abs(value)) or self._fraction(abs(value)))
                         if self.is_number(value) else reading.unknown(abs(value)))
-                values[term] = size if value > 0 else radicals.negated(size)
+                reading.negates |= not size  # Adding a zero, too, decides the sign of one.
+                values[term] = size if value > 0 else reading.combined("fneg", [size])
         except OutOfReach:
             raise NoMatch from None
         return reading, values[walk[-1][0]]

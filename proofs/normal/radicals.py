@@ -43,6 +43,7 @@ class Reading:
         self.divisors: set[int] = set()  # Unknowns that must not be zero.
         self.radicands: list[Signs] = []  # Products of signs that must be positive.
         self.adds = False
+        self.negates = False
         self.cancels_summands = False
         self.cancels_factors = False
 
@@ -51,6 +52,7 @@ class Reading:
         return {Powers(frozenset({index}), ((index, Fraction(1)),)): Fraction(1)}
 
     def combined(self, op: str, x: Sequence[Expression]) -> Expression:
+        self.negates |= op in ("fneg", "fsub", "fabs")
         if op == "fneg":
             return negated(x[0])
         if op == "fabs":

@@ -5,11 +5,13 @@ from dataclasses import replace
 from unittest.mock import patch
 
 from proofs import cases, prover
+from proofs.claims import Effort
 from proofs.explicit import building, sides
 from semantics import nans
+from semantics.formats import Format
 from semantics.interpreter import Interpreter
 from semantics.kernel import Zero
-from semantics.terms import constant
+from semantics.terms import constant, transform
 from tests.campaign.native.batch import judged
 from tests.campaign.trial import Trial
 
@@ -21,10 +23,14 @@ def read_as(**fields):
     return patch.object(prover, "cases_of", cases_of)
 
 
-def bits_without_payload(value):
-    bits = building.bits_of_kept(value)
-    is_nan = value.op == "constant" and value.format.is_nan(value.detail)
-    return constant(bits.type, value.detail & value.format.sign_bit | value.format.nan_bits) if is_nan else bits
+def without_payloads(claim):
+    def change(term, args):
+        if term.op == "constant" and isinstance(term.type, Format) and term.type.is_nan(term.detail):
+            return constant(term.type, term.detail & term.type.sign_bit | term.type.nan_bits)
+        return term.rebuilt(args)
+
+    source, target = (transform(side, change) for side in (claim.source, claim.target))
+    return cases.cases_of(replace(claim, source=source, target=target))
 
 
 def afn_permits_nothing(claim):
@@ -56,19 +62,24 @@ def one_way_reciprocals():
         yield
 
 
-def in_native_code(seeds):
-    return judged(seeds)[1]
+def in_native_code(seeds, mutation):
+    with mutation():
+        return judged(seeds)[1]
 
 
-def in_tiny_formats(seeds):
-    return [str(trial) for trial in map(Trial, seeds) if trial.is_false(trial.verdict(timeout=1))]
+def in_tiny_formats(seeds, mutation):
+    """The oracle is slow, so it sees only the verdicts that the mutation changes."""
+    trials, quick = list(map(Trial, seeds)), Effort(timeout=1, shrink=False, brute_force=False, persistent=False)
+    with mutation():
+        verdicts = [prover.judge(trial.claim, quick) for trial in trials]
+    return [str(trial) for trial, verdict in zip(trials, verdicts, strict=True)
+            if verdict.kind != prover.judge(trial.claim, quick).kind and trial.is_false(verdict)]
 
 
 # The campaign that should notice, and the mutation.
 MUTATIONS = {
     "all NaNs are equal": (in_native_code, lambda: read_as(nan_bits=False)),
-    "a constant NaN loses its payload": (in_native_code, lambda: patch.object(sides, "bits_of_kept",
-                                                                              bits_without_payload)),
+    "a constant NaN loses its payload": (in_native_code, lambda: patch.object(prover, "cases_of", without_payloads)),
     "the sign of a computed NaN is not chosen": (in_native_code, lambda: patch.object(
         sides.ExplicitSide, "_sign_of", lambda self, term, parts: building.FALSE)),
     "minnum ignores signalling NaNs": (in_native_code, lambda: patch.object(nans, "heeds_signalling", lambda _: False)),
@@ -84,8 +95,7 @@ MUTATIONS = {
 def first_find(name, seeds, step=50):
     """The first seeds on which the campaign finds a false verdict under this mutation, and that verdict."""
     campaign, mutation = MUTATIONS[name]
-    with mutation():
-        for start in range(0, len(seeds), step):
-            if false := campaign(seeds[start:start + step]):
-                return seeds[start:start + step], false[0]
+    for start in range(0, len(seeds), step):
+        if false := campaign(seeds[start:start + step], mutation):
+            return seeds[start:start + step], false[0]
     return None

@@ -12,7 +12,7 @@ MODES = (["ieee"] * 8 + ["preserve-sign"] * 5 + ["positive-zero", "preserve-sign
 CONSTANTS = (0.0, -0.0, 1.0, 1.0, -1.0, 2.0, 0.5, 3.0)
 ARITY = {"fadd": 2, "fsub": 2, "fmul": 2, "fma": 3, "fmuladd": 3, "mad": 3, "fneg": 1, "fabs": 1, "fdiv": 2, "sqrt": 1,
          "minnum": 2, "maximum": 2, "floor": 1, "copysign": 2, "select": 2}
-WEIGHTS = (14, 10, 20, 6, 4, 1, 8, 2, 3, 1, 1, 1, 1, 1, 1)
+WEIGHTS = (14, 10, 20, 6, 4, 1, 8, 2, 3, 2, 1, 1, 1, 1, 4)
 
 
 @dataclass(frozen=True, eq=False)
