@@ -12,6 +12,13 @@ def _known(index: Bits) -> int:
     return index.value
 
 
+def _take_start(run: X86Step, part_width: int) -> int:
+    """The first bit of the part that the immediate names. Its spare bits are ignored."""
+    if not run.width:
+        raise Unliftable("no model for these operands")
+    return part_width * run.take_immediate() % run.width
+
+
 @handles("broadcasts([sd])|pbroadcast([bwdq])")
 def _broadcast(run: X86Step, letter: str, size: str) -> None:
     lane = lane_width(letter, size)
@@ -116,7 +123,7 @@ def _align_bytes(run: X86Step) -> None:
 @handles("align([dq])")
 def _align_lanes(run: X86Step, size: str) -> None:
     lane = lane_width("", size)
-    start = lane * run.take_immediate() % run.width
+    start = _take_start(run, lane)
     run.write(Bits.join(reversed(run.sources(2, run.width))).cut(start, run.width), lane)
 
 
@@ -140,11 +147,11 @@ def _masked_width(size: str) -> int:
 
 @handles(r"(?:pinsr|insert)([bwdq]|[fi]128|[fi]\d\dx\d)")
 def _insert(run: X86Step, size: str) -> None:
-    start = _part_width(size) * run.take_immediate() % run.width
+    start = _take_start(run, _part_width(size))
     run.write(run.read(-2, run.width).put(start, run.read(-1, _part_width(size))), _masked_width(size))
 
 
 @handles(r"(?:pextr|extract)([bwdq]|ps|[fi]128|[fi]\d\dx\d)")
 def _extract(run: X86Step, size: str) -> None:
-    start = _part_width(size) * run.take_immediate() % run.width
+    start = _take_start(run, _part_width(size))
     run.write(run.read(1, run.width).cut(start, _part_width(size)), _masked_width(size))
