@@ -52,6 +52,10 @@ class Constants(Mapping[str, bytes]):
         contents = self.get(symbol, b"")
         return contents[offset:offset + size] if 0 <= offset <= len(contents) - size else None
 
+    def is_aligned(self, symbol: str, offset: int, alignment: int) -> bool:
+        """Whether that read-only place is sure to be."""
+        return alignment == 1
+
     def pointer(self, symbol: str, offset: int) -> tuple[str, int] | None:
         """The symbol and offset that a read-only word points to, such as a slot of the global offset table."""
         return None

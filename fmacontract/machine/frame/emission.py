@@ -90,7 +90,7 @@ class Emitter:
     def _add(self, instruction: Instruction) -> Instruction:
         instruction.start = instruction.end = self.moment
         if instruction.type is not VOID:
-            instruction.spelling = f"%v{next(self._numbers)}"
+            instruction.spelling = f"%value{next(self._numbers)}"
         return self.block.append(instruction)
 
     def _operands(self, terms: Sequence[Term]) -> list[Value]:
@@ -115,7 +115,7 @@ class Emitter:
 
     def _instruction(self, term: Term) -> Value:
         values, moment = self.values, self.moment
-        instruction = Instruction(f"%v{next(self._numbers)}", term.op, _ir_type(term.type),
+        instruction = Instruction(f"%value{next(self._numbers)}", term.op, _ir_type(term.type),
                                   [values[arg] for arg in term.args], None, moment, moment, term.flags, term.detail)
         if term.rounding is not None:
             instruction.qualifiers = Qualifiers(rounding=term.rounding)

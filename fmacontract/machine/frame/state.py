@@ -158,10 +158,8 @@ class Machine:
             if self.strict:
                 self.stack.check_access(offset, width // 8, alignment, writes=False)
             return self.stack.read(offset, width)
-        known = self._constant(address, width)
+        known = self._constant(address, width, alignment)
         if known is not None:
-            if self.strict and integers.base_and_offset(address)[1] % alignment:
-                raise Unliftable(f"this may fault, as the constant is not aligned to {alignment} bytes")
             return known
         args = self._access(address, space, is_guarded=self.strict)
         return Bits.of(self.happen(Untyped("load", width, args, AccessDetail(alignment)), is_kept=self.strict))
@@ -185,23 +183,26 @@ class Machine:
         pointer = pointer_to(integers.term_of(address), space)
         return (pointer, self.predicate) if self.predicate is not None and is_guarded else (pointer,)
 
-    def _constant(self, address: Bits, width: int) -> Bits | None:
+    def _constant(self, address: Bits, width: int, alignment: int) -> Bits | None:
         """What a constant pool holds at an address, or at each of those that one condition chooses between."""
         base, offset = integers.base_and_offset(address)
         if base is None:
             return None
         if base.op == "ptrtoint" and base.args[0].op == "symbol":
-            return self._pooled(base.args[0].detail, as_signed(offset, address.width), width)
+            return self._pooled(base.args[0].detail, as_signed(offset, address.width), width, alignment)
         cases = integers.two_cases(base)
         if cases is None:
             return None
         condition, *bases = cases
-        if_true, if_false = (self._constant(integers.offset_by(Bits.of(case), offset), width) for case in bases)
+        if_true, if_false = (self._constant(integers.offset_by(Bits.of(case), offset), width, alignment)
+                             for case in bases)
         return choose(condition, if_true, if_false) if if_true and if_false else None
 
-    def _pooled(self, symbol: str, offset: int, width: int) -> Bits | None:
+    def _pooled(self, symbol: str, offset: int, width: int, alignment: int) -> Bits | None:
         data = self.listing.data.read(symbol, offset, width // 8)
         if data is not None:
+            if self.strict and alignment > 1 and not self.listing.data.is_aligned(symbol, offset, alignment):
+                raise Unliftable(f"this may fault, as the constant is not aligned to {alignment} bytes")
             return Bits.number(int.from_bytes(data, "little"), width)
         target = self.listing.data.pointer(symbol, offset) if width == self.architecture.pointer_width else None
         return integers.offset_by(self.symbol(target[0]), target[1]) if target else None

@@ -20,6 +20,7 @@ DATA_DIRECTIVES = frozenset((*_SIZES, *_FLOATS, *_FILLS, *_STRINGS, ".uleb128", 
                              ".insn", ".base64"))
 _ESCAPES = {"b": 8, "f": 12, "n": 10, "r": 13, "t": 9}
 _SUM = re.compile(r'([A-Za-z_.$][\w.$]*|"[^"]*") ?(?:([+-]) ?(\d+))?')
+_MERGED = re.compile(r"(?:\.s?rodata\.cst|\.literal|__TEXT,__literal)(\d{1,2})")
 _SPACING = 1 << 48  # Between the addresses that sections are given.
 
 
@@ -38,6 +39,8 @@ class _Fragment:
     """A stretch of a section. A directive of unknown size ends it, so that no later offset is wrong."""
 
     is_writable: bool
+    entry_size: int = 0
+    alignment: int = 1
     size: int = 0
     data: bytearray = field(default_factory=bytearray)
     labels: dict[str, int] = field(default_factory=dict)
@@ -64,7 +67,8 @@ class DataLayout:
 
     def enter(self, section: str, is_writable: bool) -> None:
         if section not in self._open:
-            self._fragments.append(_Fragment(is_writable))
+            merged = _MERGED.fullmatch(section)
+            self._fragments.append(_Fragment(is_writable, int(merged[1]) if merged else 0))
             self._open[section] = self._fragments[-1]
         self._section, self._current = section, self._open[section]
 
@@ -103,6 +107,7 @@ class DataLayout:
             in_bytes = directive == ".balign" or (directive == ".align" and self._aligns_by_bytes)
             alignment = max(integer(values[0]), 1) if in_bytes else 1 << min(integer(values[0]), 32)
             fragment.append(bytes([integer(values[1]) % 256 if values[1:] else 0]), -fragment.size % alignment)
+            fragment.alignment = max(fragment.alignment, alignment)
         else:
             raise ValueError(directive)
 
@@ -119,7 +124,8 @@ class DataLayout:
         for number, fragment in enumerate(self._fragments, 1):
             start = number * _SPACING
             section = Section(f".section.{number}", start, fragment.size, bytes(fragment.data),
-                              is_writable=fragment.is_writable)
+                              is_writable=fragment.is_writable, alignment=fragment.alignment,
+                              entry_size=fragment.entry_size)
             sections.append(section)
             bounds = sorted({*fragment.labels.values(), fragment.size})
             following = dict(pairwise(bounds))

@@ -96,8 +96,10 @@ class _Reader:
             names.add(name)
             contents = self._contents(header)
             is_writable = bool(flags & SH_FLAGS.SHF_WRITE) and not name.startswith(_CONSTANT_ONCE_LOADED)
+            is_merged = not self.is_linked and flags & SH_FLAGS.SHF_MERGE and not flags & SH_FLAGS.SHF_STRINGS
             loaded[index] = Section(name, header["sh_addr"] if self.is_linked else free, size, contents,
-                                    bool(flags & SH_FLAGS.SHF_EXECINSTR and contents), is_writable, header["sh_offset"])
+                                    bool(flags & SH_FLAGS.SHF_EXECINSTR and contents), is_writable, header["sh_offset"],
+                                    header["sh_addralign"], header["sh_entsize"] if is_merged else 0)
             free += (size // _FIRST_ADDRESS + 2) * _FIRST_ADDRESS
         return loaded
 

@@ -21,6 +21,8 @@ class Section:
     is_code: bool = False
     is_writable: bool = False
     offset: int = 0  # In the file.
+    alignment: int = 1  # What a linker keeps of its address.
+    entry_size: int = 0  # Where a linker may merge equal entries, so that none has a fixed neighbour.
 
     @property
     def end(self) -> int:
@@ -138,6 +140,10 @@ class Image(Constants):
         contents = found[0].read(found[1], size)
         return contents if len(contents) == size else None
 
+    def is_aligned(self, symbol: str, offset: int, alignment: int) -> bool:
+        found = self._read_only(symbol, offset, 1)
+        return found is not None and found[0].alignment >= alignment and found[1] % alignment == 0
+
     def pointer(self, symbol: str, offset: int) -> tuple[str, int] | None:
         found = self._read_only(symbol, offset, 8)
         relocation = self.relocations.get(found[1]) if found else None
@@ -162,6 +168,8 @@ class Image(Constants):
         address = base.address + offset
         section = self.section_at(address)
         if section is None or section.is_writable or address + size > section.end:
+            return None
+        if section.entry_size and (address - section.address) % section.entry_size + size > section.entry_size:
             return None
         return (section, address) if base.section in (None, section) else None
 

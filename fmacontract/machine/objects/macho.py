@@ -80,7 +80,7 @@ class _Reader:
             is_constant = segment in ("__TEXT", "__DATA_CONST") or name == "__const"
             section = self.loaded[number] = Section(f"{segment}.{name}", header.virtual_address, header.size, contents,
                                                     bool(flags & _INSTRUCTIONS and contents), not is_constant,
-                                                    header.offset)
+                                                    header.offset, 1 << min(header.alignment, 32))
             self._tables.append((section, self._bytes(header.relocation_offset, 8 * header.numberof_relocations)))
 
     def _symbol(self, entry: Any) -> Symbol:

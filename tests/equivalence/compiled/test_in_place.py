@@ -84,6 +84,16 @@ def test_an_aligned_move_needs_the_ir_s_promise(tmp_path, alignment, is_proved):
     assert (judged(tmp_path, source, "vmovaps (%rdi), %xmm0", "retq").verdict == "exact") == is_proved
 
 
+@pytest.mark.parametrize(("section", "alignment", "move", "verdict"), [
+    (".rodata.cst16", 4, "vmovaps", "exact"), (".rodata", 2, "vmovaps", "unsupported"),
+    (".rodata", 2, "vmovups", "exact"), (".rodata.cst4", 4, "vmovups", "unsupported")])
+def test_a_constant_has_only_the_alignment_and_the_neighbours_that_a_linker_keeps(tmp_path, section, alignment, move,
+                                                                                  verdict):
+    pool = f".section {section}", f".p2align {alignment}", ".LCPI0_0:", ".long 0x40400000, 0, 0, 0"
+    lines = f"{move} .LCPI0_0(%rip), %xmm1", ADD, "retq", *pool
+    assert judged(tmp_path, SUM.replace("%x, %y", "%x, 3.0"), *lines).verdict == verdict
+
+
 def test_a_wider_load_may_fault(tmp_path):
     source = "define float @f(ptr %p) {\n%r = load float, ptr %p\nret float %r\n}\n"
     assert judged(tmp_path, source, "vmovss (%rdi), %xmm0", "retq").verdict == "exact"
