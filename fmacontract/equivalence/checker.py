@@ -11,7 +11,7 @@ from fmacontract.equivalence.observations import escaping_flag
 from fmacontract.equivalence.questions import Pair, Question
 from fmacontract.equivalence.skeleton.proving import STRUCTURAL, copied, prove
 from fmacontract.equivalence.undef_choices import with_undef_chosen
-from fmacontract.equivalence.witnesses import UNROLLINGS, Trial, arrangements
+from fmacontract.equivalence.witnesses import UNROLLINGS, Scenario, arrangements
 from fmacontract.ir.execution.events import EventKind
 from fmacontract.ir.execution.loops import Unexecutable
 from fmacontract.ir.execution.memory import TooEntangled
@@ -153,33 +153,33 @@ class _Checker:
         if len(self.question.source.homes) > _MAX_TERMS_FOR_AN_EXAMPLE:
             return None
         budget = self.budget.share(_SECONDS_FOR_AN_EXAMPLE)
-        trial = Trial(self.pair, {}, UNROLLINGS[0], budget.deadline)
+        scenario = Scenario(self.pair, {}, UNROLLINGS[0], budget.deadline)
         source, target = (
-            without_flags(expand(side, reciprocals=False)) for side in (trial.claim.source, trial.claim.target)
+            without_flags(expand(side, reciprocals=False)) for side in (scenario.claim.source, scenario.claim.target)
         )
         sampling = replace(self.effort, timeout=budget.left, abstraction=False, brute_force=False, solver=False)
-        found = judge(replace(trial.claim, source=source, target=target), sampling) if source else Unknown()
-        if not isinstance(found, Wrong) or not found.witness or not trial.can_show(found.witness.output):
+        found = judge(replace(scenario.claim, source=source, target=target), sampling) if source else Unknown()
+        if not isinstance(found, Wrong) or not found.witness or not scenario.can_show(found.witness.output):
             return None
-        return told(trial.question, replace(verdict, witness=found.witness), trial, scope)
+        return told(scenario.question, replace(verdict, witness=found.witness), scenario, scope)
 
-    def _trials(self, thorough: bool) -> Iterator[Trial]:
+    def _scenarios(self, thorough: bool) -> Iterator[Scenario]:
         for aliases in arrangements(self.pair.source)[:1 if thorough else None]:
             for unroll in UNROLLINGS[:1 if thorough or aliases else None]:
                 try:
-                    trial = Trial(self.pair, aliases, unroll, self.budget.deadline)
+                    scenario = Scenario(self.pair, aliases, unroll, self.budget.deadline)
                 except (TooLong, TooEntangled):
                     return
-                yield trial
-                if not trial.is_cut_short:
+                yield scenario
+                if not scenario.is_cut_short:
                     break
 
     def _refuted(self, thorough: bool) -> Judgement | None:
         effort = replace(self.effort, abstraction=False, brute_force=thorough and self.effort.brute_force)
-        for trial in self._trials(thorough) if self.effort.witnesses else ():
-            verdict = self._judged(trial.claim, effort, 1.0 if thorough else 0.5)
-            if isinstance(verdict, Wrong) and verdict.witness and trial.can_show(verdict.witness.output):
-                return told(trial.question, verdict, trial)
+        for scenario in self._scenarios(thorough) if self.effort.witnesses else ():
+            verdict = self._judged(scenario.claim, effort, 1.0 if thorough else 0.5)
+            if isinstance(verdict, Wrong) and verdict.witness and scenario.can_show(verdict.witness.output):
+                return told(scenario.question, verdict, scenario)
         return None
 
     def _open(self, verdict: Verdict) -> Judgement:

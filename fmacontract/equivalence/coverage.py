@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from fmacontract.ir.execution.addresses import Allocation, Spot, Storage
+from fmacontract.ir.execution.addresses import Allocation, Storage, Whereabouts
 from fmacontract.ir.execution.events import Need
 from fmacontract.ir.execution.world import World
 from semantics.terms import Term
@@ -27,7 +27,7 @@ def uncovered(world: World, source: Sequence[Need], target: Sequence[Need]) -> I
         yield fold.both(need.condition, fold.negation(_covered(world, need, others))), need
 
 
-def _identified(location: Spot | None) -> Allocation | None:
+def _identified(location: Whereabouts | None) -> Allocation | None:
     allocation = location.allocation if location else None
     return None if allocation is None or allocation.storage is Storage.UNKNOWN else allocation
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from fmacontract.equivalence.observations import Aspect, Observation
 from fmacontract.equivalence.questions import Question
 from fmacontract.equivalence.skeleton.proving import copied
-from fmacontract.equivalence.witnesses import Trial
-from fmacontract.ir.execution.addresses import Spot
+from fmacontract.equivalence.witnesses import Scenario
+from fmacontract.ir.execution.addresses import Whereabouts
 from fmacontract.ir.execution.events import EventKind
 from fmacontract.ir.model import Instruction
 from fmacontract.report.judgement import Judgement, Trace, Value, judgement_of
@@ -24,8 +24,8 @@ def quoted(instruction: Instruction) -> str:
     return f"'{text if len(text) <= _MAX_QUOTED else text[:_MAX_QUOTED] + '...'}' (line {instruction.line})"
 
 
-def told(question: Question, verdict: Verdict, trial: Trial | None = None, scope: str = "") -> Judgement:
-    """A witness is an input of the trial's claim or, without one, of the question's."""
+def told(question: Question, verdict: Verdict, scenario: Scenario | None = None, scope: str = "") -> Judgement:
+    """A witness is an input of the scenario's claim or, without one, of the question's."""
     source, witness = question.pair.source, verdict.witness
     seen = question.observations
     ours, theirs = tuple(each.source for each in seen), tuple(each.target for each in seen)
@@ -35,7 +35,7 @@ def told(question: Question, verdict: Verdict, trial: Trial | None = None, scope
         return judgement_of(source.name, question.between((), ()), verdict, scope=scope, file=source.module.name,
                             line=source.line)
     shown = question.between(ours, theirs)
-    shown = trial.placed(shown) if trial else replace(shown, target=copied(shown.target))
+    shown = scenario.placed(shown) if scenario else replace(shown, target=copied(shown.target))
     result = question.result_lanes()
     is_vector = len(result) == len(ours) and (len(result) > 1 or source.return_type.is_vector) and (
         (len({term.type for term in ours}) == 1 and not source.module.is_snippet) or _is_one_vector(result))
@@ -49,7 +49,7 @@ def told(question: Question, verdict: Verdict, trial: Trial | None = None, scope
         line=source.line,
     )
     assert judgement.witness
-    reader = _Reader(question, witness, trial)
+    reader = _Reader(question, witness, scenario)
     example = replace(judgement.witness, inputs=reader.inputs([ours[witness.output], theirs[witness.output]]))
     if question.source.one_lane:
         example = replace(example, source=_spread(example.source, source.return_type.lanes),
@@ -77,11 +77,11 @@ def _without_plumbing(trace: Trace) -> Trace:
 
 
 class _Reader:
-    def __init__(self, question: Question, witness: Witness, trial: Trial | None) -> None:
-        self.question, self.witness, self.trial = question, witness, trial
+    def __init__(self, question: Question, witness: Witness, scenario: Scenario | None) -> None:
+        self.question, self.witness, self.scenario = question, witness, scenario
 
     def bits(self, *terms: Term) -> tuple[int | None, ...]:
-        placed = self.trial.with_addresses(terms) if self.trial else terms
+        placed = self.scenario.with_addresses(terms) if self.scenario else terms
         inputs = dict.fromkeys(inputs_of(placed), 0) | self.witness.inputs
         found = evaluate(placed, inputs, self.witness.environment)
         return tuple(None if term.op == "input" and term.detail in self.witness.poisoned else bits
@@ -113,7 +113,7 @@ class _Reader:
                 values.setdefault(term.detail, Value(term.type, self.bits(term)))
         return values
 
-    def _named(self, location: Spot) -> str:
+    def _named(self, location: Whereabouts) -> str:
         (bits,) = self.bits(self.question.world.addresses.offset_of(location))
         if location.allocation is None:
             return f"*{bits or 0:#x}"

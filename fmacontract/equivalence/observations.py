@@ -7,7 +7,7 @@ from enum import Enum, auto
 from fmacontract.equivalence.headers import Mismatch
 from fmacontract.equivalence.skeleton.problem import is_transparent
 from fmacontract.ir.attributes import Access
-from fmacontract.ir.execution.addresses import Spot, Storage
+from fmacontract.ir.execution.addresses import Storage, Whereabouts
 from fmacontract.ir.execution.events import Event, EventKind
 from fmacontract.ir.execution.executor import Execution
 from fmacontract.ir.execution.memory import Write
@@ -34,7 +34,7 @@ class Observation:
     aspect: Aspect
     kind: EventKind
     instruction: Instruction
-    location: Spot | None = None
+    location: Whereabouts | None = None
 
 
 class Observer:
@@ -83,9 +83,9 @@ class Observer:
             merged = self.fold.merged(event.moment.path.condition, value, merged)
         return merged
 
-    def _written(self, ours: list[Event], theirs: list[Event]) -> list[tuple[Spot, Type, bool]]:
+    def _written(self, ours: list[Event], theirs: list[Event]) -> list[tuple[Whereabouts, Type, bool]]:
         """The places at which the two memories can differ."""
-        found: dict[tuple[Spot, int], Type] = {}
+        found: dict[tuple[Whereabouts, int], Type] = {}
         unaligned = set()
         for side, events in zip(self.sides, (ours, theirs), strict=True):
             for event in events:
@@ -109,7 +109,7 @@ class Observer:
             ):
                 yield write
 
-    def _is_visible(self, location: Spot, event: Event) -> bool:
+    def _is_visible(self, location: Whereabouts, event: Event) -> bool:
         allocation = location.allocation
         if allocation is None:
             return True
@@ -121,7 +121,7 @@ class Observer:
             return can_read and allocation.storage is Storage.PARAMETER
         return allocation.storage is not Storage.PRIVATE
 
-    def _for_both(self, location: Spot) -> Spot | None:
+    def _for_both(self, location: Whereabouts) -> Whereabouts | None:
         """An address that one side computes with its own arithmetic means nothing to the other. Any address will do."""
         allocation = location.allocation
         if allocation and not self._shared(allocation.base):
@@ -130,7 +130,7 @@ class Observer:
             return location
         if self.world.is_realistic:
             return location
-        return Spot(allocation, self.world.input("any address", "any address", location.varying.type), 0, 1)
+        return Whereabouts(allocation, self.world.input("any address", "any address", location.varying.type), 0, 1)
 
     def _shared(self, root: Term) -> bool:
         known, stack = self._is_shared, [root]

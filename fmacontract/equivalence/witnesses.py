@@ -21,7 +21,7 @@ _MAX_ALIASINGS = 12
 Aliases = dict[int, tuple[int, int]]
 
 
-class Trial:
+class Scenario:
     """One arrangement of memory, as a claim whose every counterexample is a real one."""
 
     def __init__(self, pair: Pair, aliases: Aliases, unroll: int, deadline: float) -> None:

@@ -28,7 +28,7 @@ def plain_column(type_: Type, cells: Sequence[str]) -> list[int] | None:
         bits: list[int] = to_bits(type_, round_array(type_, doubles)).tolist()
         # Rounding twice can go wrong only where the double lies on a boundary between two results.
         below, above = (round_array(type_, np.nextafter(doubles, side)) for side in (-np.inf, np.inf))
-    for row in np.flatnonzero(below != above) if type_ != DOUBLE else ():
+    for row in np.flatnonzero(below != above).tolist() if type_ != DOUBLE else ():
         bits[row] = parse_number(type_, cells[row])
     return bits
 

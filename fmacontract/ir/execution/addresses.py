@@ -54,13 +54,13 @@ def may_overlap(first: Allocation | None, second: Allocation | None) -> bool:
     return Storage.UNKNOWN in kinds or kinds in ({Storage.PARAMETER}, {Storage.PARAMETER, Storage.GLOBAL})
 
 
-class Spot(NamedTuple):
+class Whereabouts(NamedTuple):
     allocation: Allocation | None
     varying: Term  # The part of the offset that is not constant, or zero.
     offset: int
     step: int  # `varying` is a multiple of this power of two; 0 if it is zero.
 
-    def plus(self, distance: int) -> "Spot":
+    def plus(self, distance: int) -> "Whereabouts":
         return self._replace(offset=self.offset + distance)
 
     @property
@@ -75,12 +75,12 @@ class Addresses:
         self._sums: dict[Term, Sum] = {}
         self._ranks: dict[Term, int] = {}
 
-    def locate(self, pointer: Term) -> Spot:
+    def locate(self, pointer: Term) -> Whereabouts:
         return self._location(pointer.type, *self._sum(pointer))
 
-    def alternatives(self, pointer: Term) -> list[tuple[Term, Spot]]:
+    def alternatives(self, pointer: Term) -> list[tuple[Term, Whereabouts]]:
         """The places that a pointer chosen by selects may name, each with its condition. These exclude each other."""
-        fold, found = self.fold, list[tuple[Term, Spot]]()
+        fold, found = self.fold, list[tuple[Term, Whereabouts]]()
         waiting = [(fold.true, self._sum(pointer))]
         while waiting:
             condition, (summands, constant) = waiting.pop()
@@ -95,21 +95,21 @@ class Addresses:
                 waiting.append((fold.both(condition, literal), _added(rest, self._sum(arm), 1, pointer.type)))
         return found
 
-    def offset_of(self, location: Spot) -> Term:
+    def offset_of(self, location: Whereabouts) -> Term:
         return self.fold.offset("add", location.varying, location.offset)
 
-    def address_of(self, location: Spot) -> Term:
+    def address_of(self, location: Whereabouts) -> Term:
         offset = self.offset_of(location)
         return self.fold.integer("add", location.allocation.base, offset) if location.allocation else offset
 
-    def distance(self, start: Spot, end: Spot) -> Term:
+    def distance(self, start: Whereabouts, end: Whereabouts) -> Term:
         if start.allocation is not end.allocation:
             return self.fold.integer("sub", self.address_of(end), self.address_of(start))
         if start.varying is end.varying:
             return self.fold.constant(start.varying.type, end.offset - start.offset)
         return self.fold.integer("sub", self.offset_of(end), self.offset_of(start))
 
-    def is_misaligned(self, location: Spot, alignment: int) -> Term:
+    def is_misaligned(self, location: Whereabouts, alignment: int) -> Term:
         fold, allocation = self.fold, location.allocation
         low = fold.constant(location.varying.type, location.offset % alignment)
         if location.step % alignment:
@@ -118,7 +118,7 @@ class Addresses:
             low = fold.integer("add", allocation.base, low)
         return fold.false if alignment == 1 else fold.test("ne", fold.offset("and", low, alignment - 1), 0)
 
-    def _location(self, type_: Type, summands: dict[Term, int], constant: int) -> Spot:
+    def _location(self, type_: Type, summands: dict[Term, int], constant: int) -> Whereabouts:
         fold = self.fold
         bases = [term for term, factor in summands.items() if factor == 1 and term in self.allocations]
         base = bases[0] if len(bases) == 1 else None
@@ -127,7 +127,9 @@ class Addresses:
             if term is not base:
                 factor = summands[term]
                 index, step = fold.integer("add", index, fold.offset("mul", term, factor)), math.gcd(step, factor)
-        return Spot(self.allocations[base] if base else None, index, as_signed(constant, type_.width), step & -step)
+        return Whereabouts(
+            self.allocations[base] if base else None, index, as_signed(constant, type_.width), step & -step
+        )
 
     def _sum(self, pointer: Term) -> Sum:
         sums, stack = self._sums, [pointer]

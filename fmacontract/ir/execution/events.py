@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from fmacontract.ir.execution.addresses import Spot
+from fmacontract.ir.execution.addresses import Whereabouts
 from fmacontract.ir.execution.folding import Lanes
 from fmacontract.ir.execution.memory import Moment
 from fmacontract.ir.model import Instruction
@@ -42,7 +42,7 @@ class Need:
     calls_before: int  # On the path with the most.
     instruction: Instruction
     promises: frozenset[Hashable]
-    location: Spot | None = None
+    location: Whereabouts | None = None
     size: int = 0
     writes: bool = False
     call: Term | None = None  # An application that stands for the callee and its arguments.

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from fmacontract.ir.attributes import ANY_EFFECTS, Access, Effects
-from fmacontract.ir.execution.addresses import Allocation, Spot, Storage
+from fmacontract.ir.execution.addresses import Allocation, Storage, Whereabouts
 from fmacontract.ir.execution.escapes import carried_variables, is_lifetime, variable_type
 from fmacontract.ir.execution.events import Event, EventKind
 from fmacontract.ir.execution.folding import Lanes
@@ -274,7 +274,7 @@ class Execution(SymbolicState):
                                     for broken in broken_invariants(self.fold, value, loop, lanes[0])]
         return tuple(of_phis)
 
-    def _slot(self, variable: Instruction) -> Spot:
+    def _slot(self, variable: Instruction) -> Whereabouts:
         return self.world.addresses.locate(self.of(variable)[0])
 
     def external(self, instruction: Instruction, operands: Sequence[Lanes]) -> Lanes:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from fmacontract.ir.execution.addresses import Allocation, Spot, Storage, may_overlap
+from fmacontract.ir.execution.addresses import Allocation, Storage, Whereabouts, may_overlap
 from fmacontract.ir.execution.paths import Path, also_taken
 from fmacontract.ir.execution.world import World, describe, overlaps
 from semantics.formats import Integer, Type
@@ -28,7 +28,7 @@ class Write:
 
     number: int
     path: Path
-    location: Spot | None
+    location: Whereabouts | None
     value: Term
     version: int = 0
     is_aligned: bool = False  # To its size, or behaviour is undefined.
@@ -49,12 +49,12 @@ class WriteLog:
         self._by_place: dict[Allocation | None, dict[Term, list[Write]]] = {}  # Then by index.
         self._by_byte: dict[tuple[Allocation | None, Term, int], list[Write]] = {}
         self._edges: set[tuple[Allocation | None, Term, int]] = set()  # Where some write starts or ends.
-        self._loaded: dict[tuple[Spot, Type, bool], list[tuple[Moment, Term]]] = {}
+        self._loaded: dict[tuple[Whereabouts, Type, bool], list[tuple[Moment, Term]]] = {}
 
     def now(self, path: Path) -> Moment:
         return Moment(path, len(self.log))
 
-    def write(self, path: Path, location: Spot, value: Term, is_aligned: bool = False) -> None:
+    def write(self, path: Path, location: Whereabouts, value: Term, is_aligned: bool = False) -> None:
         write = Write(len(self.log), path, location, value, is_aligned=is_aligned)
         self.log.append(write)
         self._by_place.setdefault(location.allocation, {}).setdefault(location.varying, []).append(write)
@@ -67,7 +67,7 @@ class WriteLog:
         self._clobbers.append(Write(len(self.log), path, None, self.fold.true, version))
         self.log.append(self._clobbers[-1])
 
-    def read(self, moment: Moment, location: Spot, type_: Type, is_aligned: bool = False) -> Term:
+    def read(self, moment: Moment, location: Whereabouts, type_: Type, is_aligned: bool = False) -> Term:
         """If `is_aligned`, the value is right only where the address is a multiple of the size."""
         if location.allocation and location.allocation.storage is Storage.CONSTANT:
             return self._constant(location, location.allocation.data, type_)
@@ -79,18 +79,18 @@ class WriteLog:
                   for start, end in pairwise(cuts)]
         return self.fold.recast(self.fold.joined(pieces[::-1] if self.big_endian else pieces), type_)
 
-    def latest_type(self, location: Spot) -> Type | None:
+    def latest_type(self, location: Whereabouts) -> Type | None:
         """Of the last value that was written to start just there."""
         writes = self._by_byte.get(location[:3])
         return writes[-1].value.type if writes and writes[-1].location == location else None
 
-    def _is_whole(self, moment: Moment, location: Spot, type_: Type) -> bool:
+    def _is_whole(self, moment: Moment, location: Whereabouts, type_: Type) -> bool:
         last = next(self._candidates(location, type_.width // 8))
         return (
             last.number < moment.writes and moment.path.lies_within(last.path) and self._covers(last, location, type_)
         )
 
-    def _read_whole(self, moment: Moment, location: Spot, type_: Type, is_aligned: bool = False) -> Term:
+    def _read_whole(self, moment: Moment, location: Whereabouts, type_: Type, is_aligned: bool = False) -> Term:
         earlier = self._loaded.setdefault((location, type_, is_aligned), [])
         while earlier and not (earlier[-1][0].writes <= moment.writes and moment.path.lies_within(earlier[-1][0].path)):
             earlier.pop()
@@ -118,7 +118,7 @@ class WriteLog:
             if self._allowance < 0:
                 raise TooEntangled
 
-    def _candidates(self, location: Spot, size: int) -> Iterator[Write]:
+    def _candidates(self, location: Whereabouts, size: int) -> Iterator[Write]:
         """The writes that may touch these bytes, the latest first."""
         ours = location.allocation
         lists = [self._by_byte.get((ours, location.varying, location.offset + byte), []) for byte in range(size)]
@@ -138,18 +138,18 @@ class WriteLog:
         storage = allocation.storage if allocation else Storage.UNKNOWN
         return storage is Storage.PARAMETER if self.world.is_realistic else storage is not Storage.PRIVATE
 
-    def _covers(self, write: Write, location: Spot, type_: Type) -> bool:
+    def _covers(self, write: Write, location: Whereabouts, type_: Type) -> bool:
         if write.location is None:
             return True
         start = location.offset - write.location.offset
         return write.location[:2] == location[:2] and 0 <= 8 * start <= write.value.type.width - type_.width
 
-    def _unwritten(self, location: Spot, type_: Type) -> Term:
+    def _unwritten(self, location: Whereabouts, type_: Type) -> Term:
         if location.allocation and location.allocation.is_on_stack and self.world.is_realistic:
             return self.world.unknowable(f"what {location.allocation.name} holds at first", type_)
         return self.world.contents(location, type_, 0, self.big_endian)
 
-    def _after(self, write: Write, location: Spot, before: Term, is_aligned: bool = False) -> Term:
+    def _after(self, write: Write, location: Whereabouts, before: Term, is_aligned: bool = False) -> Term:
         """What the location holds once the write has happened."""
         fold, type_ = self.fold, before.type
         if write.location is None:
@@ -186,7 +186,7 @@ class WriteLog:
         return fold.recast(fold.integer("or", fold.integer("and", fold.bits(before), kept), moved(fold.bits(written))),
                            before.type)
 
-    def _constant(self, location: Spot, data: bytes | None, type_: Type) -> Term:
+    def _constant(self, location: Whereabouts, data: bytes | None, type_: Type) -> Term:
         fold, size = self.fold, type_.width // 8
         last = len(data or b"") - size
         starts = range(location.offset % location.step, last + 1, location.step) if location.step else [
@@ -205,7 +205,7 @@ class WriteLog:
         return value
 
 
-def _are_aligned_alike(first: Spot, second: Spot, size: int) -> bool:
+def _are_aligned_alike(first: Whereabouts, second: Whereabouts, size: int) -> bool:
     """Whether they lie a multiple of `size` apart, so that they cannot overlap in part."""
     if size & size - 1 or first.allocation is not second.allocation:
         return size == 1

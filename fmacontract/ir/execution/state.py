@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fmacontract.ir.attributes import ANY_EFFECTS, NO_EFFECTS, Access, Effects
-from fmacontract.ir.execution.addresses import Allocation, Spot, Storage
+from fmacontract.ir.execution.addresses import Allocation, Storage, Whereabouts
 from fmacontract.ir.execution.escapes import MAX_COPIED_BYTES, stays_private, variable_type
 from fmacontract.ir.execution.events import Event, EventKind, Need
 from fmacontract.ir.execution.folding import Lanes, is_constant
@@ -208,7 +208,7 @@ class SymbolicState(Steps):
             self.event(EventKind.EXCEPTION, instruction.intrinsic, [pointer], instruction)
 
     def places(self, pointer: Term, size: int, alignment: int, instruction: Instruction,
-               writes: bool) -> list[tuple[Term, Spot]]:
+               writes: bool) -> list[tuple[Term, Whereabouts]]:
         """Where an access may fall, having noted what makes it undefined."""
         fold, addresses = self.fold, self.world.addresses
         self.undefined_if(self.is_undefined(pointer), instruction)
@@ -233,7 +233,7 @@ class SymbolicState(Steps):
                                    promises_of(instruction), location, size, writes))
         return places
 
-    def _read(self, places: list[tuple[Term, Spot]], offset: int, type_: Type, alignment: int = 1) -> Term:
+    def _read(self, places: list[tuple[Term, Whereabouts]], offset: int, type_: Type, alignment: int = 1) -> Term:
         value = None
         for condition, location in reversed(places):
             moment = self.memory.now(self.path)
@@ -242,7 +242,9 @@ class SymbolicState(Steps):
         assert value
         return value
 
-    def _write(self, places: list[tuple[Term, Spot]], fields: Sequence[tuple[int, Term]], alignment: int = 1) -> None:
+    def _write(
+        self, places: list[tuple[Term, Whereabouts]], fields: Sequence[tuple[int, Term]], alignment: int = 1
+    ) -> None:
         for condition, location in places:
             path = self.path.narrowed(self.fold, condition)
             for offset, value in fields:
@@ -404,6 +406,6 @@ def _is_aligned(alignment: int, offset: int, type_: Type) -> bool:
     return alignment % size == offset % size == 0
 
 
-def _is_private(place: tuple[Term, Spot]) -> bool:
+def _is_private(place: tuple[Term, Whereabouts]) -> bool:
     allocation = place[1].allocation
     return allocation is not None and allocation.storage is Storage.PRIVATE

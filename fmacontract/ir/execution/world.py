@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fmacontract.ir.execution.addresses import Addresses, Allocation, Spot, Storage
+from fmacontract.ir.execution.addresses import Addresses, Allocation, Storage, Whereabouts
 from fmacontract.ir.execution.folding import Folder
 from fmacontract.ir.model import Global
 from semantics.formats import BOOL, Integer, Type
@@ -27,7 +27,7 @@ class Application(NamedTuple):
 class FoundBytes:
     """Memory as the function finds it (`version` 0), or as the event at that position leaves it."""
 
-    location: Spot
+    location: Whereabouts
     version: int
     value: Term
 
@@ -129,7 +129,7 @@ class World:
             return beyond if location.offset > 0 else short
         return fold.either(short, beyond)
 
-    def contents(self, location: Spot, type_: Type, version: int, big_endian: bool) -> Term:
+    def contents(self, location: Whereabouts, type_: Type, version: int, big_endian: bool) -> Term:
         """What memory holds where the function has not written. The type is a whole number of bytes."""
         size = type_.width // 8
         known = self._bytes.setdefault((version, location.allocation, location.varying), {})
@@ -157,7 +157,7 @@ class World:
         spared = self.input((cell.value, start, size), f"part of {cell.value.label}", Integer(8 * size), True)
         return fold.select(fold.is_poison(cell.value), spared, fold.field(cell.value, low, 8 * size))
 
-    def _new_cell(self, location: Spot, type_: Type, version: int) -> FoundBytes:
+    def _new_cell(self, location: Whereabouts, type_: Type, version: int) -> FoundBytes:
         allocation = location.allocation
         name = describe(location) + (f" after event {version}" if version else "")
         if allocation is None or allocation.storage is Storage.UNKNOWN:
@@ -170,7 +170,7 @@ class World:
         self.cells.append(FoundBytes(location, version, value))
         return self.cells[-1]
 
-    def _consistent(self, location: Spot, value: Term, version: int) -> Term:
+    def _consistent(self, location: Whereabouts, value: Term, version: int) -> Term:
         """The value of an earlier cell, where the two turn out to be at one address."""
         fold, size = self.fold, value.type.width // 8
         others = {cell.value: cell for (at, allocation, index), known in self._bytes.items()
@@ -196,6 +196,6 @@ def overlaps(fold: Folder, distance: Term, first_size: int, second_size: int) ->
     return fold.test("ult", fold.offset("add", distance, second_size - 1), first_size + second_size - 1)
 
 
-def describe(location: Spot) -> str:
+def describe(location: Whereabouts) -> str:
     base = location.allocation.name if location.allocation else "memory"
     return f"{base}[{location.offset}]" if location.is_fixed else f"{base}[{location.offset} + index]"
