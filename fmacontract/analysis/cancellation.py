@@ -19,6 +19,7 @@ from fmacontract.analysis.neighbours import (
     walk,
 )
 from fmacontract.analysis.reductions import extreme_in, is_variance
+from fmacontract.ir.instructions import Load, Phi
 from semantics.multiply_adds import MultiplyAdd, factors_of, parts_of, stripped
 from semantics.terms import Term
 
@@ -117,7 +118,15 @@ def rotates(flow: Flow, sites: Mapping[Term, int]) -> bool:
     halves = [parts for parts in readings if is_complex_half(flow, parts)]
     calls_others = not all(map(flow.has_terms, filter(may_write, flow.function.instructions())))
     computes_factors = any(factor.args for parts in halves for factor in parts.factors)
-    return bool(halves) and (calls_others or computes_factors or len(halves) < len(readings))
+    keeps_one_fixed = any(len({_varies(flow, factor) for factor in parts.factors}) > 1 for parts in halves)
+    return bool(halves) and (calls_others or computes_factors or keeps_one_fixed or len(halves) < len(readings))
+
+
+def _varies(flow: Flow, factor: Term) -> bool:
+    """Whether it is loaded from an address that a loop moves."""
+    load = flow.value_of(factor)
+    spot = flow.memory.spots.get(load) if isinstance(load, Load) else None
+    return spot is not None and any(isinstance(part, Phi) for part, _ in spot.base)
 
 
 def _is_summed_with(flow: Flow, product: Term, factors: set[Term], subtracts: bool) -> bool:

@@ -66,6 +66,7 @@ class Probe(NamedTuple):
     path: tuple[Term, ...]
     aim: Term | None = None
     free: tuple[Term, ...] = ()
+    first_iteration: bool = False  # Whether loops' variables hold what they start with.
 
 
 class _Trail(NamedTuple):
@@ -103,7 +104,7 @@ def _consumers(flow: Flow, site: Term) -> Iterator[tuple[Symptom, _Trail, tuple[
             if symptom:
                 yield symptom, trail, (*trail.path, user)
             ends = symptom not in (None, Symptom.DOMAIN) or operation_of(user).to_whole
-            has_room = len(seen) < MAX_NEIGHBOURS and len(trail.path) < MAX_PATH
+            has_room = len(seen) < 2 * MAX_NEIGHBOURS and sum(step.op != "select" for step in trail.path) < MAX_PATH
             if not ends and isinstance(user.type, Format) and user not in seen and has_room:
                 seen.add(user)
                 trails.append(_extended(trail, user))
@@ -131,11 +132,7 @@ def _is_made_of_products(term: Term) -> bool:
 def _symptom(flow: Flow, user: Term, operand: Term) -> Symptom | None:
     operation = operation_of(user)
     if user.op == "fcmp":
-        other = user.args[user.args[0] is operand]
-        tests_order = PREDICATES[user.detail].rstrip("?") not in ("", "<=>")
-        if not tests_order or other is operand or is_huge(other) or is_errno_check(flow, user):
-            return None
-        return Symptom.SIGN_TEST if magnitude(other) == 0 else Symptom.COMPARISON
+        return _decision(flow, user, user.args[user.args[0] is operand])
     if user.op == "fdiv":
         return Symptom.DIVISION if user.args[1] is operand else None
     if not user.args or user.args[0] is not operand:
@@ -145,6 +142,25 @@ def _symptom(flow: Flow, user: Term, operand: Term) -> Symptom | None:
     if operation.domain[0] > -math.inf:
         return Symptom.DOMAIN if operation.domain[0] == 0 else Symptom.UNIT_DOMAIN
     return Symptom.STEP if operation.to_whole in _DIRECTED else None
+
+
+def _decision(flow: Flow, comparison: Term, other: Term) -> Symptom | None:
+    tests_order = PREDICATES[comparison.detail].rstrip("?") not in ("", "<=>") and len(set(comparison.args)) == 2
+    if not tests_order or is_huge(other) or _only_picks(flow, comparison) or is_errno_check(flow, comparison):
+        return None
+    return Symptom.SIGN_TEST if magnitude(other) == 0 else Symptom.COMPARISON
+
+
+def _only_picks(flow: Flow, comparison: Term) -> bool:
+    """Whether it does no more than choose the larger or the smaller of its operands."""
+    users = users_of(flow, comparison)
+    is_seen_elsewhere = comparison in flow.branches or comparison in flow.escapes
+    return not is_seen_elsewhere and bool(users) and all(
+        user.op == "select" and _values(user.args[1:]) == _values(comparison.args) for user in users)
+
+
+def _values(terms: tuple[Term, ...]) -> set[Term | int]:
+    return {term.detail if term.op == "constant" else term for term in terms}
 
 
 class _Policy:
@@ -178,11 +194,17 @@ class _Policy:
         fractions = [factor for factor in self.parts.factors if factor.args and not is_whole(factor)]
         if self.cancellation is Cancellation.INTERPOLATION and fractions:
             return [probe, probe._replace(free=(fractions[0],))]
+        meets_a_loop = any(arg in self.flow.carried for term in probe.path[1:] for arg in term.args)
+        if self.cancellation.is_structural and probe.symptom.is_decision and meets_a_loop:
+            return [probe, probe._replace(first_iteration=True)]
         return [probe]
 
     @property
     def _subtracts(self) -> bool:
-        return self.cancellation in (Cancellation.DIFFERENCE, Cancellation.EXTREME)
+        inner = parts_of(self.parts.addend.term)
+        # Compilers turn x*x - (a - b*b) into x*x + (b*b - a).
+        hides_it = inner is not None and inner.subtracts and is_square(self.parts.product.term)
+        return self.cancellation in (Cancellation.DIFFERENCE, Cancellation.EXTREME) or hides_it
 
     def _exponential(self, trail: _Trail, path: tuple[Term, ...]) -> list[Probe]:
         """Only a shift by the largest argument leaves large products that cancel."""
@@ -201,10 +223,7 @@ class _Policy:
 
     def _domain(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
         aim = None if trail.remote else trail.last_sum
-        # Compilers turn x*y - (a - b) into x*y + (b - a).
-        inner = parts_of(self.parts.addend.term)
-        subtracts = self._subtracts or (inner is not None and inner.subtracts)
-        return self.cancellation.is_structural or (subtracts and not trail.remote), aim
+        return self.cancellation.is_structural or (self._subtracts and not trail.remote), aim
 
     def _unit_domain(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
         is_cosine = operation_of(consumer).domain[1] == 1 or operation_of(consumer).domain[0] == 1
@@ -218,7 +237,7 @@ class _Policy:
         aim = None if trail.remote else trail.last_sum
         if self.cancellation.is_structural:
             return True, aim
-        if trail.remote or (not self.parts.subtracts and is_square(self.parts.product.term)):
+        if trail.remote or (not self._subtracts and is_square(self.parts.product.term)):
             return False, None
         if self._subtracts or _tests_equality(consumer) or is_answer(self.flow, consumer):
             return True, aim

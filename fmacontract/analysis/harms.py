@@ -202,7 +202,7 @@ class Examination:
 
     def _inquiry(self, site: Term, parts: MultiplyAdd, observed: Term, cancellation: Cancellation,
                  probe: Probe) -> tuple[Region, Inquiry]:
-        extent = Extent(self.flow, probe.path, probe.free)
+        extent = Extent(self.flow, probe.path, probe.free, probe.first_iteration)
         # Compensated code is often reached only by rare inputs, and is wrong on nearly all that reach it.
         tracks_errors = probe.symptom in (Symptom.CHANGE, Symptom.DRIFT)
         preconditions = [] if tracks_errors else self._preconditions(site, observed, extent)

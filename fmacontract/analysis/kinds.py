@@ -7,7 +7,6 @@ from fmacontract.analysis.cancellation import Cancellation
 from fmacontract.analysis.consumers import Symptom
 from fmacontract.analysis.harms import Harm
 from fmacontract.analysis.neighbours import operation_of
-from fmacontract.analysis.sites import place_of
 from fmacontract.ir.model import Instruction
 from fmacontract.report.judgement import Value
 from semantics.exact import decode
@@ -62,7 +61,7 @@ def kind_of(harm: Harm | None) -> str:
 
 def sentence(site: Instruction, harm: Harm) -> str:
     unfused, fused = shown(harm.unfused), shown(harm.fused)
-    here, there = place_of(site), harm.consumer.place
+    here, there = site.place, harm.consumer.place
 
     def called(value: Instruction, otherwise: str) -> str:
         if name := harm.witness.names.get(value.name):

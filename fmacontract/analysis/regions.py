@@ -38,8 +38,9 @@ class Extent:
     A shuffle gives this thread's own value, as it does where all threads hold the same data.
     """
 
-    def __init__(self, flow: Flow, path: Sequence[Term], free: Collection[Term] = ()) -> None:
-        self.flow, self.free = flow, free
+    def __init__(self, flow: Flow, path: Sequence[Term], free: Collection[Term] = (),
+                 first_iteration: bool = False) -> None:
+        self.flow, self.free, self.first_iteration = flow, free, first_iteration
         self.taken = {phi: before for before, phi in pairwise(path) if phi.op == "input"}
         self.roots = list(path)
         self.inside: set[Term] = set()
@@ -63,6 +64,8 @@ class Extent:
         """Integers that no float went into, such as indices and counts, are left free."""
         if source := self.taken.get(term) or self.flow.shuffles.get(term):
             return (source,)
+        if self.first_iteration and term in self.flow.carried:
+            return tuple(self.flow.incoming[term][:1])
         is_index = operation_of(term).is_on_integers and term not in self.flow.origin
         if is_index or term in self.free or not all(fits_arrays(arg.type) for arg in term.args):
             return ()

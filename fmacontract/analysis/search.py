@@ -21,7 +21,8 @@ from semantics.kernel import NoInstruction
 from semantics.multiply_adds import fused
 from semantics.terms import Row, Term, apply, inputs_of, ordered
 
-SECANT_STEPS = 5
+FEWEST_STEPS, MOST_STEPS = 4, 16  # Of the secant method.
+SOLVED_SHARE = 0.3  # Of the columns. Once so many have settled, the rest are not waited for.
 KEPT = 6
 DRIFT_SHARE = 0.2  # Of generic inputs. An ordinary sum cancels this far only now and then.
 LARGEST_COUNT = 100
@@ -185,8 +186,11 @@ class Trials:
             value = self.values(order, table)[self.aim]
             goal = self._goal(value, columns // len(movable) % 3)
             last, last_miss, table = table, value - goal, self._rounded(np.where(moved, table * 0.75, table))
-            for _ in range(SECANT_STEPS):
+            for step in range(MOST_STEPS):
                 miss = self.values(order, table)[self.aim] - goal
+                is_settled = np.abs(miss) <= np.abs(value) * 2.0 ** (2 - self.format.precision)
+                if step >= FEWEST_STEPS and np.mean(is_settled) >= SOLVED_SHARE:
+                    break
                 following = self._rounded(table - (table - last) * (miss / (miss - last_miss)))
                 last, last_miss, table = table, miss, np.where(np.isfinite(following), following, table)
             precision = np.array([[term.format.precision if i in movable else 0] for i, term in enumerate(self.inputs)])

@@ -1,7 +1,6 @@
 """The places where a multiply and an add may become one instruction."""
 
 from fmacontract.ir.model import Function, Instruction, Value
-from fmacontract.ir.places import Place
 from semantics.environment import Rounding
 from semantics.flags import Flags
 from semantics.multiply_adds import SEEN_THROUGH, SUMS
@@ -34,17 +33,6 @@ def licensed_sites(function: Function, extra_flags: Flags) -> Choices:
             if uses:
                 sites[instruction] = tuple(sorted(uses, key=uses.__getitem__))
     return sites
-
-
-def place_of(site: Instruction) -> Place | None:
-    """A compiler that merges two lines' instructions gives the result no line, so a neighbour's must do."""
-    near = [site]
-    for instruction in near:
-        if place := instruction.place:
-            return place
-        if len(near) < 24:
-            near += [other for other in (*instruction.operands, *instruction.users) if isinstance(other, Instruction)]
-    return None
 
 
 def fused_sites(function: Function) -> Choices:

@@ -10,12 +10,14 @@ from fmacontract.combine.plans import Plan, plans
 from fmacontract.commands.audit.reporter import Ratings, Reporter
 from fmacontract.ir.model import Function, Instruction, Module
 from fmacontract.ir.modes import Mode, Modes
+from fmacontract.ir.places import Place
 from fmacontract.report.text import counted
 from fmacontract.targets.cpus import architecture_of
 from semantics.flags import CONTRACT
 
 ANY_CPU = "any"
 UNFUSED = "unfused"
+MAX_ANCESTORS = 24
 
 
 class _ModesForNamedCpu(Modes):
@@ -44,7 +46,8 @@ class IrAuditor:
                     for modes, ratings in zip(all_modes, by_cpu, strict=True) if self._applies(modes, site.function)}
             harms = [harm for ratings in by_cpu if (harm := ratings.get(site))]
             worst = max(harms, key=lambda harm: SEVERITIES.index(KINDS[kind_of(harm)].severity), default=None)
-            self.reporter.add(site, worst, cpus)
+            place = site.place or (_latest_source_place(site) if worst else None)
+            self.reporter.add(site, place, worst, cpus)
         self.reporter.notes += [*module.notes, *(note for modes in all_modes for note in modes.notes)]
         self._advise(module, all_modes, rated, is_setting_known=fp_contract is not None)
 
@@ -103,6 +106,16 @@ class IrAuditor:
         if unlicensed := sum(len(licensed_sites(function, CONTRACT)) for function in functions):
             gaps.append(f"{module.name} licenses no fusion, so its {counted(unlicensed, 'multiply-add')} went "
                         "unrated: pass --fp-contract=fast if your back end runs with it, and =on if not")
+
+
+def _latest_source_place(site: Instruction) -> Place | None:
+    """For a site that was merged from two lines, and so has none: that of the last instruction that feeds it."""
+    near = [site]
+    for instruction in near:
+        if len(near) < MAX_ANCESTORS:
+            near += [operand for operand in instruction.operands if isinstance(operand, Instruction)]
+    earlier = [other for other in near if other.line < site.line and other.place]
+    return max(earlier, key=lambda other: other.line).place if earlier else None
 
 
 def _rating(ratings: Ratings, site: Instruction) -> str:

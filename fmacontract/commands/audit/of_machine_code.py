@@ -1,6 +1,7 @@
 """Rates the fused instructions of finished code."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 from fmacontract.analysis.kinds import KINDS, kind_of
@@ -22,6 +23,7 @@ from semantics.flags import CONTRACT, NO_FLAGS
 from semantics.formats import Format
 
 AS_COMPILED = "as compiled"
+MAX_LOOK_BACK = 32  # Instructions.
 
 
 class MachineCodeAuditor:
@@ -83,7 +85,8 @@ class MachineCodeAuditor:
             severity = KINDS[kind_of(harm)].severity
             cpus = {AS_COMPILED: severity if site in own else "unfused"}
             cpus |= {str(target): severity if target in fusers[site] else "unfused" for target in others}
-            self.reporter.add(site, harm, cpus, _address(site))
+            place = site.place or (_place_before(site) if harm else None)
+            self.reporter.add(site, place, harm, cpus, _address(site))
 
     def _contractions(self, function: Function) -> Choices:
         found = {}
@@ -103,6 +106,15 @@ class MachineCodeAuditor:
         if key not in self._readable:
             self._readable[key] = self._sources.text(path_of(place.location, place.directory)) is not None
         return self._readable[key]
+
+
+def _place_before(site: Instruction) -> Place | None:
+    """A compiler that merges the ends of two statements gives the result no line. What comes before it is from one."""
+    origin = site.function.module.origin
+    if not isinstance(origin, MachineOrigin) or (code := origin.code(site)) is None:
+        return None
+    earlier = list(takewhile(lambda line: line is not code, origin.listing.lines))[-MAX_LOOK_BACK:]
+    return next(filter(None, map(origin.listing.place_of, reversed(earlier))), None)
 
 
 def _address(site: Instruction) -> int | None:

@@ -9,7 +9,7 @@ from functools import cache
 from fmacontract.analysis.harms import Examination, Harm
 from fmacontract.analysis.kinds import HARMLESS, KINDS, consumer_noun, kind_of, sentence
 from fmacontract.analysis.preconditions import Premise
-from fmacontract.analysis.sites import Choices, place_of
+from fmacontract.analysis.sites import Choices
 from fmacontract.analysis.whole_runs import Allowance, witness_by_running
 from fmacontract.commands.audit.findings import Evidence, Finding
 from fmacontract.commands.audit.fingerprints import fingerprint
@@ -68,8 +68,8 @@ class Reporter:
         witness = witness_by_running(examination, harm, self._allowance) if self._runs[line] <= RUNS_PER_LINE else None
         return replace(harm, witness=witness, unfused=witness.unfused, fused=witness.fused) if witness else harm
 
-    def add(self, site: Instruction, harm: Harm | None, cpus: Mapping[str, str], address: int | None = None) -> None:
-        place = place_of(site) if harm else site.place
+    def add(self, site: Instruction, place: Place | None, harm: Harm | None, cpus: Mapping[str, str],
+            address: int | None = None) -> None:
         shown = place and self._shown(place)
         finding = Finding(on_one_line(site.function.name), site.name, site.function.module.name, site.line,
                           shown and shown.location, cpus=dict(cpus), inlined_at=shown.inlined_at if shown else (),

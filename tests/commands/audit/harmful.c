@@ -125,3 +125,16 @@ float heading(const float from[2], const float to[2], const float ahead[2]) {
   float x = to[0] - from[0], y = to[1] - from[1];
   return atan2f(x * ahead[1] - y * ahead[0], x * ahead[0] + y * ahead[1]); // harmful
 }
+int meets_box(const float *low, const float *high, const float *origin, const float *inverse) {
+  float enter = 0, leave = INFINITY;
+  for (int k = 0; k < 3; k++) {
+    float a = low[k] * inverse[k] - origin[k] * inverse[k]; // harmful
+    float b = high[k] * inverse[k] - origin[k] * inverse[k]; // harmful
+    enter = fmaxf(enter, fminf(a, b)), leave = fminf(leave, fmaxf(a, b));
+  }
+  return enter <= leave;
+}
+int meets_sphere(const float *o, const float *d, float r) {
+  float b = o[0] * d[0] + o[1] * d[1] + o[2] * d[2], c = o[0] * o[0] + o[1] * o[1] + o[2] * o[2] - r * r;
+  return b * b - c >= 0; // harmful
+}

@@ -157,3 +157,9 @@ uint8_t grey(uint8_t r, uint8_t g, uint8_t b) { return (uint8_t)(0.299f * r + 0.
 int16_t to_sample(float x, float gain) { return (int16_t)(x * gain + (x < 0 ? -0.5f : 0.5f)); }
 double leapfrog(double x, double before, double force, double dt) { return 2 * x - before + force * dt * dt; }
 double oscillator(double x, double v, double k, double c) { return -k * x - c * v; }
+void turn_rows(double *x, double *y, int n, double c, double s) {
+  for (int i = 0; i < n; i++) {
+    double t = c * x[i] + s * y[i];
+    y[i] = c * y[i] - s * x[i], x[i] = t;
+  }
+}
