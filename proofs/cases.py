@@ -207,7 +207,7 @@ def cases_of(claim: Claim) -> list[Case]:
 def essence(claim: Claim) -> Hashable:
     """The same for claims that differ only in a half of a denormal mode that none of their operations heeds."""
     (rows, roots), outputs, environment, *rest = claim.key()
-    halves = set()
+    halves: set[tuple[Type, str, Denormal]] = set()
     for op, type_, args, *_ in rows:
         kind = OPERATIONS[op].kind if args else Kind.BITS
         if kind in (Kind.ARITHMETIC, Kind.READER):

@@ -14,7 +14,7 @@ from proofs.normal.matching import Attempt, BridgeBuilder, Matcher
 from proofs.normal.quotients import algebraic_bridge, reciprocal_bridge
 from proofs.normal.reassociation import regroupable, regroups_no_further
 from proofs.normal.regrouping import regrouping_bridge
-from proofs.search.replay import Fault, Replay
+from proofs.search.replay import Counterexample, Replay
 from proofs.smt.solvers import Budget, OutOfTime
 from proofs.verdicts import Method
 from semantics.approximation import tolerance
@@ -42,7 +42,7 @@ class Proof:
 @dataclass(frozen=True)
 class Refutation:
     method: str
-    fault: Fault
+    fault: Counterexample
     case: Case  # In which the fault replays.
 
 
@@ -51,10 +51,10 @@ class Undecided:
     tried: tuple[str, ...] = ()
 
 
-Outcome = Proof | Refutation | Undecided
+StageResult = Proof | Refutation | Undecided
 
 
-class Decision:
+class Stages:
     def __init__(self, case: Case, effort: Effort, budget: Budget) -> None:
         self.case, self.effort, self.budget = case, effort, budget
         self.tried: list[str] = []
@@ -89,7 +89,7 @@ class Decision:
         """Neither a sweep nor bit-blasting can follow such a target."""
         return self.case.licensed and any(tolerance(term) is not None for term in self.case.target_order)
 
-    def run(self, stages: list[Callable[[], Outcome | None]]) -> Outcome | None:
+    def run(self, stages: list[Callable[[], StageResult | None]]) -> StageResult | None:
         for stage in stages:
             if self.budget.left <= 0:
                 return None
@@ -98,17 +98,17 @@ class Decision:
                     return outcome
         return None
 
-    def quickly(self) -> Outcome | None:
+    def quickly(self) -> StageResult | None:
         return self.run([self.normal_form, lambda: self.sample(QUICK_SAMPLES, directed=False), self.revised_forms,
                          self.identities])
 
-    def thoroughly(self) -> Outcome | None:
+    def thoroughly(self) -> StageResult | None:
         if not self.effort.persistent:
             return self.run([self.light_abstraction])
         return self.run([self.light_abstraction, lambda: self.sample(DIRECTED_SAMPLES), self.abstraction,
                          self.local_lemmas, self.sample_regroupings, lambda: self.sample(LAST_SAMPLES)])
 
-    def by_force(self) -> Outcome | None:
+    def by_force(self) -> StageResult | None:
         return self.run([self.sweep, self.bit_blasting]) if self.effort.brute_force else None
 
     def undecided(self) -> Undecided:
@@ -140,7 +140,7 @@ class Decision:
 
     def identities(self) -> Proof | None:
         for source in rewritten_sources(self.case.source) if self.case.licensed and not self.case.settled else ():
-            further = Decision(replace(self.case, source=source), self.effort, self.budget)
+            further = Stages(replace(self.case, source=source), self.effort, self.budget)
             proof = further.run([further.normal_form, further.revised_forms])
             if isinstance(proof, Proof):
                 keeps_flags = any(term.flags & POISONING for term in self.case.target_order)
@@ -190,7 +190,7 @@ class Decision:
         return self._accepted(self._matcher.attempt([*self._builders, lemmas]),
                               f"{Method.NORMAL_FORM}+{Method.ABSTRACTION}")
 
-    def sweep(self) -> Outcome | None:
+    def sweep(self) -> StageResult | None:
         from proofs.sweep.exhaustive import can_sweep, failing_block
 
         swept, rest = self.case.explicit, None
@@ -208,10 +208,10 @@ class Decision:
         if rest is None:
             return Proof(Method.SWEEP, None)
         self.tried.append("exhaustive sweep (it leaves the bits of NaNs open)")
-        proof = Decision(rest, self.effort, self.budget).abstraction()
+        proof = Stages(rest, self.effort, self.budget).abstraction()
         return proof and Proof(f"{Method.SWEEP}+{proof.method}", None)
 
-    def bit_blasting(self) -> Outcome | None:
+    def bit_blasting(self) -> StageResult | None:
         from proofs.smt.bit_blasting import solver_for
         from proofs.smt.solving import MAX_BLASTED_TERMS, blasted
 

@@ -28,7 +28,7 @@ _BOOKKEEPING = ("poison_if", "is_poison", "arbitrary")
 
 
 @dataclass(frozen=True)
-class TracedValue:
+class Intermediate:
     label: str  # Empty for the hidden product of an fmuladd, or a term that has no name.
     op: str
     type: Type
@@ -39,8 +39,8 @@ class TracedValue:
 class Diagnosis:
     """Of the output at fault. The last three are None where the source has no real value there."""
 
-    source: tuple[TracedValue, ...]
-    target: tuple[TracedValue, ...]
+    source: tuple[Intermediate, ...]
+    target: tuple[Intermediate, ...]
     true_value: str | None = None  # The source over the reals, in decimal.
     source_ulps: float | None = None
     target_ulps: float | None = None
@@ -65,7 +65,7 @@ def trace(claim: Claim, witness: Witness) -> Diagnosis:
 
 
 def _steps(root: Term, inputs: Mapping[str, int], environment: Environment,
-           result: int | None) -> tuple[TracedValue, ...]:
+           result: int | None) -> tuple[Intermediate, ...]:
     """The written run or, where that does not give `result`, a permitted run that does."""
     roots = expand([root], reciprocals=False)
     states = Interpreter(ExactKernel(environment, inputs), environment).states(ordered(roots))
@@ -76,7 +76,7 @@ def _steps(root: Term, inputs: Mapping[str, int], environment: Environment,
         except (Undecidable, OutOfTime):
             run = None
         states = run.states() if run else states
-    return tuple(TracedValue(term.label, term.op, term.type, bits_of(term, state)) for term, state in states.items()
+    return tuple(Intermediate(term.label, term.op, term.type, bits_of(term, state)) for term, state in states.items()
                  if term.args and term.op not in _BOOKKEEPING)
 
 

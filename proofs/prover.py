@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from proofs.cases import Case, cases_of
 from proofs.claims import DEFAULT_EFFORT, Claim, Effort
-from proofs.decision import DIRECTED_SAMPLES, QUICK_SAMPLES, Decision, Outcome, Proof, Refutation, Undecided
+from proofs.decision import DIRECTED_SAMPLES, QUICK_SAMPLES, Proof, Refutation, StageResult, Stages, Undecided
 from proofs.poison_inputs import poisoned_in, switch_for, with_switches_for
-from proofs.search.replay import Fault, Replay
+from proofs.search.replay import Counterexample, Replay
 from proofs.search.shrinking import shrunk
 from proofs.smt.solvers import Budget
 from proofs.verdicts import Allowed, Exact, Method, Unknown, Verdict, Witness, Wrong
@@ -62,11 +62,11 @@ def judge(claim: Claim, effort: Effort = DEFAULT_EFFORT) -> Verdict:
     return Allowed(method, tuple(licence for licence in Licence if licence in used), witness, bound, proviso=proviso)
 
 
-def decide(cases: list[Case], effort: Effort, budget: Budget) -> list[tuple[Case, Outcome]]:
+def decide(cases: list[Case], effort: Effort, budget: Budget) -> list[tuple[Case, StageResult]]:
     """Stops at a refutation. Every case gets the cheap stages before any gets the slow ones."""
-    outcomes: list[tuple[Case, Outcome]] = []
-    pending = [Decision(case, effort, budget) for case in cases]
-    for stage in (Decision.quickly, Decision.thoroughly, Decision.by_force):
+    outcomes: list[tuple[Case, StageResult]] = []
+    pending = [Stages(case, effort, budget) for case in cases]
+    for stage in (Stages.quickly, Stages.thoroughly, Stages.by_force):
         waiting, pending = pending, []
         for decision in waiting:
             outcome = stage(decision)
@@ -74,8 +74,8 @@ def decide(cases: list[Case], effort: Effort, budget: Budget) -> list[tuple[Case
                 return [(decision.case, outcome)]
             if outcome:
                 outcomes.append((decision.case, outcome))
-            elif stage is Decision.quickly and len(decision.case.source) > 1 and budget.left > 0:
-                parts = [Decision(part, effort, budget) for part in decision.case.unlike_parts()]
+            elif stage is Stages.quickly and len(decision.case.source) > 1 and budget.left > 0:
+                parts = [Stages(part, effort, budget) for part in decision.case.unlike_parts()]
                 proofs = [(part, part.normal_form()) for part in parts]
                 outcomes += [(part.case, proof) for part, proof in proofs if proof]
                 pending += [part for part, proof in proofs if not proof]
@@ -95,7 +95,7 @@ def is_proved(claim: Claim, effort: Effort, suspect: Witness | None = None) -> b
     return all(isinstance(outcome, Proof) for _, outcome in decide(cases, effort, budget))
 
 
-def _failure(claim: Claim, outcomes: list[tuple[Case, Outcome]], effort: Effort, budget: Budget) -> Verdict | None:
+def _failure(claim: Claim, outcomes: list[tuple[Case, StageResult]], effort: Effort, budget: Budget) -> Verdict | None:
     for _, outcome in outcomes:
         if isinstance(outcome, Refutation):
             return Wrong(outcome.method, witness=_witness(claim, outcome.case, outcome.fault, effort, budget))
@@ -133,7 +133,7 @@ def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget) -> Wit
     """An input where the written results differ, and the source's is not poison if there is such a one."""
     for kept in (POISONING, NO_FLAGS):
         written = case.as_written(kept)
-        refuter = Decision(written, effort, budget).refuter
+        refuter = Stages(written, effort, budget).refuter
         if fault := refuter.search(QUICK_SAMPLES, False) or refuter.search(DIRECTED_SAMPLES, True):
             return _witness(claim, written, fault, effort, budget)
         if not any(term.flags & POISONING for term in case.source_order):
@@ -142,14 +142,14 @@ def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget) -> Wit
 
 
 def _same_as_written(case: Case, proof: Proof, effort: Effort, budget: Budget) -> bool:
-    decision = Decision(case.as_written(), effort, budget.share(2.0))
+    decision = Stages(case.as_written(), effort, budget.share(2.0))
     if decision.normal_form() or (Method.SWEEP in proof.method and isinstance(decision.sweep(), Proof)):
         return True
     # Where the normal form saw a licence used and no witness was sought, Z3 is not worth loading.
     return (effort.witnesses or not proof.method.startswith(Method.NORMAL_FORM)) and bool(decision.abstraction())
 
 
-def _witness(claim: Claim, case: Case, fault: Fault, effort: Effort, budget: Budget) -> Witness:
+def _witness(claim: Claim, case: Case, fault: Counterexample, effort: Effort, budget: Budget) -> Witness:
     if effort.shrink:
         fault = replace(shrunk(Replay(case, budget.share(SHRINKING_SECONDS)), fault), as_written=fault.as_written)
     inputs = {name: fault.inputs.get(name, 0) for name in claim.inputs()}
@@ -169,7 +169,7 @@ def _within_tolerance(claim: Claim, ulps: int, cases: list[Case], effort: Effort
 
     methods, open_cases = [], []
     for case in cases:
-        if Decision(replace(case, licensed=False), effort, budget).normal_form():
+        if Stages(replace(case, licensed=False), effort, budget).normal_form():
             methods.append(str(Method.NORMAL_FORM))
         elif bounded(case, ulps, budget):
             methods.append(Method.ERROR_BOUND)

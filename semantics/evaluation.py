@@ -97,17 +97,17 @@ def _payloads(term: Term, state: State) -> Collection[int]:
     return state.payloads or (state.value.exponent << MAX_PRECISION - term.type.precision,)
 
 
-class Run:
+class ChoicePath:
     """One way through the choices: the state of its latest term, and the run that led there."""
 
     __slots__ = ("before", "state", "term")
 
-    def __init__(self, term: Term, state: State, before: "Run | None") -> None:
+    def __init__(self, term: Term, state: State, before: "ChoicePath | None") -> None:
         self.term, self.state, self.before = term, state, before
 
     def states(self) -> dict[Term, State]:
         states = {}
-        run: Run | None = self
+        run: ChoicePath | None = self
         while run is not None:
             states[run.term] = run.state
             run = run.before
@@ -134,7 +134,7 @@ class Explorer:
         self._last_reader.update(dict.fromkeys(expanded_roots))
 
     def outcomes(self, inputs: Mapping[str, int], check_time: Callable[[], None] = lambda: None,
-                 library_errors: LibraryErrors | None = None) -> dict[Outcome, Run]:
+                 library_errors: LibraryErrors | None = None) -> dict[Outcome, ChoicePath]:
         """The written one first. Raises Undecidable where they are too many, or depend on what nothing specifies."""
         kernel = (_GenerousKernel if self.generous else ExactKernel)(self.environment, inputs)
         kernel.library_errors = library_errors
@@ -160,7 +160,7 @@ class Explorer:
         self.chose_nan = interpreter.chose_nan
         return found
 
-    def _followed(self, results_of: Callable[[Term, tuple[State, ...]], list[State]]) -> dict[Outcome, Run]:
+    def _followed(self, results_of: Callable[[Term, tuple[State, ...]], list[State]]) -> dict[Outcome, ChoicePath]:
         agreed: dict[Term, State] = {}  # Values that are the same in every run.
         disputed: list[Term] = []
         runs: dict[tuple[State, ...], Any] = {(): None}
@@ -176,14 +176,14 @@ class Explorer:
                     results[operands] = results_of(term, operands)
                 rest = [values[i] for i in kept]
                 for state in results[operands]:
-                    following.setdefault((*rest, state), Run(term, state, run))
+                    following.setdefault((*rest, state), ChoicePath(term, state, run))
                 if (allowance := allowance - len(results[operands])) < 0:
                     raise TooManyResults("too many permitted results to list")
             disputed, runs = [*(disputed[i] for i in kept), term], following
             if len({values[-1] for values in runs}) == 1:
                 agreed[disputed.pop()] = next(iter(runs))[-1]
                 runs = {values[:-1]: run for values, run in runs.items()}
-        found: dict[Outcome, Run] = {}
+        found: dict[Outcome, ChoicePath] = {}
         for values, run in runs.items():
             final = dict(zip(disputed, values, strict=True))
             outcome = (bits_of(root, final.get(root) or agreed[root], self.environment.nan_bits) for root in self.roots)

@@ -35,7 +35,7 @@ class Implication(NamedTuple):
     conclusion: Any
 
 
-class Symbols:
+class LemmaSymbols:
     """x and y are any real number, signed zero, infinity or NaN; v and w are values of F, and h of half."""
 
     def __init__(self, k: Kernel[Any], real: Callable[[str], Any], choice: Callable[..., Any]) -> None:
@@ -70,7 +70,7 @@ class Symbols:
         return self.k.integer("or", BOOL, BOOL, *truths)
 
 
-Lemma = Callable[[Any, Any], Iterable[Any]]  # Of a kernel and its Symbols.
+LemmaValues = Callable[[Any, Any], Iterable[Any]]  # Of a kernel and its LemmaSymbols.
 
 
 def _roundings(k: Any, a: Any) -> list[Any]:
@@ -107,7 +107,7 @@ def _sign_logic(k: Any, s: Any) -> list[Any]:
     return [k.integer(op, WORD, WORD, k.to_bits(s.h, HALF), k.constant(WORD, mask)) for op, mask in masks]
 
 
-IDENTITIES: dict[str, Lemma] = {
+IDENTITIES: dict[str, LemmaValues] = {
     "sum-commutes": lambda k, s: [k.add(s.x, s.y), k.add(s.y, s.x)],
     "product-commutes": lambda k, s: [k.mul(s.x, s.y), k.mul(s.y, s.x)],
     "minimum-commutes": lambda k, s: [k.minimum(a, b, skip) for skip in (True, False)
@@ -189,4 +189,4 @@ def _rounded_constants(k: Any, s: Any) -> list[Any]:
 
 
 # Abstract rounding cannot show these, so Z3 proves them bit by bit, in the formats that they name.
-INSTANCES: dict[str, Lemma] = {"rounded-constants-fold": _rounded_constants, "double-rounding": _rounded_twice}
+INSTANCES: dict[str, LemmaValues] = {"rounded-constants-fold": _rounded_constants, "double-rounding": _rounded_twice}

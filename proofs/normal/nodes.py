@@ -7,20 +7,20 @@ from proofs import widths
 from proofs.widths import ANY, Width
 from semantics.exact import ONE, Number
 
-Node = tuple[str, tuple[int, ...], Any]  # Kind, operands, detail.
+FormNode = tuple[str, tuple[int, ...], Any]  # Kind, operands, detail.
 
 _MAX_FOLDED_BITS = 1 << 14
 
 
 class NodeTable:
     def __init__(self) -> None:
-        self.nodes: list[Node] = [("", (), None)]
+        self.nodes: list[FormNode] = [("", (), None)]
         self._widths: list[Width] = [ANY]
-        self._index: dict[Node, int] = {}
+        self._index: dict[FormNode, int] = {}
         self.zero = self._number(Number(False, 0))
         self.one = self._number(ONE)
 
-    def node(self, ref: int) -> Node:
+    def node(self, ref: int) -> FormNode:
         return self.nodes[abs(ref)]
 
     def _make(self, kind: str, operands: tuple[int, ...], detail: Any, width: Width = ANY) -> int:

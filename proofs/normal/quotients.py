@@ -10,7 +10,7 @@ from typing import Any
 from proofs.normal import radicals
 from proofs.normal.groups import Group, NoMatch, Walk, bridge_of, have_one_mode
 from proofs.normal.matching import Attempt, Bridge, Matcher
-from proofs.normal.radicals import Domain, Expression, OutOfReach, Reading
+from proofs.normal.radicals import Domain, OutOfReach, PowerSum, Reckoning
 from proofs.normal.reassociation import regroupable
 from semantics.environment import IEEE
 from semantics.exact import from_fraction, rounded
@@ -71,7 +71,7 @@ class _AlgebraicGroup(Group):
                 return needed if is_safe and needed <= self.flags else None
         return None
 
-    def _needed(self, walk: Walk, theirs: Reading, negated: bool) -> set[Licence]:
+    def _needed(self, walk: Walk, theirs: Reckoning, negated: bool) -> set[Licence]:
         ours, needed = self._reading, {Licence.REASSOC}
         # Without its root, a negative radicand no longer gives NaN, and -0 may change its sign.
         if not Domain(theirs.radicands).implies(ours.radicands):
@@ -85,7 +85,7 @@ class _AlgebraicGroup(Group):
             needed.add(Licence.CONTRACT)
         return needed
 
-    def _adds_no_danger(self, walk: Walk, theirs: Reading) -> bool:
+    def _adds_no_danger(self, walk: Walk, theirs: Reckoning) -> bool:
         """An identity may not bring in a divisor, or values that overflow only to cancel again."""
         ours = self._reading
         cancels = theirs.cancels_summands or theirs.cancels_factors
@@ -97,9 +97,9 @@ class _AlgebraicGroup(Group):
         return theirs.divisors <= ours.divisors and len(fresh) <= max(len(self._expression), 1)
 
     def _read(self, walk: Walk, states: Mapping[Term, Any],
-              meanings: Mapping[int, Fraction]) -> tuple[Reading, Expression]:
-        reading = Reading(self._unknowns)
-        values: dict[Term, Expression] = {}
+              meanings: Mapping[int, Fraction]) -> tuple[Reckoning, PowerSum]:
+        reading = Reckoning(self._unknowns)
+        values: dict[Term, PowerSum] = {}
         try:
             for term, operands in walk:
                 if operands:

@@ -19,22 +19,22 @@ class Powers(NamedTuple):
     exponents: tuple[tuple[int, Fraction], ...] = ()  # Of magnitudes.
 
 
-Expression = dict[Powers, Fraction]  # Each summand's coefficient, never zero.
+PowerSum = dict[Powers, Fraction]  # Each summand's coefficient, never zero.
 
 
 class OutOfReach(Exception):
     """The expression is too large, or is no real number."""
 
 
-def number(value: Fraction) -> Expression:
+def number(value: Fraction) -> PowerSum:
     return {Powers(): value} if value else {}
 
 
-def negated(p: Expression) -> Expression:
+def negated(p: PowerSum) -> PowerSum:
     return {powers: -coefficient for powers, coefficient in p.items()}
 
 
-class Reading:
+class Reckoning:
     """Builds one side's expressions, and notes what that takes for granted."""
 
     def __init__(self, unknowns: dict[Hashable, int]) -> None:
@@ -47,11 +47,11 @@ class Reading:
         self.cancels_summands = False
         self.cancels_factors = False
 
-    def unknown(self, key: Hashable) -> Expression:
+    def unknown(self, key: Hashable) -> PowerSum:
         index = self._unknowns.setdefault(key, len(self._unknowns))
         return {Powers(frozenset({index}), ((index, Fraction(1)),)): Fraction(1)}
 
-    def combined(self, op: str, x: Sequence[Expression]) -> Expression:
+    def combined(self, op: str, x: Sequence[PowerSum]) -> PowerSum:
         self.negates |= op in ("fneg", "fsub", "fabs")
         if op == "fneg":
             return negated(x[0])
@@ -66,14 +66,14 @@ class Reading:
             return self._root(x[0])
         return self._times(x[0], x[1] if op == "fmul" else self._reciprocal(x[1]))
 
-    def _sum(self, summands: Iterable[tuple[Powers, Fraction]]) -> Expression:
-        total: Expression = {}
+    def _sum(self, summands: Iterable[tuple[Powers, Fraction]]) -> PowerSum:
+        total: PowerSum = {}
         for powers, coefficient in summands:
             self.cancels_summands |= total.get(powers, 0) * coefficient < 0
             total[powers] = total.get(powers, 0) + coefficient
         return {powers: coefficient for powers, coefficient in total.items() if coefficient}
 
-    def _times(self, p: Expression, q: Expression) -> Expression:
+    def _times(self, p: PowerSum, q: PowerSum) -> PowerSum:
         if len(p) * len(q) > MAX_SUMMANDS:
             raise OutOfReach
         self.cancels_summands |= not (p and q)
@@ -86,14 +86,14 @@ class Reading:
             exponents[unknown] = exponents.get(unknown, 0) + exponent
         return Powers(a.signs ^ b.signs, tuple(sorted(item for item in exponents.items() if item[1])))
 
-    def _reciprocal(self, p: Expression) -> Expression:
+    def _reciprocal(self, p: PowerSum) -> PowerSum:
         if not p:
             raise OutOfReach
         ((powers, coefficient),) = self._single(p).items()
         self.divisors.update(unknown for unknown, _ in powers.exponents)
         return {Powers(powers.signs, tuple((unknown, -e) for unknown, e in powers.exponents)): 1 / coefficient}
 
-    def _root(self, p: Expression) -> Expression:
+    def _root(self, p: PowerSum) -> PowerSum:
         if not p:
             return p
         ((powers, coefficient),) = self._single(p).items()
@@ -106,7 +106,7 @@ class Reading:
             powers = self._product(powers, factor)
         return {Powers(frozenset(), tuple((unknown, e / 2) for unknown, e in powers.exponents)): size}
 
-    def _single(self, p: Expression) -> Expression:
+    def _single(self, p: PowerSum) -> PowerSum:
         """As one summand. A longer sum becomes an unknown of its own."""
         if len(p) <= 1:
             return p
@@ -133,7 +133,7 @@ class Domain:
     def implies(self, radicands: Iterable[Signs]) -> bool:
         return not any(map(self.reduced, radicands))
 
-    def are_equal(self, p: Expression, q: Expression) -> bool:
+    def are_equal(self, p: PowerSum, q: PowerSum) -> bool:
         difference: dict[Powers, Fraction] = {}
         for powers, coefficient in (*p.items(), *negated(q).items()):
             key = Powers(self.reduced(powers.signs), powers.exponents)

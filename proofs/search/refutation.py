@@ -12,7 +12,7 @@ import numpy as np
 from proofs.cases import Case
 from proofs.explicit.rewriting import NAN_INPUT
 from proofs.poison_inputs import is_switch
-from proofs.search.replay import Fault, Replay
+from proofs.search.replay import Counterexample, Replay
 from proofs.search.sampling import Samples, directed_inputs, drawn_inputs, some_nans
 from proofs.smt.solvers import Budget, OutOfTime
 from semantics.array_rounding import is_narrow
@@ -43,7 +43,7 @@ class Refuter:
         return (all(fmt == DOUBLE or is_narrow(fmt) for fmt in self.case.formats)
                 and all(term.type.width <= 64 and fits_arrays(term.type) for term in self.case.terms))
 
-    def search(self, count: int, directed: bool) -> Fault | None:
+    def search(self, count: int, directed: bool) -> Counterexample | None:
         if not self._vectorised or not self.case.inputs:
             return self._search_one_by_one(min(count // 4, 1024) if self.replay.case.inputs else 1)
         samples = self._samples(min(count, max(_MAX_CELLS // len(self.case.terms), 12)), directed)
@@ -75,7 +75,7 @@ class Refuter:
                 samples[name] = (rng.random(len(samples[name])) < 1 / (2 + switch_count)).astype(np.uint64)
         return samples
 
-    def _search_one_by_one(self, count: int) -> Fault | None:
+    def _search_one_by_one(self, count: int) -> Counterexample | None:
         rng = random.Random(self.seed + self.tried)
         for _ in range(count):
             if self.budget.left <= 0:

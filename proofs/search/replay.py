@@ -21,7 +21,7 @@ from semantics.terms import Term, ordered
 
 
 @dataclass(frozen=True)
-class Fault:
+class Counterexample:
     """A result of the target that the source does not permit; None is poison."""
 
     inputs: dict[str, int]
@@ -50,10 +50,10 @@ class Replay:
                 return False
         return True
 
-    def first_fault(self, inputs: dict[str, int]) -> Fault | None:
+    def first_fault(self, inputs: dict[str, int]) -> Counterexample | None:
         return next(filter(None, (self.fault(inputs, output) for output in range(len(self.case.source)))), None)
 
-    def fault(self, inputs: dict[str, int], output: int) -> Fault | None:
+    def fault(self, inputs: dict[str, int], output: int) -> Counterexample | None:
         """A fault must show under every tininess model, since any of them may be the hardware's.
 
         Likewise with every maths library.
@@ -73,7 +73,8 @@ class Replay:
             self.exhausted += isinstance(error, TooManyResults)
             return None
 
-    def _fault_under(self, inputs: dict[str, int], output: int, ours: Environment, theirs: Environment) -> Fault | None:
+    def _fault_under(self, inputs: dict[str, int], output: int, ours: Environment,
+                     theirs: Environment) -> Counterexample | None:
         # The source gets the benefit of any doubt.
         allowed = self._results(self._explorer(self.case.source[output], ours, generous=True), inputs)
         if None in allowed:
@@ -85,7 +86,7 @@ class Replay:
         # A processor gives just one of the NaNs listed, and which one is not modelled.
         if not faulty or (depends_on_nan and theirs.is_machine):
             return None
-        return Fault(inputs, output, faulty[0], as_written=faulty[0] == results[0] and not depends_on_nan)
+        return Counterexample(inputs, output, faulty[0], as_written=faulty[0] == results[0] and not depends_on_nan)
 
     def _explorer(self, root: Term, environment: Environment, generous: bool) -> Explorer:
         key = root, environment, generous

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from proofs.poison_inputs import is_switch
-from proofs.search.replay import Fault, Replay
+from proofs.search.replay import Counterexample, Replay
 from semantics.formats import Format, Type
 
 MAX_STEPS = 40_000  # Replays times terms: a count, not a time, so that witnesses are reproducible.
 
 
-def shrunk(replay: Replay, fault: Fault) -> Fault:
+def shrunk(replay: Replay, fault: Counterexample) -> Counterexample:
     allowance = MAX_STEPS // (len(replay.case.terms) * len(replay.case.models))
     for name, type_ in sorted(replay.case.inputs.items(), key=lambda item: not is_switch(item[0])):
         for simpler in (_plain, _shorter, _nearer_one):

@@ -25,7 +25,7 @@ ZERO, ONE, TWO = "0.0", "1.0", "2.0"
 _MAX_GAPS = 8
 
 
-class Value(NamedTuple):
+class AbstractFloat(NamedTuple):
     nan: str
     infinite: str  # Means nothing where `nan` holds.
     negative: str
@@ -45,8 +45,9 @@ class AbstractArithmetic(SolverKernel):
         self._sizes: dict[str, Width] = {}  # Magnitudes that come out of an input, a constant or a rounding.
         self._roundings: dict[Format, dict[str, str]] = {}
         self._products: dict[tuple[str, str], str] = {}
-        self._factors: dict[str, tuple[Value, Value]] = {}  # By the magnitude of their unrounded product.
-        self._addends: dict[str, tuple[str, Value, Value]] = {}  # Likewise, after the signed sum.
+        # By the magnitude of their unrounded product.
+        self._factors: dict[str, tuple[AbstractFloat, AbstractFloat]] = {}
+        self._addends: dict[str, tuple[str, AbstractFloat, AbstractFloat]] = {}  # Likewise, after the signed sum.
         self._approximations: dict[tuple[Format, float], int] = {}
         self._tests_powers = False
 
@@ -56,11 +57,12 @@ class AbstractArithmetic(SolverKernel):
             return self.script.declare(symbol, smt.sort_of(type_))
         return self._stored(type_, *self.arbitrary(symbol)[:4])
 
-    def arbitrary(self, symbol: str) -> Value:
+    def arbitrary(self, symbol: str) -> AbstractFloat:
         """Any real number, signed zero, infinity or NaN."""
-        nan, infinite, negative = (self.script.declare(f"{symbol}_{part}", "Bool") for part in Value._fields[:3])
+        nan, infinite, negative = (self.script.declare(f"{symbol}_{part}", "Bool")
+                                   for part in AbstractFloat._fields[:3])
         self.script.assume(f"(>= {self.script.declare(f'{symbol}_size', 'Real')} 0.0)")
-        return Value(nan, infinite, negative, f"{symbol}_size", ANY, negative)
+        return AbstractFloat(nan, infinite, negative, f"{symbol}_size", ANY, negative)
 
     def constant(self, type_: Type, bits: int) -> Any:
         if isinstance(type_, Integer):
@@ -69,7 +71,7 @@ class AbstractArithmetic(SolverKernel):
         limit = {type_.min_normal_bits: "MIN", type_.infinity_bits - 1: "MAX"}.get(bits & ~type_.sign_bit)
         return self._number(decode(type_, bits), self.limit(limit, type_) if limit and type_.min_exponent else None)
 
-    def add(self, a: Value, b: Value) -> Value:
+    def add(self, a: AbstractFloat, b: AbstractFloat) -> AbstractFloat:
         total = self.script.define("Real", f"(+ {' '.join(sorted((self._signed(a), self._signed(b))))})")
         clash = all_of(a.infinite, b.infinite, differ(a.negative, b.negative))
         finite_sign = ite(f"(= {total} 0.0)", all_of(a.negative, b.negative), f"(< {total} 0.0)")
@@ -80,7 +82,7 @@ class AbstractArithmetic(SolverKernel):
         self._addends[result.size] = total, a, b
         return result
 
-    def mul(self, a: Value, b: Value) -> Value:
+    def mul(self, a: AbstractFloat, b: AbstractFloat) -> AbstractFloat:
         invalid = any_of(all_of(a.infinite, self._is_zero(b)), all_of(b.infinite, self._is_zero(a)))
         product = self._times(a, b, any_of(a.nan, b.nan, invalid))
         self._factors[product.size] = a, b
@@ -93,11 +95,11 @@ class AbstractArithmetic(SolverKernel):
                 self.script.assume(f"(= (ite (< {signed} 0.0) (- {whole}) {whole}) (+ {' '.join(parts)}))")
         return product
 
-    def _times(self, a: Value, b: Value, nan: str = FALSE) -> Value:
+    def _times(self, a: AbstractFloat, b: AbstractFloat, nan: str = FALSE) -> AbstractFloat:
         return self._value(nan, any_of(a.infinite, b.infinite), differ(a.negative, b.negative),
                            self._product(a.size, b.size), a.width.times(b.width), differ(a.leaning, b.leaning))
 
-    def div(self, a: Value, b: Value) -> Value:
+    def div(self, a: AbstractFloat, b: AbstractFloat) -> AbstractFloat:
         if known := self._literals.get(b.size):
             inverse = self._number(from_fraction(1 / known))
             size, width = inverse.size, inverse.width
@@ -108,26 +110,26 @@ class AbstractArithmetic(SolverKernel):
         return self.mul(a, self._value(b.nan, self._is_zero(b), b.negative, ite(b.infinite, ZERO, size), width,
                                        b.leaning))
 
-    def sqrt(self, a: Value) -> Value:
+    def sqrt(self, a: AbstractFloat) -> AbstractFloat:
         size = self._function("root", a.size)
         self.script.assume(f"(and (>= {size} 0.0) (= {self._product(size, size)} {a.size}))")
         return self._value(any_of(a.nan, all_of(a.negative, negation(self._is_zero(a)))), a.infinite, a.negative,
                            size, ANY, a.leaning)
 
-    def neg(self, a: Value) -> Value:
+    def neg(self, a: AbstractFloat) -> AbstractFloat:
         return a._replace(negative=negation(a.negative), leaning=negation(a.leaning))
 
-    def abs(self, a: Value) -> Value:
+    def abs(self, a: AbstractFloat) -> AbstractFloat:
         return a._replace(negative=FALSE, leaning=FALSE)
 
-    def copysign(self, a: Value, b: Value) -> Value:
+    def copysign(self, a: AbstractFloat, b: AbstractFloat) -> AbstractFloat:
         return a._replace(negative=b.negative, leaning=b.negative)
 
-    def minimum(self, a: Value, b: Value, skip_nan: bool) -> Any:
+    def minimum(self, a: AbstractFloat, b: AbstractFloat, skip_nan: bool) -> Any:
         first = any_of((b if skip_nan else a).nan, self.compare("<", a, b), all_of(self.compare("=", a, b), a.negative))
         return self.select(self.script.truth(first), a, b)
 
-    def integral(self, a: Value, direction: Rounding) -> Value:
+    def integral(self, a: AbstractFloat, direction: Rounding) -> AbstractFloat:
         if a.width.quantum >= 0:
             return a
         down, up = self._floor(a.size), f"(- {self._floor(f'(- {a.size})')})"
@@ -138,7 +140,7 @@ class AbstractArithmetic(SolverKernel):
             self.script.assume(f"(and (or (= {size} {down}) (= {size} {up})) (<= (- 0.5) (- {size} {a.size}) 0.5))")
         return self._value(a.nan, a.infinite, a.negative, size, a.width.integral(), a.leaning)
 
-    def round(self, a: Value, fmt: Format, zero: Zero | None) -> Value:
+    def round(self, a: AbstractFloat, fmt: Format, zero: Zero | None) -> AbstractFloat:
         if a.width.fits(fmt):
             return a if zero is None else self.flush(a, fmt, zero)
         size = self._rounding(fmt, a.size)
@@ -150,7 +152,7 @@ class AbstractArithmetic(SolverKernel):
         self._sizes[result.size] = result.width
         return result if zero is None else self._flushed(result, a.size, "TINY", fmt, zero)
 
-    def exactness_axioms(self, fmt: Format, a: Value, rounded: str) -> Iterator[str]:
+    def exactness_axioms(self, fmt: Format, a: AbstractFloat, rounded: str) -> Iterator[str]:
         """Where the operand's width shows that rounding keeps it."""
         short, coarse = a.width.precision <= fmt.precision, a.width.quantum >= fmt.quantum
         smallest = self.limit("MIN", fmt)
@@ -161,7 +163,7 @@ class AbstractArithmetic(SolverKernel):
             if scaled.width.precision <= fmt.precision:
                 yield f"(=> (and (is_power {scale.size}) (>= {a.size} {smallest})) (= {rounded} {a.size}))"
 
-    def round_unflushed(self, a: Value, fmt: Format, zero: Zero) -> Value:
+    def round_unflushed(self, a: AbstractFloat, fmt: Format, zero: Zero) -> AbstractFloat:
         plain = self.round(a, fmt, None)
         if a.width.quantum >= fmt.quantum or a.width.is_normal(fmt):
             return plain
@@ -172,17 +174,17 @@ class AbstractArithmetic(SolverKernel):
         return plain._replace(size=self.script.define("Real", ite(rounded_up, ZERO, plain.size)),
                               negative=self.script.truth(negative))
 
-    def flush(self, a: Value, fmt: Format, zero: Zero) -> Value:
+    def flush(self, a: AbstractFloat, fmt: Format, zero: Zero) -> AbstractFloat:
         if a.width.is_normal(fmt):
             return a
         # No value of the format lies between TINY and MIN.
         self.script.assume(f"(or (< {a.size} {self.limit('TINY', fmt)}) (>= {a.size} {self.limit('MIN', fmt)}))")
         return self._flushed(a, a.size, "MIN", fmt, zero)
 
-    def flip_zero(self, a: Value) -> Value:
+    def flip_zero(self, a: AbstractFloat) -> AbstractFloat:
         return a._replace(negative=self.script.truth(differ(a.negative, all_of(negation(a.nan), self._is_zero(a)))))
 
-    def approximate(self, a: Value, fmt: Format, ulps: float) -> Value:
+    def approximate(self, a: AbstractFloat, fmt: Format, ulps: float) -> AbstractFloat:
         number = self._approximations.setdefault((fmt, ulps), len(self._approximations))
         arguments = f"{a.nan} {self.is_infinite(a)} {ite(any_of(a.nan, a.infinite), ZERO, a.size)}"
         nan, infinite, size = (
@@ -190,8 +192,8 @@ class AbstractArithmetic(SolverKernel):
             for part, sort in (("nan", "Bool"), ("infinite", "Bool"), ("size", "Real")))
         return self._stored(fmt, any_of(a.nan, nan), infinite, a.negative, self.script.define("Real", size))
 
-    def compare(self, outcomes: str, a: Value, b: Value) -> str:
-        def less(x: Value, y: Value) -> str:
+    def compare(self, outcomes: str, a: AbstractFloat, b: AbstractFloat) -> str:
+        def less(x: AbstractFloat, y: AbstractFloat) -> str:
             return ite(x.infinite, all_of(x.negative, negation(all_of(y.infinite, y.negative))),
                        ite(y.infinite, negation(y.negative), f"(< {self._signed(x)} {self._signed(y)})"))
 
@@ -200,25 +202,25 @@ class AbstractArithmetic(SolverKernel):
         return self.script.truth(ite(any_of(a.nan, b.nan), TRUE if "?" in outcomes else FALSE,
                                      any_of(*(tests[outcome] for outcome in outcomes if outcome != "?"))))
 
-    def is_nan(self, a: Value) -> str:
+    def is_nan(self, a: AbstractFloat) -> str:
         return a.nan
 
-    def is_infinite(self, a: Value) -> str:
+    def is_infinite(self, a: AbstractFloat) -> str:
         return all_of(a.infinite, negation(a.nan))
 
-    def is_power_of_two(self, a: Value, fmt: Format) -> str:
+    def is_power_of_two(self, a: AbstractFloat, fmt: Format) -> str:
         self._tests_powers = True
         power = f"({self.script.declare('is_power', 'Bool', 'Real')} {a.size})"
         normal = f"(>= {a.size} {self.limit('MIN', fmt)})"
         return self.script.truth(all_of(negation(any_of(a.nan, a.infinite)), normal, power))
 
-    def same(self, a: Value, b: Value, either_zero: bool = False) -> str:
+    def same(self, a: AbstractFloat, b: AbstractFloat, either_zero: bool = False) -> str:
         signs = any_of(equal(a.negative, b.negative), self._is_zero(a) if either_zero else FALSE)
         alike = all_of(signs, equal(a.infinite, b.infinite), any_of(a.infinite, equal(a.size, b.size)))
         return self.script.truth(all_of(equal(a.nan, b.nan), any_of(a.nan, alike)))
 
     def select(self, condition: str, a: Any, b: Any) -> Any:
-        if isinstance(a, Value):
+        if isinstance(a, AbstractFloat):
             nan, infinite, negative, size = (ite(condition, x, y) for x, y in zip(a[:4], b[:4], strict=True))
             return self._value(nan, infinite, negative, size, a.width.either(b.width),
                                ite(condition, a.leaning, b.leaning))
@@ -317,23 +319,23 @@ class AbstractArithmetic(SolverKernel):
     def _floor(self, x: str) -> str:
         return self.script.define("Real", f"(to_real (to_int {x}))")
 
-    def _stored(self, fmt: Format, nan: str, infinite: str, negative: str, size: str) -> Value:
+    def _stored(self, fmt: Format, nan: str, infinite: str, negative: str, size: str) -> AbstractFloat:
         self.script.assume(f"(and (<= 0.0 {size} {self.limit('MAX', fmt)}) (= ({self.limit('R', fmt)} {size}) {size}))")
         self._sizes[size] = widths.of_format(fmt)
         return self._value(nan, infinite, negative, size, widths.of_format(fmt))
 
-    def _flushed(self, a: Value, tested: str, threshold: str, fmt: Format, zero: Zero) -> Value:
+    def _flushed(self, a: AbstractFloat, tested: str, threshold: str, fmt: Format, zero: Zero) -> AbstractFloat:
         tiny = self.script.truth(f"(< 0.0 {tested} {self.limit(threshold, fmt)})")
         negative = a.negative
         if zero is not Zero.SAME_SIGN:
             negative = ite(all_of(tiny, negation(a.infinite)), TRUE if zero is Zero.NEGATIVE else FALSE, negative)
         return self._value(a.nan, a.infinite, negative, ite(tiny, ZERO, a.size), a.width.flushed(fmt), a.leaning)
 
-    def _number(self, number: Number, symbol: str | None = None) -> Value:
+    def _number(self, number: Number, symbol: str | None = None) -> AbstractFloat:
         size = symbol or (self._literal(abs(number.fraction())) if number.denominator else ZERO)
         self._sizes[size] = widths.of_number(number)
         nan, infinite, negative = (TRUE if x else FALSE for x in (number.is_nan, number.is_infinite, number.negative))
-        return Value(nan, infinite, negative, size, widths.of_number(number), negative)
+        return AbstractFloat(nan, infinite, negative, size, widths.of_number(number), negative)
 
     def _literal(self, value: Fraction) -> str:
         name = self.script.define("Real", real(value))
@@ -341,14 +343,14 @@ class AbstractArithmetic(SolverKernel):
         return name
 
     def _value(self, nan: str, infinite: str, negative: str, size: str, width: Width,
-               leaning: str | None = None) -> Value:
+               leaning: str | None = None) -> AbstractFloat:
         truth = self.script.truth
-        return Value(truth(nan), truth(infinite), truth(negative), self.script.define("Real", size), width,
+        return AbstractFloat(truth(nan), truth(infinite), truth(negative), self.script.define("Real", size), width,
                      truth(leaning or negative))
 
-    def _signed(self, a: Value) -> str:
+    def _signed(self, a: AbstractFloat) -> str:
         return self.script.define("Real", ite(a.leaning, f"(- {a.size})", a.size))
 
-    def _is_zero(self, a: Value) -> str:
+    def _is_zero(self, a: AbstractFloat) -> str:
         zero = FALSE if self._literals.get(a.size) else equal(a.size, ZERO)
         return self.script.truth(all_of(negation(a.infinite), zero))

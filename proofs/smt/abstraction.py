@@ -7,7 +7,7 @@ from typing import Any
 from proofs import functions, widths
 from proofs.directed import directed
 from proofs.smt import text as smt
-from proofs.smt.abstract_arithmetic import ZERO, AbstractArithmetic, Value
+from proofs.smt.abstract_arithmetic import ZERO, AbstractArithmetic, AbstractFloat
 from proofs.smt.text import FALSE, TRUE, all_of, any_of, equal, ite, negation, real
 from proofs.widths import ANY
 from semantics.definitions.integers import Word, wraps
@@ -32,7 +32,7 @@ class AbstractKernel(AbstractArithmetic):
     def __init__(self) -> None:
         super().__init__()
         self._integers: dict[str, tuple[str, Integer]] = {}  # The bits behind a converted integer's magnitude.
-        self._converted: dict[tuple[str, Integer, bool], Value] = {}
+        self._converted: dict[tuple[str, Integer, bool], AbstractFloat] = {}
         self._integer_literals: dict[str, int] = {}
         self._integer_arithmetic: dict[str, tuple[str, str, str]] = {}  # By its result: the operation and operands.
 
@@ -42,7 +42,7 @@ class AbstractKernel(AbstractArithmetic):
             self._integer_literals[value] = bits
         return value
 
-    def exactness_axioms(self, fmt: Format, a: Value, rounded: str) -> Iterator[str]:
+    def exactness_axioms(self, fmt: Format, a: AbstractFloat, rounded: str) -> Iterator[str]:
         yield from super().exactness_axioms(fmt, a, rounded)
         if a.size in self._integers and a.width.precision > fmt.precision:
             bits, wide = self._integers[a.size]
@@ -63,7 +63,7 @@ class AbstractKernel(AbstractArithmetic):
                 return self.script.applied(name, smt.sort_of(term.type), key)
             parts = (self.script.applied(f"{name}_{part}", sort, key)
                      for part, sort in (("infinite", "Bool"), ("negative", "Bool"), ("size", "Real")))
-            width = functions.width_of(function, term, [x.width for x in operands if isinstance(x, Value)])
+            width = functions.width_of(function, term, [x.width for x in operands if isinstance(x, AbstractFloat)])
             return self._stored(term.type, FALSE, *parts)._replace(width=width)
 
         return functions.described(self, function, term, args, opaque, self.script.assume)
@@ -75,7 +75,7 @@ class AbstractKernel(AbstractArithmetic):
         truths = value.nan, self.is_infinite(value), all_of(negation(value.nan), value.negative)
         return [*(("Bool", x) for x in truths), ("Real", ite(any_of(value.nan, value.infinite), ZERO, value.size))]
 
-    def scale(self, term: Term, a: Value, exponent: str) -> Value:
+    def scale(self, term: Term, a: AbstractFloat, exponent: str) -> AbstractFloat:
         power, word = term.args[1], Word(self, term.args[1].type)
         if power.op == "constant" and abs((known := power_of_two(power.detail, word.width)).exponent) < _MAX_POWER:
             return self.mul(a, self._number(known))
@@ -90,7 +90,7 @@ class AbstractKernel(AbstractArithmetic):
                                f"(and (= {size} {factor}) (= {result.size} (* {factor} {a.size}))))")
         return result
 
-    def round_toward(self, direction: Rounding, a: Value, fmt: Format, zero: Zero | None) -> Value:
+    def round_toward(self, direction: Rounding, a: AbstractFloat, fmt: Format, zero: Zero | None) -> AbstractFloat:
         if a.width.fits(fmt):
             return self.round(a, fmt, zero)
         below, above = self._neighbours(a, fmt)
@@ -110,7 +110,7 @@ class AbstractKernel(AbstractArithmetic):
                 negative = ite(all_of(tiny, negation(a.infinite)), TRUE if zero is Zero.NEGATIVE else FALSE, negative)
         return self._value(a.nan, any_of(a.infinite, overflows), negative, size, widths.of_format(fmt), a.leaning)
 
-    def _neighbours(self, a: Value, fmt: Format) -> tuple[str, str]:
+    def _neighbours(self, a: AbstractFloat, fmt: Format) -> tuple[str, str]:
         """The values of the format, with no upper limit, on either side of a magnitude."""
         m, nearest = a.size, self._rounding(fmt, a.size)
         below, above = (self._function(f"{side}_{fmt}", m) for side in ("below", "above"))
@@ -128,7 +128,7 @@ class AbstractKernel(AbstractArithmetic):
             self._integer_arithmetic[value] = op, args[0], args[1]
         return value
 
-    def from_integer(self, a: Any, type_: Integer, signed: bool, depth: int = 0) -> Value:
+    def from_integer(self, a: Any, type_: Integer, signed: bool, depth: int = 0) -> AbstractFloat:
         key = a, type_, signed
         if key not in self._converted:
             value = self._whole_number(a, type_, signed)
@@ -140,7 +140,7 @@ class AbstractKernel(AbstractArithmetic):
                     self._follow_arithmetic(a, type_, as_signed, depth + 1)
         return self._converted[key]
 
-    def _order(self, a: str, type_: Integer, signed: bool, value: Value) -> None:
+    def _order(self, a: str, type_: Integer, signed: bool, value: AbstractFloat) -> None:
         """Conversions keep the order of integers."""
         alike = [(b, other) for (b, *how), other in self._converted.items() if how == [type_, signed]]
         for b, other in alike[-_MAX_ORDERED:]:
@@ -157,7 +157,7 @@ class AbstractKernel(AbstractArithmetic):
             fact = equal(self._signed(whole), f"({'+' if op == 'add' else '-'} {self._signed(a)} {self._signed(b)})")
         self.script.assume(any_of(wraps(Word(self, type_), op, signed, *operands), fact))
 
-    def _whole_number(self, a: str, type_: Integer, signed: bool) -> Value:
+    def _whole_number(self, a: str, type_: Integer, signed: bool) -> AbstractFloat:
         wide, bits = _wide_for(type_), self._widened(a, type_, signed)
         negative = smt.top_bit(a, type_) if signed else FALSE
         whole = self.script.applied(f"value_of_{wide}", "Real", [(smt.sort_of(wide), bits)])
@@ -175,7 +175,7 @@ class AbstractKernel(AbstractArithmetic):
             return self._number(known)
         return self._value(FALSE, FALSE, negative, size, widths.of_integer(type_.width, signed))
 
-    def to_integer(self, a: Value, type_: Integer, signed: bool) -> Any:
+    def to_integer(self, a: AbstractFloat, type_: Integer, signed: bool) -> Any:
         wide, whole = _wide_for(type_), self._signed(self.integral(a, Rounding.TOWARD_ZERO))
         bits, outside = self._bits_of_whole(whole, wide), self.unconvertible(a, type_, signed)
         result = self.script.integer("trunc", type_, wide, bits)
@@ -192,16 +192,16 @@ class AbstractKernel(AbstractArithmetic):
     def _bits_of_whole(self, whole: str, wide: Integer) -> str:
         return self.script.applied(f"bits_of_{wide}", smt.sort_of(wide), [("Real", whole)])
 
-    def unconvertible(self, a: Value, type_: Integer, signed: bool) -> str:
+    def unconvertible(self, a: AbstractFloat, type_: Integer, signed: bool) -> str:
         limits = integer_range(type_.width, signed)
         beyond = ite(a.negative, real(Fraction(1 - limits.start)), real(Fraction(limits.stop)))
         return self.script.truth(any_of(a.nan, a.infinite, f"(>= {a.size} {beyond})"))
 
-    def is_signalling(self, a: Value, fmt: Format) -> str:
+    def is_signalling(self, a: AbstractFloat, fmt: Format) -> str:
         """A NaN's size stands for its payload."""
         return self.script.truth(all_of(a.nan, f"({self.script.declare(f'signals_{fmt}', 'Bool', 'Real')} {a.size})"))
 
-    def to_bits(self, a: Value, fmt: Format) -> str:
+    def to_bits(self, a: AbstractFloat, fmt: Format) -> str:
         rest = Integer(fmt.width - 1)
         name = self.script.declare(f"bits_of_{fmt}", smt.sort_of(rest), "Bool", "Bool", "Real")
         infinite = self.is_infinite(a)
@@ -209,7 +209,7 @@ class AbstractKernel(AbstractArithmetic):
         self._tie(a, bits, fmt)
         return self.script.define(smt.sort_of(Integer(fmt.width)), f"(concat {ite(a.negative, '#b1', '#b0')} {bits})")
 
-    def from_bits(self, a: str, fmt: Format) -> Value:
+    def from_bits(self, a: str, fmt: Format) -> AbstractFloat:
         rest = Integer(fmt.width - 1)
         bits = self.script.define(smt.sort_of(rest), f"((_ extract {rest.width - 1} 0) {a})")
         infinity = self.script.literal(rest, fmt.infinity_bits)
@@ -222,7 +222,7 @@ class AbstractKernel(AbstractArithmetic):
         name = self.script.declare(f"size_of_{fmt}", "Real", smt.sort_of(Integer(fmt.width - 1)))
         return self.script.define("Real", f"({name} {bits})")
 
-    def _tie(self, a: Value, bits: str, fmt: Format) -> None:
+    def _tie(self, a: AbstractFloat, bits: str, fmt: Format) -> None:
         """What the bits below the sign say of a value."""
         infinity, smallest, zero = (self.script.literal(Integer(fmt.width - 1), x)
                                     for x in (fmt.infinity_bits, fmt.min_normal_bits, 0))

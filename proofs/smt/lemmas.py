@@ -7,9 +7,9 @@ from typing import Any
 
 from proofs.claims import DEFAULT_EFFORT, Effort
 from proofs.normal.form import NormalForm
-from proofs.normal.lemmas import IDENTITIES, INSTANCES, F, Implication, Lemma, Loosely, Symbols
+from proofs.normal.lemmas import IDENTITIES, INSTANCES, F, Implication, LemmaSymbols, LemmaValues, Loosely
 from proofs.normal.poison import Implications
-from proofs.smt.abstract_arithmetic import Value
+from proofs.smt.abstract_arithmetic import AbstractFloat
 from proofs.smt.abstraction import AbstractKernel
 from proofs.smt.bit_blasting import BitKernel
 from proofs.smt.solvers import Budget, ask_z3
@@ -43,19 +43,19 @@ INEQUALITIES = {
 class _UnmeasuredKernel(AbstractKernel):
     """Knowing an operand's width, it would skip the very rounding that a lemma is about."""
 
-    def round(self, a: Value, fmt: Format, zero: Zero | None) -> Value:
+    def round(self, a: AbstractFloat, fmt: Format, zero: Zero | None) -> AbstractFloat:
         return super().round(a._replace(width=ANY), fmt, zero)
 
-    def round_unflushed(self, a: Value, fmt: Format, zero: Zero) -> Value:
+    def round_unflushed(self, a: AbstractFloat, fmt: Format, zero: Zero) -> AbstractFloat:
         return super().round_unflushed(a._replace(width=ANY), fmt, zero)
 
-    def round_toward(self, direction: Rounding, a: Value, fmt: Format, zero: Zero | None) -> Value:
+    def round_toward(self, direction: Rounding, a: AbstractFloat, fmt: Format, zero: Zero | None) -> AbstractFloat:
         return super().round_toward(direction, a._replace(width=ANY), fmt, zero)
 
-    def integral(self, a: Value, direction: Rounding) -> Value:
+    def integral(self, a: AbstractFloat, direction: Rounding) -> AbstractFloat:
         return super().integral(a._replace(width=ANY), direction)
 
-    def flush(self, a: Value, fmt: Format, zero: Zero) -> Value:
+    def flush(self, a: AbstractFloat, fmt: Format, zero: Zero) -> AbstractFloat:
         return super().flush(a._replace(width=ANY), fmt, zero)
 
 
@@ -65,7 +65,7 @@ class _Reader:
     def __init__(self, form: NormalForm, k: AbstractKernel | BitKernel) -> None:
         self.form = form
         self.k: Any = k
-        self.symbols = Symbols(k, lambda name: self.k.arbitrary(f"real_{name}"), self._choice)
+        self.symbols = LemmaSymbols(k, lambda name: self.k.arbitrary(f"real_{name}"), self._choice)
 
     def claim(self, written: Any, normal: Any) -> str:
         k = self.k
@@ -140,11 +140,11 @@ _ON_FLOATS: dict[str, Callable[..., Any]] = {
 }
 
 
-def query_for(lemma: Lemma, bit_by_bit: bool = False) -> str:
+def query_for(lemma: LemmaValues, bit_by_bit: bool = False) -> str:
     """That the normal form changes one of the lemma's values."""
     form, k = NormalForm(), BitKernel() if bit_by_bit else _UnmeasuredKernel()
     reader = _Reader(form, k)
-    normal = lemma(form, Symbols(form, partial(form.input, type_=_REAL), form.choice))
+    normal = lemma(form, LemmaSymbols(form, partial(form.input, type_=_REAL), form.choice))
     claims = [reader.claim(*pair) for pair in zip(lemma(k, reader.symbols), normal, strict=True)]
     axioms = list(k.relations()) if isinstance(k, AbstractKernel) else []
     return k.script.text(*axioms, negation(all_of(*claims)))

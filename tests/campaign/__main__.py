@@ -6,7 +6,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from proofs.decision import Decision
+from proofs.decision import Stages
 from tests.campaign.double_rounding import ENTRIES, proved_by_force
 from tests.campaign.mutations import MUTATIONS, first_find
 from tests.campaign.native.batch import judged
@@ -32,7 +32,7 @@ def at_double(seed):
     return kind, [f"unknown: {trial}"] if kind == "unknown" else []
 
 
-PROVING_STAGES = (Decision.revised_forms, Decision.abstraction, Decision.local_lemmas)
+PROVING_STAGES = (Stages.revised_forms, Stages.abstraction, Stages.local_lemmas)
 
 
 def tally(pool, work, seeds):

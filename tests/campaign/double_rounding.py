@@ -4,7 +4,7 @@ import time
 
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
-from proofs.decision import Decision, Proof
+from proofs.decision import Proof, Stages
 from proofs.smt.solvers import Budget
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF
 from semantics.operations import OPERATIONS
@@ -19,4 +19,4 @@ def proved_by_force(op, narrow, wide):
     inputs = [variable(name, narrow) for name in "abc"[:OPERATIONS[op].arity]]
     widened = apply("fptrunc", apply(op, *(apply("fpext", x, to=wide) for x in inputs)), to=narrow)
     (case,) = cases_of(Claim((apply(op, *inputs),), (widened,)))
-    return isinstance(Decision(case, Effort(), Budget(time.monotonic() + 900)).by_force(), Proof)
+    return isinstance(Stages(case, Effort(), Budget(time.monotonic() + 900)).by_force(), Proof)

@@ -13,7 +13,7 @@ import numpy as np
 
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
-from proofs.decision import Decision, Proof
+from proofs.decision import Proof, Stages
 from proofs.smt.solvers import Budget
 from semantics.arrays import evaluate_arrays, from_bits
 from semantics.environment import DYNAMIC, IEEE, STATIC_ROUNDINGS, Environment
@@ -70,11 +70,11 @@ def false_claim(rng):
     return Claim((tests[rarest],), (constant(BOOL, 0),), environment)
 
 
-def accepted(seed, stages=(Decision.normal_form, Decision.abstraction, Decision.bit_blasting), seconds=2.0):
+def accepted(seed, stages=(Stages.normal_form, Stages.abstraction, Stages.bit_blasting), seconds=2.0):
     """The names of the stages that prove this seed's false claim."""
     case = cases_of(false_claim(random.Random(seed)))[0].as_written()
     return [stage.__name__ for stage in stages
-            if isinstance(stage(Decision(case, Effort(), Budget(time.monotonic() + seconds))), Proof)]
+            if isinstance(stage(Stages(case, Effort(), Budget(time.monotonic() + seconds))), Proof)]
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import numpy as np
 
 from proofs.cases import cases_of
 from proofs.claims import EVERY_TININESS, Claim, Effort
-from proofs.decision import Decision, Proof
+from proofs.decision import Proof, Stages
 from proofs.prover import judge
 from proofs.smt.solvers import Budget
 from semantics.environment import DenormalMode, Environment
@@ -81,4 +81,4 @@ class Trial:
     def proved_by(self, stage):
         """By one stage alone, with no sampling before it to catch a false claim."""
         budget = Budget(time.monotonic() + 10)
-        return all(isinstance(stage(Decision(case, Effort(), budget)), Proof) for case in cases_of(self.claim))
+        return all(isinstance(stage(Stages(case, Effort(), budget)), Proof) for case in cases_of(self.claim))

@@ -5,7 +5,7 @@ from functools import partial
 
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
-from proofs.decision import Decision
+from proofs.decision import Stages
 from proofs.smt.solvers import Budget
 from semantics.environment import DenormalMode, Environment
 from semantics.flags import CONTRACT, FAST
@@ -58,7 +58,7 @@ def soon(seconds=20):
 
 
 def decision(question, seconds=20):
-    return Decision(cases_of(question)[0], Effort(), soon(seconds))
+    return Stages(cases_of(question)[0], Effort(), soon(seconds))
 
 
 def dot_product(size, fused, mistake=None):

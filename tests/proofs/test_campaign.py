@@ -4,7 +4,7 @@
 import pytest
 
 from proofs.claims import Effort
-from proofs.decision import Decision
+from proofs.decision import Stages
 from proofs.prover import judge
 from tests.campaign.mutations import first_find
 from tests.campaign.native.batch import judged
@@ -27,9 +27,9 @@ def test_the_oracle_catches_each_kind_of_false_verdict():
     assert not by_kind["allowed"][0].fails_at(by_kind["allowed"][1].witness)
 
 
-@pytest.mark.parametrize("stage", [Decision.normal_form, Decision.abstraction, Decision.sweep])
+@pytest.mark.parametrize("stage", [Stages.normal_form, Stages.abstraction, Stages.sweep])
 def test_a_stage_alone_proves_only_what_holds(stage):
-    if stage is Decision.sweep:
+    if stage is Stages.sweep:
         pytest.importorskip("llvmlite")
     trials = [trial for trial in map(Trial, range(2000, 2030)) if len(trial.mode.cases()) == 1]
     proved = [trial for trial in trials if trial.proved_by(stage)]

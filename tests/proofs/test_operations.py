@@ -4,7 +4,7 @@ import pytest
 
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
-from proofs.decision import Decision
+from proofs.decision import Stages
 from proofs.identities import built
 from proofs.prover import judge
 from proofs.smt.bit_blasting import BitKernel
@@ -21,7 +21,7 @@ from tests.semantics.samples import rows, samples_of
 
 
 def test_no_stage_proves_a_false_claim():
-    assert [seed for seed in range(60) if accepted(seed, (Decision.normal_form, Decision.abstraction), 0.3)] == []
+    assert [seed for seed in range(60) if accepted(seed, (Stages.normal_form, Stages.abstraction), 0.3)] == []
 
 
 @pytest.mark.parametrize(("solver", "fmt"), [("bitwuzla", HALF), ("z3", BFLOAT)])
@@ -59,7 +59,7 @@ def test_converted_integers_add_and_multiply_as_their_values_until_they_wrap(op,
             for name in "xy")
     source = apply(f"f{op}", apply("sitofp", x, to=FLOAT), apply("sitofp", y, to=FLOAT))
     (case,) = cases_of(Claim((source,), (apply("sitofp", apply(op, x, y), to=FLOAT),)))
-    assert bool(Decision(case, Effort(), soon()).abstraction()) == holds
+    assert bool(Stages(case, Effort(), soon()).abstraction()) == holds
 
 
 @pytest.mark.parametrize(("width", "total", "verdict"), [(32, "add", "wrong"), (8, "sadd_sat", "unknown")])

@@ -12,7 +12,7 @@ from fmacontract.rules.instances import claim_of
 from fmacontract.rules.model import nodes_under
 from proofs.cases import cases_of
 from proofs.claims import Effort
-from proofs.decision import Decision, Proof
+from proofs.decision import Proof, Stages
 from proofs.prover import judge
 from proofs.smt.solvers import Budget
 from semantics.environment import FLUSH, IEEE
@@ -45,7 +45,7 @@ def weakenings(rule):
 
 def loses_its_proof(claim):
     """Only the normal form reasons about reassoc, and what reassoc permits cannot be listed to refute it."""
-    decisions = (Decision(case, EFFORT, Budget(time.monotonic() + EFFORT.timeout)) for case in cases_of(claim))
+    decisions = (Stages(case, EFFORT, Budget(time.monotonic() + EFFORT.timeout)) for case in cases_of(claim))
     return not all(isinstance(decision.quickly(), Proof) for decision in decisions)
 
 

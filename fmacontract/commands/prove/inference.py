@@ -17,7 +17,7 @@ from fmacontract.rules.instances import claim_of
 from fmacontract.rules.model import Node, Rule, Setting, nodes_under, spelled
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
-from proofs.decision import Decision, Proof, Refutation
+from proofs.decision import Proof, Refutation, Stages
 from proofs.smt.solvers import Budget
 from proofs.verdicts import Allowed, Exact, Unknown, Wrong
 from semantics.environment import FLUSH, IEEE
@@ -126,7 +126,7 @@ class _Search:
             effort = self.clock.effort(SHARE_PER_TRY)
             budget = Budget(time.monotonic() + effort.timeout, None)
             regroups = any(flag == "reassoc" for _, flag in choice)  # The solver knows nothing of that licence.
-            decisions = [Decision(case, effort, budget) for claim in self.claims(choice) for case in cases_of(claim)]
+            decisions = [Stages(case, effort, budget) for claim in self.claims(choice) for case in cases_of(claim)]
             outcomes = [one.quickly() or (None if regroups else one.thoroughly()) for one in decisions]
             refuted = any(isinstance(outcome, Refutation) for outcome in outcomes)
             self.tried[choice] = False if refuted else all(isinstance(one, Proof) for one in outcomes) or None
