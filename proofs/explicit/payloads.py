@@ -1,6 +1,6 @@
 """Which payloads a NaN may have: roughly from the graph's shape, and exactly as a condition on the inputs."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from functools import reduce
 from operator import and_, or_
 from typing import NamedTuple
@@ -104,8 +104,13 @@ class _Way(NamedTuple):
 class Fractions:
     """The condition under which a NaN of one side may have a given fraction, which is not zero."""
 
-    def __init__(self, fraction: Term, fmt: Format, on_machine: bool, against_machine: bool) -> None:
-        """A machine's arithmetic may give any quiet NaN, and so then may the source's, for which it stands."""
+    def __init__(self, fraction: Term, fmt: Format, on_machine: bool, against_machine: bool,
+                 chosen: Callable[[Term], Term | None] = lambda term: None) -> None:
+        """A machine's arithmetic may give any quiet NaN, and so then may the source's, for which it stands.
+
+        `chosen` gives the fraction of arithmetic that has already chosen one.
+        """
+        self._chosen = chosen
         self._fraction, self._format, self._on_machine = fraction, fmt, on_machine
         quiet = constant(fraction.type, fmt.quiet_bit)
         self._computed = equal(masked(fraction, fmt.quiet_bit) if on_machine or against_machine else fraction, quiet)
@@ -131,7 +136,8 @@ class Fractions:
             return choice(term.args[0], *parts)
         if nans.is_computed(term):
             if not way.quieted:
-                return any_of([self._computed, *parts])
+                chosen = self._chosen(term)
+                return equal(chosen, self._fraction) if chosen else any_of([self._computed, *parts])
             given = any_of(parts)
             return given if OPERATIONS[term.op].propagates_nan else choice(is_nan(term), given, FALSE)
         if parts:

@@ -16,7 +16,7 @@ from proofs.fingerprints import fingerprints, unsigned
 from semantics import nans
 from semantics.formats import Format, Type
 from semantics.poison import poison_if
-from semantics.terms import Term, apply, comparison, ordered, variable
+from semantics.terms import Term, apply, comparison, constant, ordered, variable
 
 NAN_INPUT = "<nan>"  # Starts the name of an input that stands for any NaN.
 _PLAIN = frozenset({"fadd", "fsub", "fmul", "fdiv", "fma", "mad", "sqrt"})
@@ -40,7 +40,7 @@ def made_explicit(source: Sequence[Term], target: Sequence[Term], assumptions: S
         if nan_bits and source:
             source, target = zip(*map(as_floats, source, target), strict=True)
         orders = ordered(source), ordered(target)
-        pairing = _Pairing(*orders, shapes, nan_bits)
+        pairing = _Pairing(*orders, target if nan_bits else (), shapes, nan_bits)
         ours = ExplicitSide(orders[0], pairing.our_nans, pairing.our_frozen, False, target_is_machine)
         theirs = ExplicitSide(orders[1], pairing.their_nans, pairing.their_frozen, target_is_machine, False)
         source, target = [ours.new[root] for root in source], [theirs.new[root] for root in target]
@@ -78,7 +78,8 @@ def _explicit_assumptions(assumptions: Sequence[Term]) -> list[Term]:
 class _Pairing:
     """Gives the target's choices inputs, and each of the source's that of its likeliest twin."""
 
-    def __init__(self, source: list[Term], target: list[Term], shapes: Shapes, nan_bits: bool) -> None:
+    def __init__(self, source: list[Term], target: list[Term], outputs: Sequence[Term], shapes: Shapes,
+                 nan_bits: bool) -> None:
         self._prints: dict[Term, int] = {}
         fingerprints(source + target, self._prints)
         our_frozen, their_frozen = ([term for term in side if term.op == "arbitrary"] for side in (source, target))
@@ -86,10 +87,14 @@ class _Pairing:
         self.our_frozen = {term: self.their_frozen[twin] for term, twin in self._twins(our_frozen, their_frozen)}
 
         our_read, their_read = (nans.computed_behind(nans.read_as_bits(side)) for side in (source, target))
+        # Once the source has read a NaN, it can follow one that the target only returns through an input.
+        returned = [twin for _, twin in self._twins(our_read, nans.computed_behind(outputs))]
+        their_read = list(dict.fromkeys(their_read + returned))
         models = {term: variable(f"{NAN_INPUT}{i}", term.type) for i, term in enumerate(their_read)}
         inputs = [term for term in target if term.op == "input"]
-        self.our_nans = {term: NanChoice(self._signed_as(term, twin, twin), True)
-                         for term, twin in self._twins(our_read, inputs)}
+        self.our_nans = {term: NanChoice(constant(term.type, term.format.nan_bits), False) for term in our_read}
+        for term, twin in self._twins(our_read, inputs):
+            self.our_nans[term] = NanChoice(self._signed_as(term, twin, twin), True)
         pairs = list(self._twins(our_read, their_read))
         doubtful = {twin for term, twin in pairs if nan_bits and not shapes.covers(term, twin)}
         # A twin's own fraction is then always permitted, so neither side needs to ask.
@@ -124,7 +129,7 @@ class _NanComparer:
             permitted = self._sides[0].may_have_sign(ours, negative)
             if permitted is not TRUE and (given := self._sides[1].may_have_sign(theirs, negative)) is not FALSE:
                 yield _poison_where(ours, permitted), _poison_where(theirs, given)
-        if not self._shapes.covers(ours, theirs):
+        if self._sides[0].shows_a_choice(ours) or not self._shapes.covers(ours, theirs):
             our_fractions, their_fractions = self._fractions_of(ours.format)
             yield (_poison_where(ours, our_fractions.permitted_by(ours)),
                    _poison_where(theirs, their_fractions.permitted_by(theirs)))
@@ -132,8 +137,8 @@ class _NanComparer:
     def _fractions_of(self, fmt: Format) -> list[Fractions]:
         if fmt not in self._fractions:
             fraction = fraction_of_nan(variable(f"{NAN_INPUT}{fmt}", fmt))
-            self._fractions[fmt] = [Fractions(fraction, fmt, side.on_machine, side.against_machine)
-                                    for side in self._sides]
+            self._fractions[fmt] = [Fractions(fraction, fmt, side.on_machine, side.against_machine,
+                                              side.chosen_fraction) for side in self._sides]
         return self._fractions[fmt]
 
 

@@ -53,12 +53,19 @@ class ExplicitSide:
         """For an output that is NaN."""
         return solved((value, negative), self._open_signs, _sign_needs, self._may_have_sign)
 
+    def chosen_fraction(self, term: Term) -> Term | None:
+        """For arithmetic whose NaN is read: an output must show the same one."""
+        return self._fraction(term) if term in self._choices else None
+
+    def shows_a_choice(self, value: Term) -> bool:
+        return bool(self._choices) and any(term in self._choices for term in nans.computed_behind([value]))
+
     def _may_have_sign(self, key: tuple[Term, bool], parts: list[Term]) -> Term:
         term, negative = key
         if nans.is_never_nan(term):
             # Either answer is right. This one makes a source of arithmetic and numbers plainly free.
             return TRUE
-        if nans.is_computed(term) or term.op == "arbitrary":
+        if (nans.is_computed(term) and term not in self._choices) or term.op == "arbitrary":
             return TRUE
         if parts:
             return choice(term.args[0], *parts) if term.op == "select" else parts[0]

@@ -41,9 +41,8 @@ def afn_permits_nothing(claim):
 def contracting_comparisons():
     """Version 1's reading, less what else it changes."""
     def cases_of(claim):
-        found = cases.cases_of(claim)
-        return [replace(case, environment=replace(case.environment, is_version_1=True)) for case in found
-                if not case.has_modes] or found
+        return [replace(case, environment=replace(case.environment, is_version_1=not case.has_modes))
+                for case in cases.cases_of(claim)]
 
     return patch.object(prover, "cases_of", cases_of)
 

@@ -92,6 +92,7 @@ class Generator:
         return rng.choices([
             lambda: new(rng.choice(("fadd", "fsub", "fmul", "fmul", "fdiv")), part(), part()),
             lambda: new(rng.choice(("fneg", "fabs")), part()),
+            lambda: new("select", part("i1"), literal(type_, rng.choice(NANS)), part()),
             lambda: new("copysign", part(), part()),
             lambda: new(rng.choice(("select", "branch")), part("i1"), part(), part()),
             lambda: new(rng.choice(EXTREMES + EXTREMES[:2]), part(), part()),
@@ -102,7 +103,7 @@ class Generator:
             lambda: new("fma", part(), part(), part()),
             lambda: rng.choice((new("ldexp", part(), part("i32"), to=type_), new("frem", part(), part()))),
             lambda: new("slots", part("i1"), part(), part()),
-        ], (12, 6, 2, 4, 3, 2, 2, 1, 2, 1, 1, 1))[0]()
+        ], (12, 6, 1, 2, 4, 3, 2, 2, 1, 2, 1, 1, 1))[0]()
 
     def integer(self, type_, part):
         rng = self.rng
@@ -168,6 +169,7 @@ class Generator:
             inner, sign = args[0], SIGN[x.type]
             logic, mask = ("xor", sign) if op == "fneg" else ("and", sign - 1)
             yield new("bitcast", new(logic, bits_of(inner), literal(WORD[x.type], mask)), to=x.type)
+            yield inner
             if inner.op in ("fmul", "fdiv", "fpext", "fptrunc"):
                 rest = inner.args[1:] if op == "fneg" else tuple(new(op, arg) for arg in inner.args[1:])
                 yield from [replace(inner, args=(new(op, inner.args[0]), *rest))] * 3
@@ -176,6 +178,7 @@ class Generator:
         if op == "fabs":
             zero = literal(x.type, "+0")
             yield new("copysign", *args, zero)
+            yield new("select", test("slt", bits_of(*args), literal(WORD[x.type], 0)), new("fneg", *args), *args)
             yield new("select", test("ole", *args, zero), new("fsub", zero, *args), *args)
         if op == "copysign":
             size = new("fabs", args[0])

@@ -24,6 +24,9 @@ PROVED = [
     ("copysign(c, neg(mul(a, b)))", "copysign(c, mul(neg(b), a))", {}),
     ("select(olt(a, b), add(a, c), b)", "select(olt(a, b), add(c, a), b)", {}),
     ("canonicalize(neg(add(a, b)))", "neg(add(a, b))", {}),
+    ("select(olt(copysign(1, p := mul(a, b)), 0), neg(p), p)", "abs(mul(a, b))", {}),
+    ("(p := add(a, b)), copysign(c, p)", "(p := add(b, a)), copysign(c, p)", {}),
+    ("select(olt(copysign(1, p := mul(a, b)), 0), p, p)", "mul(b, a)", {}),
     ("minnum(minnum(a, 1), 2)", "minnum(a, 1)", {}),
     ("minnum(add(mul(a, b), c), d)", "minnum(d, fma(a, b, c))", {"flags": "contract"}),
     ("minnum(a, b)", "minimumnum(a, b)", {}),
@@ -45,6 +48,7 @@ WRONG = [
     ("select(uno(a, a), add(a, 1), add(b, 1))", "add(select(uno(a, a), add(a, b), b), 1)", {}),
     ("select(uno(a, a), add(a, 1), a)", f"select(uno(a, a), {THERE_AND_BACK}, a)", {"fmt": DOUBLE}),
     ("copysign(1, abs(mul(a, b)))", "copysign(1, mul(abs(a), abs(b)))", {}),
+    ("select(olt(copysign(1, p := mul(a, b)), 0), neg(p), p)", "mul(abs(a), abs(b))", {}),
     ("minimumnum(a, b)", "minnum(a, b)", {}),
     ("minimumnum(a, b)", "minnum(a, b)", MACHINE),
     ("minimumnum(mul(a, b), 1)", "minnum(mul(a, b), 1)", {}),
@@ -80,7 +84,7 @@ def test_no_witness_depends_on_which_nan_a_machine_gives():
 
 
 def test_a_witness_names_its_poison_and_the_remedy():
-    question = claim(*WRONG[10][:2], **POISONABLE)
+    question = claim(*WRONG[11][:2], **POISONABLE)
     witness = judge(question, QUICK).witness
     assert (witness.poisoned, witness.target) == ({"b"}, (None,))
     assert remedies(question, witness) == ["rule out poison in b, as `noundef` does"]
