@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from fmacontract.equivalence.evidence import quoted, told
+from fmacontract.equivalence.doubts import objection, scope_of, why_open
+from fmacontract.equivalence.evidence import told
 from fmacontract.equivalence.headers import Mismatch, compare_promises, compare_types
-from fmacontract.equivalence.observations import escaping_flag
 from fmacontract.equivalence.questions import Pair, Question
 from fmacontract.equivalence.skeleton.proving import STRUCTURAL, copied, prove
 from fmacontract.equivalence.undef_choices import with_undef_chosen
@@ -15,7 +15,6 @@ from fmacontract.equivalence.witnesses import UNROLLINGS, Scenario, arrangements
 from fmacontract.ir.execution.events import EventKind
 from fmacontract.ir.execution.loops import Unexecutable
 from fmacontract.ir.execution.memory import TooEntangled
-from fmacontract.ir.execution.signatures import TYPE_TAGS
 from fmacontract.ir.execution.state import Options, TooLong
 from fmacontract.ir.execution.world import World
 from fmacontract.ir.model import Function
@@ -90,7 +89,10 @@ class _Checker:
             )
             return self._proved(verdict) if verdict.proved else told(question, verdict)
         return (
-            self._refuted(thorough=False) or self._whole(claim) or self._refuted(thorough=True) or self._open(verdict)
+            self._refuted(thorough=False)
+            or self._whole(claim)
+            or self._refuted(thorough=True)
+            or told(question, Unknown(reason=why_open(question, verdict.reason)))
         )
 
     def _judged(self, claim: Claim, effort: Effort, share: float = 1.0) -> Verdict:
@@ -118,35 +120,13 @@ class _Checker:
 
     def _proved(self, verdict: Verdict) -> Judgement:
         question = self.question
-        if caveat := self._caveat():
+        if caveat := objection(question):
             return told(question, Unknown(verdict.method, reason=f"the two sides agree, but {caveat}"))
-        notes = ["each loop is proved by induction"] if question.has_loops else []
-        if question.target.needs and _type_tags(self.pair.target) - _type_tags(self.pair.source):
-            notes.append("the target's new !tbaa tags are taken on trust")
-        scope = "; ".join(notes)
+        scope = scope_of(question)
         if isinstance(verdict, Allowed) and verdict.witness is None and self.effort.witnesses:
             with suppress(TooLong, TooEntangled, Unexecutable):
                 return self._with_example(verdict, scope) or told(question, verdict, scope=scope)
         return told(question, verdict, scope=scope)
-
-    def _caveat(self) -> str:
-        question = self.question
-        if instruction := question.observer.added_promise:
-            raise Mismatch(f"only the target has an attribute, flag or metadata on {quoted(instruction)}")
-        if escaping := escaping_flag(question.observations):
-            flag, seen = escaping
-            return f"only the target has {flag} on a value that escapes at {quoted(seen.instruction)}"
-        ours, theirs = (
-            [seen.source for seen in question.observations],
-            [seen.target for seen in question.observations],
-        )
-        if question.target.undefs.reuses(theirs) > question.source.undefs.reuses(ours):
-            return "the target uses a value made from undef more often than the source, and each use may differ"
-        makes_calls = any(event.kind is EventKind.CALL for event in question.source.events) or any(
-            need.call for need in question.source.needs)
-        if makes_calls and self.pair.source_mode.environment != self.pair.target_mode.environment:
-            raise Mismatch("the denormal modes differ, which may change what a call does")
-        return ""
 
     def _with_example(self, verdict: Verdict, scope: str) -> Judgement | None:
         """An input on which the written results differ."""
@@ -181,26 +161,6 @@ class _Checker:
             if isinstance(verdict, Wrong) and verdict.witness and scenario.can_show(verdict.witness.output):
                 return told(scenario.question, verdict, scenario)
         return None
-
-    def _open(self, verdict: Verdict) -> Judgement:
-        question = self.question
-        claim = question.claim(question.excuse)
-        for side, roots in ((question.target, claim.target), (question.source, claim.source)):
-            unmodelled = [side.unmodelled[term] for term in ordered(roots) if term in side.unmodelled]
-            unmodelled += side.unmodelled_events
-            if unmodelled:
-                raise Mismatch(
-                    f"the result may depend on {unmodelled[0].op}, which has no model: {quoted(unmodelled[0])}"
-                )
-        reasons = [verdict.reason, "no input was found that shows a difference"]
-        if question.has_loops:
-            reasons.append(f"loops were tried by induction, and unrolled up to {UNROLLINGS[-1]} times")
-        return told(question, Unknown(reason="; ".join(filter(None, reasons))))
-
-
-def _type_tags(function: Function) -> set[str]:
-    return {digest for instruction in function.instructions()
-            for kind, digest in instruction.qualifiers.annotations.items() if kind in TYPE_TAGS}
 
 
 def _has_skeleton(claim: Claim) -> bool:

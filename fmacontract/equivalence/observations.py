@@ -163,10 +163,10 @@ class Observer:
 
 
 def escaping_flag(observations: Sequence[Observation]) -> tuple[str, Observation] | None:
-    """A flag that only the target has on a value which is stored or passed on, where a later user may have it too."""
+    """A flag that only the target has on a value that leaves the function, where a later user may have it too."""
     known: dict[Term, frozenset[str]] = {}
     for seen in observations:
-        leaves = seen.aspect is Aspect.MEMORY or seen.kind in (EventKind.CALL, EventKind.ACCESS)
+        leaves = seen.aspect is Aspect.MEMORY or seen.kind in (EventKind.CALL, EventKind.ACCESS, EventKind.RETURN)
         if not leaves or not isinstance(seen.source.type, Format):
             continue
         if added := _rewrite_flags(seen.target, known) - _rewrite_flags(seen.source, known):

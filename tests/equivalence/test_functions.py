@@ -226,6 +226,22 @@ def test_many_stores_that_may_alias_are_compared_in_order():
     assert judged(copy("%v39"), copy("%v38"), parameters=PARAMETERS).verdict == "wrong"
 
 
+def test_a_flag_added_to_the_result_may_meet_a_callers():
+    result = judged("%r = fmul T %a, %b", "%r = fmul contract T %a, %b")
+    assert result.verdict == "unknown" and "only the target has contract on a value that escapes" in result.reason
+
+
+def test_an_instruction_without_a_model_must_stand_on_both_sides():
+    body = "%old = atomicrmw {} ptr %p, T %a monotonic; %r = fmul T %old, {}"
+    source = body.format("fadd", "2.0")
+    assert (
+        judged(source, source.replace("fmul T %old, 2.0", "fadd T %old, %old"), parameters=PARAMETERS).verdict
+        == "exact"
+    )
+    result = judged(source, body.format("fsub", "2.0"), parameters=PARAMETERS)
+    assert result.verdict == "unsupported" and "atomicrmw" in result.reason
+
+
 def test_a_loop_with_two_entries_is_named():
     body = "br i1 %k, label %x, label %y; x: br i1 %k, label %y, label %d; y: br label %x; d: ret T %a"
     (result,) = check(function("src", body, parameters=PARAMETERS) + function("tgt", body, parameters=PARAMETERS))

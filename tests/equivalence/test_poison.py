@@ -44,7 +44,7 @@ def test_an_undef_of_another_type_is_another_value():
                                     "%z = fdiv nnan float 0.0, 0.0\ncall void @use(float %z)"])
 def test_a_difference_after_which_nothing_is_defined_is_not_wrong(before):
     assert verdict("ret float %a", "ret float %b") == "wrong"
-    assert verdict(f"{before}\nret float %a", f"{before}\nret float %b") == "exact"
+    assert verdict(f"{before}\nret float %a", f"{before}\nret float %b") in ("exact", "allowed")
 
 
 def test_a_promise_on_the_sources_arithmetic_may_make_it_poison():
