@@ -54,6 +54,7 @@ class MachineCodeAuditor:
                                        "added to something is rated, though a compiler may fuse fewer")
         for function in lifted_functions(code, only_fusing=not others):
             self._audit_function(function, others)
+        self.reporter.gaps += code.unread
         if fuses or others:
             self.reporter.notes += code.notes
 

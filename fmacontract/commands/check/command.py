@@ -61,6 +61,9 @@ def _judged(source: files.Source | Iterable[files.Source], target: files.Source 
         from fmacontract.commands.check.kernels import check_kernels
 
         return check_kernels(files.read(source), files.read(target), options, effort, sharing)
+    paths = [source] if isinstance(source, str | os.PathLike) else source
+    if kernel := next(filter(_is_kernel, paths), None):
+        raise InputError("a kernel is checked as a pair: check K.ptx K.cubin", os.fspath(kernel))
     if llc or llc_path or (target is not None and _is_machine_code(target)):
         if target is not None and (llc or llc_path):
             raise InputError("--llc compiles the target itself, so give only the source")

@@ -17,6 +17,8 @@ from fmacontract.support.errors import InputError
 # Capstone does not decode RISC-V's, so they are known by their opcode.
 _SCALABLE = {"aarch64": re.compile(r"fn?m(l[as]|ad|sb) z"),
              "riscv": re.compile(r"vfn?m(acc|sac|add|sub)\.|undecoded 0x[ab]\w{3}[159d]\w[5d]7$")}
+_KERNEL_EXTRACTORS = {".nv_fatbin": "cuobjdump -xelf all", "__nv_relfatbin": "cuobjdump -xelf all",
+                      ".hip_fatbin": "llvm-objdump --offloading"}
 
 
 class MachineCode(Mapping[str, Listing]):
@@ -34,6 +36,11 @@ class MachineCode(Mapping[str, Listing]):
     @abstractmethod
     def notes(self) -> list[str]:
         """What the user should know. Ask last, since code and debug information are read lazily."""
+
+    @property
+    def unread(self) -> list[str]:
+        """Code that the file holds, and that is not among its functions."""
+        return []
 
 
 class ProcessorCode(MachineCode):
@@ -86,6 +93,12 @@ class BinaryCode(ProcessorCode):
 
     def _source_notes(self) -> list[str]:
         return self.binary.notes
+
+    @property
+    def unread(self) -> list[str]:
+        tools = (_KERNEL_EXTRACTORS.get(section.name) for section in self.binary.image.sections)
+        return [f"{self.name} also holds GPU kernels, which were not read; take them out with {tool}"
+                for tool in tools if tool]
 
     def listing(self, routine: Routine) -> Listing:
         place_of = partial(self._place, shown_base(self.binary, routine))

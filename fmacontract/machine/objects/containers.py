@@ -11,6 +11,9 @@ from fmacontract.support.files import Document
 _ELF, _MACH_O, _UNIVERSAL, _ARCHIVE = b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"!<arch>\n"
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _FOREIGN = {
+    rb"\x50\xed\x55\xba": "this is a CUDA fat binary; take its cubins out with cuobjdump -xelf all",
+    rb"__CLANG_OFFLOAD_BUNDLE__|CCOB[\x01-\x09]\0": "this is a bundle of GPU code; take its code objects out with "
+                                                    "clang-offload-bundler --unbundle",
     rb"!<thin>\n": "this is a thin archive, which only lists its members; give those files",
     rb"(?s)MZ.{0,62}\0": "this is a Windows program or library (PE); only ELF and Mach-O are read",
     rb"(?s)\x64[\x86\xaa].{0,18}\0": "this is a Windows object file (COFF); only ELF and Mach-O are read",

@@ -44,7 +44,8 @@ def read_machine_code(document: Document, arch: str | None = None) -> list[Machi
         raise InputError("this is objdump's output, which lacks the constants; give the file that it was made from",
                          document.name)
     elif _is_ptx(document) or (arch == "nvptx" and b".target" in document.data):
-        found = [_ptx_code(document.text(), document.name)]
+        text = Document(document.name, document.data.removesuffix(b"\0")).text()  # NVRTC ends its PTX with a NUL.
+        found = [_ptx_code(text, document.name)]
     else:
         # LLVM's comments on debug information hold raw bytes. With a NUL elsewhere, `text` says what this is.
         data = document.data

@@ -87,6 +87,11 @@ def test_the_files_in_the_wrong_order_are_refused():
     assert result.exit_code == 2 and "comes first" in result.stderr
 
 
+def test_ptx_alone_is_refused():
+    result = invoke("check", DATA / "fused.ptx")
+    assert result.exit_code == 2 and "as a pair" in result.stderr
+
+
 @pytest.mark.parametrize(("ir", "body", "types", "verdict"), [
     ("fadd float %a, 1.0", "add.rn.f32 %r, %a, 0d3FF0000000000000;", "f32 f32", "exact"),
     ("fadd float %a, 0.0", "add.rn.f32 %r, %a, 0d3FF0000000000000;", "f32 f32", "wrong"),

@@ -7,8 +7,10 @@ import pytest
 
 import fmacontract
 from fmacontract.machine.nvidia.sass.cubin import find_nvdisasm
+from fmacontract.machine.objects.reading import read_machine_code
+from fmacontract.support import files
 from fmacontract.support.errors import InputError
-from tests.harness import invoke
+from tests.harness import invoke, needs, run
 from tests.machine.gpu.kernels import DATA, FUSED_PTX, HEADER, SASS, cubin, float_operations, lifted, ptx
 
 needs_nvdisasm = pytest.mark.skipif(find_nvdisasm() is None, reason="needs nvdisasm")
@@ -61,6 +63,25 @@ def test_a_cubin_that_is_cut_short_is_refused(tmp_path, length):
     path.write_bytes((DATA / "fused.cubin").read_bytes()[:length])
     result = invoke("audit", path)
     assert result.exit_code == 2 and "short.cubin" in result.stderr
+
+
+def test_ptx_may_end_in_a_nul(tmp_path):
+    (tmp_path / "k.ptx").write_bytes(FUSED_PTX.encode() + b"\0")
+    (code,) = read_machine_code(files.read(tmp_path / "k.ptx"))
+    assert "scale_add" in code
+
+
+def test_a_fat_binary_is_named(tmp_path):
+    (tmp_path / "k.fatbin").write_bytes(b"\x50\xed\x55\xba\1\0")
+    with pytest.raises(InputError, match="cuobjdump"):
+        fmacontract.audit(tmp_path / "k.fatbin")
+
+
+@needs("gcc")
+def test_kernels_inside_a_host_object_are_not_passed_over_in_silence(tmp_path):
+    run("gcc", "-xc", "-c", "-", "-o", tmp_path / "host.o", stdin='__attribute__((section(".nv_fatbin"))) int x = 1;')
+    result = invoke("audit", tmp_path / "host.o")
+    assert result.exit_code == 3 and "holds GPU kernels" in result.output
 
 
 def test_a_missing_disassembler_is_named(monkeypatch):
