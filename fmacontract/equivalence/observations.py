@@ -118,7 +118,10 @@ class Observer:
         if self.world.is_realistic:
             call = event.instruction
             can_read = isinstance(call, Call) and Access.READ in call.effects.other_memory
-            return can_read and allocation.storage is Storage.PARAMETER
+            overwrites = any(
+                name.startswith("initializes") for each in call.qualifiers.operands for name in each.others
+            )
+            return can_read and not overwrites and allocation.storage is Storage.PARAMETER
         return allocation.storage is not Storage.PRIVATE
 
     def _for_both(self, location: Whereabouts) -> Whereabouts | None:

@@ -25,7 +25,8 @@ class Scenario:
     """One arrangement of memory, as a claim whose every counterexample is a real one."""
 
     def __init__(self, pair: Pair, aliases: Aliases, unroll: int, deadline: float) -> None:
-        world = World(has_poison=not pair.target.is_machine_code, is_realistic=True, aliases=aliases)
+        world = World(has_poison=not pair.target.is_machine_code, is_realistic=True, aliases=aliases,
+                      keeps_accesses_apart=_metadata_may_separate(pair.source))
         self.question = question = Question(pair, world, Options(unroll=unroll, deadline=deadline))
         self.is_cut_short = any(side.unfinished is not world.fold.false for side in (question.source, question.target))
         self.addresses = {base: (2 * number + 2) * realistic_size(base.type.width)
@@ -78,11 +79,8 @@ def _is_surely_kept(seen: Observation) -> bool:
 
 def arrangements(source: Function) -> list[Aliases]:
     """All pointers apart; then two at a time at one address, or one element apart."""
-    accesses = [instruction for instruction in source.instructions() if isinstance(instruction, MemoryAccess)]
-    stores = [access for access in accesses if isinstance(access, Store)]
-    # Metadata may promise that two accesses never meet.
-    annotations = {tuple(access.qualifiers.annotations.items()) for access in accesses}
-    if not stores or len(annotations) > 1 or any(kind != "tbaa" for kind, _ in annotations.pop()):
+    stores = [instruction for instruction in source.instructions() if isinstance(instruction, Store)]
+    if not stores or _metadata_may_separate(source):
         return [{}]
     pointers = [index for index, parameter in enumerate(source.parameters) if parameter.type.is_pointer
                 and not parameter.attributes.noalias and not parameter.attributes.by_value]
@@ -90,3 +88,10 @@ def arrangements(source: Function) -> list[Aliases]:
     shared = [{later: (earlier, offset)} for offset in (0, size, -size) for earlier, later in combinations(pointers, 2)
               if source.parameters[earlier].type is source.parameters[later].type]
     return [{}, *shared[:_MAX_ALIASINGS]]
+
+
+def _metadata_may_separate(source: Function) -> bool:
+    """Whether it may promise that two accesses never meet. One type tag on all of them does not."""
+    annotations = {tuple(instruction.qualifiers.annotations.items()) for instruction in source.instructions()
+                   if isinstance(instruction, MemoryAccess)}
+    return len(annotations) > 1 or any(kind != "tbaa" for each in annotations for kind, _ in each)

@@ -226,6 +226,20 @@ def test_many_stores_that_may_alias_are_compared_in_order():
     assert judged(copy("%v39"), copy("%v38"), parameters=PARAMETERS).verdict == "wrong"
 
 
+def test_no_witness_breaks_what_metadata_or_attributes_promise():
+    tags = '!0 = !{!"root"}\n!1 = !{!"int", !0}\n!2 = !{!"float", !0}\n!3 = !{!1, !1, i64 0}\n!4 = !{!2, !2, i64 0}\n'
+    store, load = (
+        "%at = getelementptr i32, ptr %p, i32 %n; store i32 1, ptr %at, !tbaa !3",
+        "%r = load T, ptr %p, !tbaa !4",
+    )
+    moved = f"{store}; {load}", f"{load}; {store}"
+    assert judged(*moved, parameters=PARAMETERS, rest=tags, timeout=3).verdict == "unknown"
+    assert judged(*(side.replace("!4", "!3") for side in moved), parameters=PARAMETERS, rest=tags).verdict == "wrong"
+    is_null = "%c = icmp eq ptr %p, null; %r = select i1 %c, T 0.0, T %a"
+    assert judged(is_null, "ret T %a", parameters="T %a, ptr dereferenceable(4) %p").verdict == "exact"
+    assert judged(is_null, "ret T %a", parameters="T %a, ptr %p").verdict == "wrong"
+
+
 def test_a_flag_added_to_the_result_may_meet_a_callers():
     result = judged("%r = fmul T %a, %b", "%r = fmul contract T %a, %b")
     assert result.verdict == "unknown" and "only the target has contract on a value that escapes" in result.reason

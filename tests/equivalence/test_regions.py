@@ -146,7 +146,7 @@ CASES = {
     "a difference passed to a function": (*around("CORE; %e = call T @expf(T %r); ret T %e"), "wrong"),
     "a licensed argument": (*around("CORE; %e = call T @expf(T %r); ret T %e", LICENSED), "allowed"),
     "a call marked tail": (*changed("%r = call T @expf(T %a)", "call", "tail call"), "exact"),
-    "a store to a private global": (*around("CORE; store T %r, ptr @own; ret T %a"), "wrong"),
+    "a store to a private global": (*around("CORE; store T %r, ptr @own; ret T %a"), "unknown"),
     "a store to a public global": (*around("CORE; store T %r, ptr @public; ret T %a"), "wrong"),
     "a flag added to a call": (*changed("%r = call T @expf(T %a)", "call", "call afn"), "unknown"),
     "a difference that an assumption excludes": (

@@ -97,20 +97,11 @@ class Execution(SymbolicState):
             return (self.fold.offset("add", world.input((("parameter", other), 0), "", scalar), offset),)
         base = world.input((("parameter", index), 0), parameter.name, scalar,
                            may_be_poison=not (attributes.noundef or world.is_realistic))
-        if attributes.by_value:
-            size = self.layout.size(attributes.by_value)
-            return (world.allocate(Allocation(base.detail, base, Storage.NOALIAS, size, attributes.alignment, size,
-                                              is_copy=True)),)
-        return (
-            world.allocate(
-                Allocation(
-                    base.detail,
-                    base,
-                    Storage.NOALIAS if attributes.noalias else Storage.PARAMETER,
-                    dereferenceable=attributes.dereferenceable,
-                )
-            ),
-        )
+        size = self.layout.size(attributes.by_value) if attributes.by_value else None
+        storage = Storage.NOALIAS if attributes.noalias or attributes.by_value else Storage.PARAMETER
+        is_dead = any(name.startswith("dead_on_return") for name in attributes.others) and world.is_realistic
+        return (world.allocate(Allocation(base.detail, base, storage, size, attributes.alignment if size else 1,
+                                          size or attributes.dereferenceable, is_copy=size is not None or is_dead)),)
 
     def _schedule(self, function: Function) -> list[Block | Loop]:
         if function not in self._schedules:

@@ -159,6 +159,8 @@ class WriteLog:
         if self._covers(write, location, type_):
             start = written - size - distance.detail if self.big_endian else distance.detail
             return fold.recast(write.value if size == written else fold.field(write.value, 8 * start, 8 * size), type_)
+        if self.world.keeps_accesses_apart and write.location[:2] != location[:2]:
+            self.world.unrealistic.append(overlaps(fold, distance, written, size))
         after = before
         is_all_or_nothing = (is_aligned and write.is_aligned) or _are_aligned_alike(write.location, location, size)
         if size != written or not is_all_or_nothing:

@@ -143,6 +143,8 @@ class SymbolicState(Steps):
         own, reference = self.function.module.symbols.get(symbol), self.options.reference
         if reference and self.function.is_machine_code and not (own and own.is_constant and own.data):
             own = reference.module.symbols.get(symbol, own)
+        if own and own.is_private and not (own.is_constant or own.is_function) and self.world.has_poison:
+            self.cannot_be_shown()  # An optimiser may know all that the module does with it.
         return self.world.global_address(own or Global(symbol, is_distinct=False), width)
 
     def is_out_of_bounds(self, pointer: Term) -> Term:

@@ -232,7 +232,7 @@ class Values(ABC):
         if attributes.ranges:
             faults.append(reduce(fold.both, (
                 fold.test("uge", fold.offset("sub", lane, low), high - low) for low, high in attributes.ranges)))
-        if attributes.nonnull:
+        if attributes.nonnull or attributes.dereferenceable or attributes.by_value:
             faults.append(fold.test("eq", lane, 0))
         if attributes.alignment > 1:
             faults.append(fold.test("ne", fold.offset("and", lane, attributes.alignment - 1), 0))

@@ -41,7 +41,8 @@ class World:
     """
 
     def __init__(self, *, has_poison: bool = True, is_realistic: bool = False,
-                 aliases: Mapping[int, tuple[int, int]] | None = None) -> None:
+                 aliases: Mapping[int, tuple[int, int]] | None = None, keeps_accesses_apart: bool = False) -> None:
+        self.keeps_accesses_apart = keeps_accesses_apart  # Unless their addresses are spelled alike.
         self.has_poison, self.is_realistic, self.aliases = has_poison, is_realistic, aliases or {}
         self.fold = Folder()
         self.addresses = Addresses(self.fold)
