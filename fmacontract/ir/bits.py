@@ -17,7 +17,7 @@ from semantics.terms import Term, apply, constant, variable
 UNDEFINED = "undefined contents of "  # Starts the name of an input that stands for bits which nothing set.
 
 
-class Run(NamedTuple):
+class BitRun(NamedTuple):
     """`width` bits of `term` from bit `start` up. Without a term, `start` is the bits themselves."""
 
     term: Term | None
@@ -25,13 +25,13 @@ class Run(NamedTuple):
     width: int
     inverted: bool = False
 
-    def cut(self, start: int, width: int) -> "Run":
+    def cut(self, start: int, width: int) -> "BitRun":
         if self.term is None:
             return _run((None, self.start >> start & (1 << width) - 1, width, False))
         return _run((self.term, self.start + start, width, self.inverted))
 
 
-_run = partial(tuple.__new__, Run)  # Several times faster than Run's own constructor.
+_run = partial(tuple.__new__, BitRun)  # Several times faster than BitRun's own constructor.
 
 
 class Bits:
@@ -39,15 +39,15 @@ class Bits:
 
     __slots__ = ("runs", "width")
 
-    def __init__(self, runs: Iterable[Run]) -> None:
-        merged: list[Run] = []
+    def __init__(self, runs: Iterable[BitRun]) -> None:
+        merged: list[BitRun] = []
         self.width = 0
         for run in runs:
             last = merged[-1] if merged and merged[-1].term is run.term else None
             if last and run.term is None:
-                merged[-1] = Run(None, last.start | run.start << last.width, last.width + run.width)
+                merged[-1] = BitRun(None, last.start | run.start << last.width, last.width + run.width)
             elif last and (last.inverted, last.start + last.width) == (run.inverted, run.start):
-                merged[-1] = Run(last.term, last.start, last.width + run.width, last.inverted)
+                merged[-1] = BitRun(last.term, last.start, last.width + run.width, last.inverted)
             elif run.width:
                 merged.append(run)
             self.width += run.width
@@ -61,12 +61,12 @@ class Bits:
     @classmethod
     def conditions(cls, count: int, condition: Callable[[int], Term]) -> "Bits":
         """Flags: bit `i` is `condition(i)`, which is called only when that bit is read."""
-        return _unmerged((Run(Conditions(count, condition), 0, count),), count)
+        return _unmerged((BitRun(Conditions(count, condition), 0, count),), count)
 
     @classmethod
     @lru_cache(256)
     def number(cls, value: int, width: int) -> "Bits":
-        return cls([Run(None, value & _ones(width), width)])
+        return cls([BitRun(None, value & _ones(width), width)])
 
     @classmethod
     @lru_cache(256)
@@ -191,13 +191,13 @@ class Bits:
         return [self.read(type_)] if self.width == type_.width else [p.read(type_) for p in self.split(type_.width)]
 
 
-def _unmerged(runs: tuple[Run, ...], width: int) -> Bits:
+def _unmerged(runs: tuple[BitRun, ...], width: int) -> Bits:
     bits = Bits.__new__(Bits)
     bits.runs, bits.width = runs, width
     return bits
 
 
-def _run_of(term: Term) -> Run:
+def _run_of(term: Term) -> BitRun:
     if term.op == "constant":
         return _run((None, term.detail, term.type.width, False))
     if type(term) is Part:
@@ -205,13 +205,13 @@ def _run_of(term: Term) -> Run:
     return _run((term, 0, term.type.width, False))
 
 
-def _typed(runs: Iterable[Run], fmt: Format) -> Iterator[Run]:
+def _typed(runs: Iterable[BitRun], fmt: Format) -> Iterator[BitRun]:
     """Untyped bits that stand where they would in a number of this format are taken from that number."""
     at = 0
     for run in runs:
         start = run.start - at
         if isinstance(run.term, Untyped) and start % 8 == 0 and 0 <= start <= run.term.type.width - fmt.width:
-            yield Run(run.term.part(start, fmt), at, run.width, run.inverted)
+            yield BitRun(run.term.part(start, fmt), at, run.width, run.inverted)
         else:
             yield run
         at += run.width
@@ -221,13 +221,13 @@ def _ones(width: int) -> int:
     return (1 << width) - 1
 
 
-def _inverse(run: Run) -> Run:
+def _inverse(run: BitRun) -> BitRun:
     if run.term is None:
-        return Run(None, run.start ^ _ones(run.width), run.width)
-    return Run(run.term, run.start, run.width, not run.inverted)
+        return BitRun(None, run.start ^ _ones(run.width), run.width)
+    return BitRun(run.term, run.start, run.width, not run.inverted)
 
 
-def _arms(run: Run) -> tuple[Term, Bits, Bits] | None:
+def _arms(run: BitRun) -> tuple[Term, Bits, Bits] | None:
     """For bits of a select: its condition, and the same bits of each arm."""
     if run.term is None or run.term.op != "select":
         return None
@@ -244,7 +244,7 @@ def _select(condition: Term, if_true: Term, if_false: Term) -> Term:
     return apply("select", condition, if_true, if_false)
 
 
-def _masked(op: str, run: Run, other: Run) -> Bits | None:
+def _masked(op: str, run: BitRun, other: BitRun) -> Bits | None:
     """Logic with a mask, or with a value that one has cleared, done inside each arm."""
     arms = _arms(run)
     if arms is None or not {arms[1].value, arms[2].value} & {0, _ones(run.width)}:
@@ -255,7 +255,7 @@ def _masked(op: str, run: Run, other: Run) -> Bits | None:
     return choose(arms[0], _logic(op, arms[1], others[1]), _logic(op, arms[2], others[2]))
 
 
-def _with_sign(runs: tuple[Run, ...], fmt: Format) -> Term | None:
+def _with_sign(runs: tuple[BitRun, ...], fmt: Format) -> Term | None:
     """The value, if it is one term's magnitude, or a constant one, under some sign bit."""
     if len(runs) != 2 or runs[1].width != 1:
         return None
@@ -278,7 +278,7 @@ def _resized(term: Term, width: int) -> Term:
     return apply("trunc" if width < term.type.width else "zext", term, to=Integer(width))
 
 
-def _integer(runs: Iterable[Run]) -> Term:
+def _integer(runs: Iterable[BitRun]) -> Term:
     runs = list(runs)
     word = Integer(sum(run.width for run in runs))
     if plain := _as_shift(runs, word) or _as_masked(runs, word):
@@ -293,7 +293,7 @@ def _integer(runs: Iterable[Run]) -> Term:
     return total or constant(word, 0)
 
 
-def _as_shift(runs: list[Run], word: Integer) -> Term | None:
+def _as_shift(runs: list[BitRun], word: Integer) -> Term | None:
     """A word that was only shifted is spelled as a compiler would, without cutting off what the shift drops."""
     if len(runs) != 2 or not any(run.term is None and not run.start for run in runs):
         return None
@@ -309,7 +309,7 @@ def _as_shift(runs: list[Run], word: Integer) -> Term | None:
     return apply("shl" if is_left else "lshr", term, constant(word, zeros.width))
 
 
-def _as_masked(runs: list[Run], word: Integer) -> Term | None:
+def _as_masked(runs: list[BitRun], word: Integer) -> Term | None:
     """The same for a word of which some bits were cleared or set."""
     sources, kept, ones, at = set(), 0, 0, 0
     for term, start, width, inverted in runs:
@@ -327,11 +327,11 @@ def _as_masked(runs: list[Run], word: Integer) -> Term | None:
         return None
     if kept == _ones(runs[0].width) and not ones and runs[0].width in (1, 8, 16, 32):
         return None  # A zero extension.
-    masked = apply("and", _integer_run(Run(term, first, word.width)), constant(word, kept))
+    masked = apply("and", _integer_run(BitRun(term, first, word.width)), constant(word, kept))
     return apply("or", masked, constant(word, ones)) if ones else masked
 
 
-def _integer_run(run: Run) -> Term:
+def _integer_run(run: BitRun) -> Term:
     if run.term is None:
         return constant(Integer(run.width), run.start)
     part = run.term
@@ -346,7 +346,7 @@ def _integer_run(run: Run) -> Term:
 def _logic(op: str, left: Bits, right: Bits) -> Bits:
     if left.width != right.width:
         raise ValueError(f"logic on {left.width} and {right.width} bits")
-    runs: list[Run] = []
+    runs: list[BitRun] = []
     start = 0
     for end in sorted({*_ends(left), *_ends(right)}):
         (a,), (b,) = left.cut(start, end - start).runs, right.cut(start, end - start).runs
@@ -365,23 +365,23 @@ def _ends(bits: Bits) -> Iterator[int]:
         yield at
 
 
-def _combined(op: str, run: Run, other: Run) -> Iterator[Run]:
+def _combined(op: str, run: BitRun, other: BitRun) -> Iterator[BitRun]:
     """`other` is the constant, if only one is."""
     if run.term is None:
-        yield Run(None, WRAPPING[op](run.start, other.start), run.width)
+        yield BitRun(None, WRAPPING[op](run.start, other.start), run.width)
     elif other.term is None:
         at = 0
         for bit, group in groupby(other.start >> i & 1 for i in range(run.width)):
             part = run.cut(at, len(list(group)))
             at += part.width
             if (op, bit) in (("and", 0), ("or", 1)):
-                yield Run(None, bit * _ones(part.width), part.width)
+                yield BitRun(None, bit * _ones(part.width), part.width)
             else:
                 yield _inverse(part) if (op, bit) == ("xor", 1) else part
     elif run == other:
-        yield Run(None, 0, run.width) if op == "xor" else run
+        yield BitRun(None, 0, run.width) if op == "xor" else run
     else:
-        yield Run(apply(op, _integer([run]), _integer([other])), 0, run.width)
+        yield BitRun(apply(op, _integer([run]), _integer([other])), 0, run.width)
 
 
 def choose(condition: Term, if_true: Bits, if_false: Bits) -> Bits:

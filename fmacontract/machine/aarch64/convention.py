@@ -1,7 +1,7 @@
 """AAPCS64, and Apple's variant of it."""
 
 from fmacontract.machine.aarch64.operands import LINK
-from fmacontract.machine.frame.conventions import Convention, Passed, Placement, Prototype, Slot
+from fmacontract.machine.frame.conventions import Carrier, Convention, Passed, Placement, Prototype
 from fmacontract.machine.lifting import Unliftable
 
 _ARGUMENT_REGISTERS = 8
@@ -34,7 +34,7 @@ class ArmConvention(Convention):
         placement, used, offset = [], {"v": 0, "x": 0}, 0
         for passed in values:
             if "sret" in passed.attributes:
-                placement.append([Slot(passed.width, _RESULT_ADDRESS)])
+                placement.append([Carrier(passed.width, _RESULT_ADDRESS)])
                 continue
             bank, slots = _bank(passed), []
             if passed.type.is_aggregate and used[bank] + passed.type.length > _ARGUMENT_REGISTERS:
@@ -53,7 +53,7 @@ class ArmConvention(Convention):
             placement.append(slots)
         return placement
 
-    def _stack_bytes(self, passed: Passed, slot: Slot) -> int:
+    def _stack_bytes(self, passed: Passed, slot: Carrier) -> int:
         """Apple packs scalars on the stack."""
         smallest = 1 if self._is_apple and not passed.type.is_vector else 8
         return max(smallest, 1 << (slot.width - 1).bit_length() >> 3)
@@ -69,13 +69,13 @@ def _bank(passed: Passed) -> str:
     return "x"
 
 
-def _parts(passed: Passed, is_result: bool) -> list[Slot]:
+def _parts(passed: Passed, is_result: bool) -> list[Carrier]:
     if passed.type.is_aggregate:
-        return [Slot(passed.width // passed.type.length)] * passed.type.length
+        return [Carrier(passed.width // passed.type.length)] * passed.type.length
     if passed.width > 128:
-        return [Slot(128)] * (passed.width // 128)
+        return [Carrier(128)] * (passed.width // 128)
     if passed.extension and passed.width < 32:
-        return [Slot(passed.width, extension=passed.extension, extended_width=32)]
+        return [Carrier(passed.width, extension=passed.extension, extended_width=32)]
     if passed.width == 1 and not is_result:  # A bool is a whole byte.
-        return [Slot(1, extension="zeros", extended_width=8)]
-    return [Slot(passed.width)]
+        return [Carrier(1, extension="zeros", extended_width=8)]
+    return [Carrier(passed.width)]

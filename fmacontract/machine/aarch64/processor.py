@@ -8,17 +8,17 @@ from fmacontract.machine.aarch64.convention import ArmConvention
 from fmacontract.machine.aarch64.execution import INSTRUCTIONS, ArmExecution, handles
 from fmacontract.machine.aarch64.flags import CONDITIONS, FLAGS, SYNONYMS
 from fmacontract.machine.aarch64.operands import LINK, STACK_POINTER, ZERO, register_or_none
-from fmacontract.machine.frame.architecture import Architecture, Flow
+from fmacontract.machine.frame.architecture import Architecture, Transfer
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line
 
-_FLOWS = {"b": Flow.JUMP, "bl": Flow.CALL, "blr": Flow.CALL, "nop": Flow.PADDING,
-          **dict.fromkeys(("ret", "retaa", "retab"), Flow.RETURN),
-          **dict.fromkeys(("br", "braa", "brab", "braaz", "brabz"), Flow.INDIRECT),
-          **dict.fromkeys(("brk", "udf", "hlt"), Flow.TRAP),
-          **dict.fromkeys(("cbz", "cbnz", "tbz", "tbnz"), Flow.BRANCH),
-          **{f"b{dot}{condition}": Flow.BRANCH for condition in (*CONDITIONS, *SYNONYMS) for dot in ("", ".")}}
+_FLOWS = {"b": Transfer.JUMP, "bl": Transfer.CALL, "blr": Transfer.CALL, "nop": Transfer.PADDING,
+          **dict.fromkeys(("ret", "retaa", "retab"), Transfer.RETURN),
+          **dict.fromkeys(("br", "braa", "brab", "braaz", "brabz"), Transfer.INDIRECT),
+          **dict.fromkeys(("brk", "udf", "hlt"), Transfer.TRAP),
+          **dict.fromkeys(("cbz", "cbnz", "tbz", "tbnz"), Transfer.BRANCH),
+          **{f"b{dot}{condition}": Transfer.BRANCH for condition in (*CONDITIONS, *SYNONYMS) for dot in ("", ".")}}
 _HINTS = {25: "a", 29: "a", 27: "b", 31: "b"}  # The keys with which these sign and authenticate.
 _HARMLESS_HINTS = (0, 1, 20, 32, 34, 36, 38)
 _REGISTER = re.compile(r"\b([bhsdqvzwx])(\d\d?)\b")
@@ -37,12 +37,12 @@ class AArch64(Architecture):
             return len(CONDITIONS)
         return 128 if register[0] == "v" else 64
 
-    def flow(self, line: Line) -> tuple[Flow, str | None]:
+    def flow(self, line: Line) -> tuple[Transfer, str | None]:
         mnemonic, _, operands = line.text.partition(" ")
-        flow = _FLOWS.get(mnemonic, Flow.NEXT)
-        if flow is Flow.RETURN and operands not in ("", LINK, "lr"):
-            return Flow.INDIRECT, None
-        names_a_label = flow in (Flow.JUMP, Flow.BRANCH) or mnemonic == "bl"
+        flow = _FLOWS.get(mnemonic, Transfer.NEXT)
+        if flow is Transfer.RETURN and operands not in ("", LINK, "lr"):
+            return Transfer.INDIRECT, None
+        names_a_label = flow in (Transfer.JUMP, Transfer.BRANCH) or mnemonic == "bl"
         return flow, operands.rpartition(",")[2].strip() if names_a_label else None
 
     def execute(self, machine: Machine, line: Line) -> None:

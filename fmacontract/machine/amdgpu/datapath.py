@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import islice
 
-from fmacontract.ir.bits import Bits, Run
+from fmacontract.ir.bits import BitRun, Bits
 from fmacontract.machine.amdgpu.caveats import Caveat
 from fmacontract.machine.amdgpu.cpus import Cpu
 from semantics.environment import Denormal, Environment
@@ -62,7 +62,7 @@ class Datapath:
         self.cpu, self.mode = cpu, mode
         self.approximates = False  # Whether an approximate instruction may be taken for what it approximates.
         self.caveats: dict[Caveat, None] = {}
-        self._values: dict[tuple[Format, bool], dict[tuple[Run, ...], Term]] = {}
+        self._values: dict[tuple[Format, bool], dict[tuple[BitRun, ...], Term]] = {}
         self._choices: dict[Term, _Choice] = {}
         self._addends: dict[Term, list[Bits]] = {}
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from fmacontract.machine.frame.state import Machine
 
 
-class Flow(Enum):
+class Transfer(Enum):
     """Where control goes after an instruction. A label that the function does not have is a tail call."""
 
     NEXT = auto()
@@ -35,7 +35,7 @@ class Architecture(ABC):
         """Of a whole register, as `Machine.get` gives it."""
 
     @abstractmethod
-    def flow(self, line: Line) -> tuple[Flow, str | None]:
+    def flow(self, line: Line) -> tuple[Transfer, str | None]:
         """With the label or symbol that the instruction names. The frame itself jumps, calls and returns."""
 
     @abstractmethod

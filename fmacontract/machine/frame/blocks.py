@@ -6,16 +6,16 @@ from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
-from fmacontract.machine.frame.architecture import Architecture, Flow
+from fmacontract.machine.frame.architecture import Architecture, Transfer
 from fmacontract.machine.frame.library import never_returns
 from fmacontract.machine.listings import Line
 
-_GOES_ON = (Flow.NEXT, Flow.PADDING, Flow.CALL)
+_GOES_ON = (Transfer.NEXT, Transfer.PADDING, Transfer.CALL)
 
 
 class CodeLine(NamedTuple):
     line: Line
-    flow: Flow
+    flow: Transfer
     label: str | None
 
 
@@ -25,7 +25,7 @@ class CodeBlock:
 
     name: str
     statements: list[CodeLine] = field(default_factory=list)
-    exit: Flow = Flow.NEXT
+    exit: Transfer = Transfer.NEXT
     callee: str | None = None
     successors: list["CodeBlock"] = field(default_factory=list)  # A branch's taken side comes first.
     predecessors: list["CodeBlock"] = field(default_factory=list)
@@ -80,10 +80,10 @@ def _common_dominator(first: CodeBlock, second: CodeBlock) -> CodeBlock:
 
 
 def _split(lines: Iterable[Line], architecture: Architecture) -> tuple[list[CodeBlock], dict[str, CodeBlock]]:
-    statements = [CodeLine(line, *((Flow.NEXT, None) if line.text[-1] == ":" else architecture.flow(line)))
+    statements = [CodeLine(line, *((Transfer.NEXT, None) if line.text[-1] == ":" else architecture.flow(line)))
                   for line in lines]
     targets = {statement.label for statement in statements}
-    has_table = any(statement.flow is Flow.INDIRECT for statement in statements)
+    has_table = any(statement.flow is Transfer.INDIRECT for statement in statements)
     blocks, labelled = [CodeBlock("b0")], {}
     for statement in statements:
         block, text = blocks[-1], statement.line.text
@@ -94,9 +94,9 @@ def _split(lines: Iterable[Line], architecture: Architecture) -> tuple[list[Code
                 labelled[text[:-1]] = blocks[-1]
             continue
         block.statements.append(statement)
-        stops = statement.flow is Flow.CALL and never_returns(statement.label)
+        stops = statement.flow is Transfer.CALL and never_returns(statement.label)
         if stops or statement.flow not in _GOES_ON:
-            block.exit = Flow.TRAP if stops else statement.flow
+            block.exit = Transfer.TRAP if stops else statement.flow
             blocks.append(CodeBlock(f"b{len(blocks)}"))
     return blocks, labelled
 
@@ -104,13 +104,13 @@ def _split(lines: Iterable[Line], architecture: Architecture) -> tuple[list[Code
 def _link(block: CodeBlock, following: CodeBlock | None, labelled: dict[str, CodeBlock]) -> None:
     label = block.statements[-1].label if block.statements else None
     target = labelled.get(label or "")
-    if block.exit is Flow.NEXT and following:
+    if block.exit is Transfer.NEXT and following:
         block.successors = [following]
-    elif block.exit is Flow.JUMP:
+    elif block.exit is Transfer.JUMP:
         block.successors, block.callee = ([target], None) if target else ([], label)
-    elif block.exit is Flow.BRANCH:
+    elif block.exit is Transfer.BRANCH:
         assert following is not None
-        way_out = CodeBlock(f"{block.name}.out", exit=Flow.JUMP if label else Flow.RETURN, callee=label)
+        way_out = CodeBlock(f"{block.name}.out", exit=Transfer.JUMP if label else Transfer.RETURN, callee=label)
         block.successors = [following] if target is following else [target or way_out, following]
 
 
@@ -118,11 +118,11 @@ def _adopt_orphans(entry: CodeBlock, blocks: list[CodeBlock]) -> CodeBlock:
     """Gives the entry, which is a new one if it has to adopt any."""
     reached: set[CodeBlock] = set()
     start = CodeBlock("start", successors=[entry])
-    parents = [block for block in _postorder(entry, reached) if block.exit is Flow.INDIRECT] or [start]
+    parents = [block for block in _postorder(entry, reached) if block.exit is Transfer.INDIRECT] or [start]
     for block in blocks:
-        if block not in reached and any(statement.flow is not Flow.PADDING for statement in block.statements):
+        if block not in reached and any(statement.flow is not Transfer.PADDING for statement in block.statements):
             parents[-1].successors.append(block)
-            parents += [other for other in _postorder(block, reached) if other.exit is Flow.INDIRECT]
+            parents += [other for other in _postorder(block, reached) if other.exit is Transfer.INDIRECT]
     return start if start.successors[1:] else entry
 
 

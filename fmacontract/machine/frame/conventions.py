@@ -24,7 +24,7 @@ class Passed(NamedTuple):
 
     @property
     def extension(self) -> str:
-        """What the attributes ask for, as `Slot.extension` spells it."""
+        """What the attributes ask for, as `Carrier.extension` spells it."""
         if "zeroext" in self.attributes:
             return "zeros"
         return "sign" if "signext" in self.attributes else ""
@@ -37,7 +37,7 @@ class Prototype:
     convention: str = "ccc"
 
 
-class Slot(NamedTuple):
+class Carrier(NamedTuple):
     """Carries the next `width` bits of a value, in the low bits of a register or on the stack."""
 
     width: int
@@ -54,7 +54,7 @@ class Slot(NamedTuple):
         return Bits.join([bits, Bits.number(-1 if self.extension == "ones" else 0, self.extended_width - bits.width)])
 
 
-Placement = list[list[Slot]]  # For each value, its slots from the lowest bits up.
+Placement = list[list[Carrier]]  # For each value, its slots from the lowest bits up.
 
 
 class Convention:

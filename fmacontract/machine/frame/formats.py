@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fmacontract.ir.bits import Bits, Run
+from fmacontract.ir.bits import BitRun, Bits
 from semantics.formats import Format
 from semantics.terms import Term
 
@@ -18,7 +18,7 @@ class Merge(NamedTuple):
     arriving: tuple[Bits, ...]
 
 
-def format_of(first: Run) -> Format | None:
+def format_of(first: BitRun) -> Format | None:
     """The format of the number that starts with this run, on some way here."""
     runs = [first]
     for run in runs:

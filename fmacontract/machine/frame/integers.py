@@ -1,6 +1,6 @@
 """Integer arithmetic on the contents of registers. Constants fold, and a sum keeps its constant outermost."""
 
-from fmacontract.ir.bits import Bits, Run
+from fmacontract.ir.bits import BitRun, Bits
 from semantics.formats import BOOL, Integer
 from semantics.integers import compute
 from semantics.terms import Term, apply, comparison, constant
@@ -82,7 +82,7 @@ def sign_extended(bits: Bits, width: int) -> Bits:
         return Bits.join([bits, Bits.number(-top, width - bits.width)])
     if bits.width == 1:
         return Bits.mask(bits.read(BOOL), width)
-    return Bits([Run(apply("sext", term_of(bits), to=Integer(width)), 0, width)])
+    return Bits([BitRun(apply("sext", term_of(bits), to=Integer(width)), 0, width)])
 
 
 def sign_of(bits: Bits) -> Bits:
@@ -165,7 +165,7 @@ def _folded(term: Term, args: list[Bits]) -> Bits:
     return add(*args) if term.op == "add" else shift("shl", *args)
 
 
-def origin_of_bit(bit: Term) -> Run:
+def origin_of_bit(bit: Term) -> BitRun:
     """Undoes `Bits.read` for one bit."""
     start = 0
     if bit.op == "trunc":

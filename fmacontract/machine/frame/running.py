@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fmacontract.ir.bits import Bits
 from fmacontract.ir.untyped import Untyped
 from fmacontract.machine.frame import calls
-from fmacontract.machine.frame.architecture import Architecture, Flow
+from fmacontract.machine.frame.architecture import Architecture, Transfer
 from fmacontract.machine.frame.blocks import CodeBlock, CodeLine, code_blocks
 from fmacontract.machine.frame.conventions import Prototype
 from fmacontract.machine.frame.formats import Merge
@@ -115,7 +115,7 @@ class _Runner:
             if line.text[0] == ".":
                 raise Unliftable("no model for this directive")
             self.architecture.execute(machine, line)
-            if statement.flow is Flow.CALL:
+            if statement.flow is Transfer.CALL:
                 calls.call(machine, statement.label, self.callees)
         except (Unliftable, ValueError, IndexError) as error:  # The last two: operands of the wrong number or size.
             if machine.strict:
@@ -126,23 +126,23 @@ class _Runner:
 
     def _leave(self, block: CodeBlock) -> tuple[tuple[Term, ...], bool]:
         machine = self.machine
-        if block.exit is Flow.INDIRECT and machine.strict:
+        if block.exit is Transfer.INDIRECT and machine.strict:
             raise Unliftable("no model for a jump through a register")
-        if block.exit is Flow.BRANCH and len(block.successors) > 1:
+        if block.exit is Transfer.BRANCH and len(block.successors) > 1:
             return (machine.condition or machine.opaque(1).read(BOOL),), False
-        if block.successors or block.exit is Flow.TRAP or not self._returns(block):
+        if block.successors or block.exit is Transfer.TRAP or not self._returns(block):
             return (), False
         if machine.strict:
             calls.check_restored(machine)
-        if block.exit in (Flow.JUMP, Flow.INDIRECT):
+        if block.exit in (Transfer.JUMP, Transfer.INDIRECT):
             calls.call(machine, block.callee, self.callees, is_tail=True)
         return calls.results(machine, self.prototype), True
 
     def _returns(self, block: CodeBlock) -> bool:
         """For a block with nothing after it."""
-        if block.exit is not Flow.NEXT or self.architecture.returns_at_end:
+        if block.exit is not Transfer.NEXT or self.architecture.returns_at_end:
             return True
-        ends_in_call = block.statements and block.statements[-1].flow is Flow.CALL
+        ends_in_call = block.statements and block.statements[-1].flow is Transfer.CALL
         if self.machine.strict and not ends_in_call:
             raise Unliftable("the function does not return")
         return False

@@ -9,7 +9,7 @@ from functools import reduce
 from itertools import permutations
 from typing import NamedTuple
 
-from fmacontract.ir.bits import Bits, Run, choose
+from fmacontract.ir.bits import BitRun, Bits, choose
 from fmacontract.ir.model import Function
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.state import Machine
@@ -22,7 +22,7 @@ ZERO = Bits.number(0, 32)
 _MAX_NESTED_CHOICES = 4
 _REGISTER_PARAMETER = re.compile(r"([A-Za-z]+)\[(\d+):\d+\](.*)")
 
-_Key = tuple[Run, ...]
+_Key = tuple[BitRun, ...]
 
 
 def pair_cell(file: str, index: int) -> str:

@@ -1,6 +1,6 @@
 """RISC-V's calling conventions LP64D, LP64F and LP64."""
 
-from fmacontract.machine.frame.conventions import Convention, Passed, Placement, Prototype, Slot
+from fmacontract.machine.frame.conventions import Carrier, Convention, Passed, Placement, Prototype
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.riscv.execution import XLEN
 
@@ -37,9 +37,9 @@ class RiscVConvention(Convention):
         for passed in values:
             if passed.type.is_vector or passed.width > XLEN:
                 raise Unliftable(f"no model for passing {passed.type}")
-            slot = Slot(passed.width, extension=passed.extension, extended_width=XLEN if passed.extension else 0)
+            slot = Carrier(passed.width, extension=passed.extension, extended_width=XLEN if passed.extension else 0)
             if passed.type.is_float and passed.width <= self._float_width and floats:
-                slot = Slot(passed.width, floats.pop(0), extension="ones", extended_width=XLEN)
+                slot = Carrier(passed.width, floats.pop(0), extension="ones", extended_width=XLEN)
             elif words:
                 slot = slot._replace(register=words.pop(0))
             else:

@@ -2,7 +2,7 @@
 
 import re
 
-from fmacontract.machine.frame.architecture import Architecture, Flow
+from fmacontract.machine.frame.architecture import Architecture, Transfer
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line, Listing
@@ -19,9 +19,10 @@ from fmacontract.machine.riscv.execution import (
     parsed,
 )
 
-_FLOWS = {"j": Flow.JUMP, "tail": Flow.JUMP, "call": Flow.CALL, "jal": Flow.CALL, "jalr": Flow.CALL, "ret": Flow.RETURN,
-          "jr": Flow.INDIRECT, "nop": Flow.PADDING, "unimp": Flow.TRAP, "ebreak": Flow.TRAP,
-          **{f"b{relation}{suffix}": Flow.BRANCH for relation in ("eq", "ne", "lt", "ge", "gt", "le")
+_FLOWS = {"j": Transfer.JUMP, "tail": Transfer.JUMP, "call": Transfer.CALL, "jal": Transfer.CALL,
+          "jalr": Transfer.CALL, "ret": Transfer.RETURN,
+          "jr": Transfer.INDIRECT, "nop": Transfer.PADDING, "unimp": Transfer.TRAP, "ebreak": Transfer.TRAP,
+          **{f"b{relation}{suffix}": Transfer.BRANCH for relation in ("eq", "ne", "lt", "ge", "gt", "le")
              for suffix in ("", "u", "z")}}
 _FLOATING_OPCODES = (0x07, 0x43, 0x47, 0x4B, 0x4F, 0x53)
 _WRITES_NO_SCALAR = (0x23, 0x27, 0x57, 0x63)  # Stores, vector arithmetic and branches.
@@ -37,12 +38,12 @@ class RiscV(Architecture):
     def register_width(self, register: str) -> int:
         return XLEN
 
-    def flow(self, line: Line) -> tuple[Flow, str | None]:
+    def flow(self, line: Line) -> tuple[Transfer, str | None]:
         mnemonic, _, operands = line.text.partition(" ")
-        flow = _FLOWS.get(mnemonic, Flow.NEXT)
+        flow = _FLOWS.get(mnemonic, Transfer.NEXT)
         if (mnemonic, operands) == ("jr", "ra"):
-            return Flow.RETURN, None
-        names_a_label = flow in (Flow.JUMP, Flow.BRANCH) or mnemonic in ("call", "jal")
+            return Transfer.RETURN, None
+        names_a_label = flow in (Transfer.JUMP, Transfer.BRANCH) or mnemonic in ("call", "jal")
         return flow, re.sub("@plt$", "", operands.rpartition(",")[2].strip()) if names_a_label else None
 
     def execute(self, machine: Machine, line: Line) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.frame import integers
-from fmacontract.machine.frame.conventions import Convention, Passed, Placement, Prototype, Slot
+from fmacontract.machine.frame.conventions import Carrier, Convention, Passed, Placement, Prototype
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.x86.arithmetic import X87_RESULTS
@@ -40,10 +40,10 @@ def _in_vector_register(passed: Passed) -> bool:
     return False
 
 
-def _scalar_slot(passed: Passed, register: str | None, offset: int = 0, extended_width: int = 32) -> Slot:
+def _scalar_slot(passed: Passed, register: str | None, offset: int = 0, extended_width: int = 32) -> Carrier:
     if passed.type.is_vector or "inreg" in passed.attributes:
         raise Unliftable(f"no model for passing {passed.type} under this calling convention")
-    return Slot(passed.width, register, offset, passed.extension, extended_width)
+    return Carrier(passed.width, register, offset, passed.extension, extended_width)
 
 
 class _X86Convention(Convention):
@@ -89,7 +89,7 @@ class _SystemV(_X86Convention):
                 offset = used + -used % (size // 8)
                 used = used if register else offset + size // 8
                 width = min(size, passed.width)
-                placement[-1].append(Slot(width, register, self.pushed + offset, passed.extension, 32))
+                placement[-1].append(Carrier(width, register, self.pushed + offset, passed.extension, 32))
         return placement
 
     def result_slots(self, prototype: Prototype) -> Placement:
@@ -100,7 +100,7 @@ class _SystemV(_X86Convention):
             free, size = vectors if _in_vector_register(passed) else words, self._register_width(passed)
             if passed.width > size * len(free):
                 raise Unliftable(f"no model for returning {passed.type} in memory")
-            placement.append([Slot(min(size, passed.width), free.pop(0), 0, passed.extension, 8)
+            placement.append([Carrier(min(size, passed.width), free.pop(0), 0, passed.extension, 8)
                               for _ in range(0, passed.width, size)])
         return placement
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from fmacontract.ir.model import Function
 from fmacontract.ir.modes import Mode
 from fmacontract.machine.dispatch import Handler
-from fmacontract.machine.frame.architecture import Architecture, Flow
+from fmacontract.machine.frame.architecture import Architecture, Transfer
 from fmacontract.machine.frame.conventions import Convention
 from fmacontract.machine.frame.functions import lift, lift_like
 from fmacontract.machine.frame.state import Machine
@@ -27,7 +27,7 @@ from fmacontract.machine.x86.guessing import guess
 from fmacontract.machine.x86.syntax import VECTOR_WIDTH, Parsed, parse, without_prefixes
 from semantics.environment import Environment
 
-_NEXT = Flow.NEXT, None
+_NEXT = Transfer.NEXT, None
 _PADDING = re.compile(r"nop[wlq]?\b|int3$|xchgw? %ax, ?%ax$")
 _WITHOUT_EFFECT = re.compile(rf"{_PADDING.pattern}|endbr|prefetch|pause$|ud2$|ret[lq]?$|call[lq]? |jmp[lq]? ")
 _BRANCH = re.compile(rf"j({flags.ANY_CONDITION}) ")
@@ -46,7 +46,7 @@ class X86(Architecture):
             return len(flags.CONDITIONS)
         return VECTOR_WIDTH if register[0] == "x" else 64
 
-    def flow(self, line: Line) -> tuple[Flow, str | None]:
+    def flow(self, line: Line) -> tuple[Transfer, str | None]:
         return _NEXT if line.text[0] in "vma" else _flow(without_prefixes(line.text))
 
     def execute(self, machine: Machine, line: Line) -> None:
@@ -59,21 +59,21 @@ class X86(Architecture):
         guess(machine, line)
 
 
-def _flow(text: str) -> tuple[Flow, str | None]:
+def _flow(text: str) -> tuple[Transfer, str | None]:
     mnemonic, _, rest = text.partition(" ")
     if mnemonic[0] == "j" or mnemonic.startswith(("call", "loop")):
         found = _DESTINATION.fullmatch(rest)
         label = found[found.lastindex or 0] if found else None
         if mnemonic[0] == "c":
-            return Flow.CALL, label
+            return Transfer.CALL, label
         if label is None:
-            return Flow.INDIRECT, None
-        return Flow.JUMP if mnemonic.startswith("jmp") else Flow.BRANCH, label
+            return Transfer.INDIRECT, None
+        return Transfer.JUMP if mnemonic.startswith("jmp") else Transfer.BRANCH, label
     if mnemonic in ("ret", "retq", "retl"):
-        return Flow.RETURN, None
+        return Transfer.RETURN, None
     if mnemonic in ("ud2", "hlt", "int3"):
-        return Flow.TRAP if mnemonic != "int3" else Flow.PADDING, None
-    return (Flow.PADDING, None) if _PADDING.match(text) else _NEXT
+        return Transfer.TRAP if mnemonic != "int3" else Transfer.PADDING, None
+    return (Transfer.PADDING, None) if _PADDING.match(text) else _NEXT
 
 
 def _branch(run: X86Step, name: str) -> None:

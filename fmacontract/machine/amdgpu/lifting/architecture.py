@@ -15,7 +15,7 @@ from fmacontract.machine.amdgpu.lifting.wave import LiftedLane
 from fmacontract.machine.amdgpu.registers import CONDITION_CODE, GcnRegister, parse_register
 from fmacontract.machine.amdgpu.syntax import Refusal, parse
 from fmacontract.machine.amdgpu.table import SCHEDULING, rows
-from fmacontract.machine.frame.architecture import Architecture, Flow
+from fmacontract.machine.frame.architecture import Architecture, Transfer
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.gpu import threads
 from fmacontract.machine.gpu.words import PAIR_WIDTH
@@ -61,17 +61,17 @@ class Gcn(Architecture):
     def register_width(self, register: str) -> int:
         return PAIR_WIDTH
 
-    def flow(self, line: Line) -> tuple[Flow, str | None]:
+    def flow(self, line: Line) -> tuple[Transfer, str | None]:
         mnemonic, _, label = line.text.partition(" ")
         if mnemonic == "s_branch":
-            return Flow.JUMP, label
+            return Transfer.JUMP, label
         if mnemonic.startswith("s_cbranch_"):
-            return Flow.BRANCH, label
+            return Transfer.BRANCH, label
         if line.text in _RETURNS or mnemonic == "s_endpgm":
-            return Flow.RETURN, None
+            return Transfer.RETURN, None
         if mnemonic in ("s_setpc_b64", "s_set_pc_i64"):
-            return Flow.INDIRECT, None
-        return Flow.PADDING if mnemonic in ("s_nop", "s_code_end") else Flow.NEXT, None
+            return Transfer.INDIRECT, None
+        return Transfer.PADDING if mnemonic in ("s_nop", "s_code_end") else Transfer.NEXT, None
 
     def execute(self, machine: Machine, line: Line) -> None:
         lane, (mnemonic, operands) = self.lane(machine), line.parts()

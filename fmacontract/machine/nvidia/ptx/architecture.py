@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from fmacontract.ir.bits import Bits
-from fmacontract.machine.frame.architecture import Architecture, Flow
-from fmacontract.machine.frame.conventions import Convention, Prototype, Slot, collect, provide
+from fmacontract.machine.frame.architecture import Architecture, Transfer
+from fmacontract.machine.frame.conventions import Carrier, Convention, Prototype, collect, provide
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.gpu import threads
 from fmacontract.machine.gpu.words import Words
@@ -18,7 +18,7 @@ from fmacontract.machine.nvidia.ptx.operands import PtxOperands, PtxScope, membe
 from fmacontract.machine.nvidia.ptx.text import PtxFunction, Variable
 from semantics.formats import BOOL, Format
 
-_LEAVING = {"ret": Flow.RETURN, "exit": Flow.RETURN, "trap": Flow.TRAP, "brx": Flow.INDIRECT}
+_LEAVING = {"ret": Transfer.RETURN, "exit": Transfer.RETURN, "trap": Transfer.TRAP, "brx": Transfer.INDIRECT}
 _NAME = re.compile(r"[\w$%]+")
 
 
@@ -35,13 +35,13 @@ class Ptx(Architecture):
         variable = self.scope.variable(register)
         return variable.width if variable else GRID_REGISTERS[register]
 
-    def flow(self, line: Line) -> tuple[Flow, str | None]:
+    def flow(self, line: Line) -> tuple[Transfer, str | None]:
         statement = parse_statement(line.text)
         if statement.opcode == "bra" and statement.operands:
-            return Flow.BRANCH if statement.guard else Flow.JUMP, statement.operands[0]
-        flow = _LEAVING.get(statement.opcode, Flow.NEXT)
-        if statement.guard and flow is not Flow.NEXT:
-            return Flow.BRANCH if flow is Flow.RETURN else Flow.NEXT, None
+            return Transfer.BRANCH if statement.guard else Transfer.JUMP, statement.operands[0]
+        flow = _LEAVING.get(statement.opcode, Transfer.NEXT)
+        if statement.guard and flow is not Transfer.NEXT:
+            return Transfer.BRANCH if flow is Transfer.RETURN else Transfer.NEXT, None
         return flow, None
 
     def execute(self, machine: Machine, line: Line) -> None:
@@ -51,7 +51,7 @@ class Ptx(Architecture):
         ptx = PtxOperands(self._words, self.scope, statement)
         if statement.guard:
             condition = ptx.condition(statement.guard).read(BOOL)
-            if self.flow(line)[0] is Flow.BRANCH:
+            if self.flow(line)[0] is Transfer.BRANCH:
                 machine.branch(condition)
             elif statement.opcode in _LEAVING:
                 raise Unliftable("no model for this instruction under a predicate")
@@ -95,12 +95,12 @@ class DeviceConvention(Convention):
         return collect(machine, _slots(self._function.results, prototype, is_result=True))
 
 
-def _slots(variables: Sequence[Variable], prototype: Prototype, is_result: bool) -> list[list[Slot]]:
+def _slots(variables: Sequence[Variable], prototype: Prototype, is_result: bool) -> list[list[Carrier]]:
     values = prototype.results if is_result else prototype.parameters
     if len(variables) != len(values) or any(variable.width < passed.width
                                             for variable, passed in zip(variables, values, strict=True)):
         raise Unliftable("the PTX function does not have the parameters and the result of the IR's")
     if any(passed.type.is_vector and passed.type.element.width < 16 for passed in values):
         raise Unliftable("no model for passing vectors of small integers")
-    return [[Slot(passed.width, variable.name, 0, passed.extension, min(variable.width, 32))]
+    return [[Carrier(passed.width, variable.name, 0, passed.extension, min(variable.width, 32))]
             for variable, passed in zip(variables, values, strict=True)]

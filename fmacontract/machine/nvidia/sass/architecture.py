@@ -3,7 +3,7 @@
 import re
 
 from fmacontract.ir.bits import Bits
-from fmacontract.machine.frame.architecture import Architecture, Flow
+from fmacontract.machine.frame.architecture import Architecture, Transfer
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.gpu import threads
 from fmacontract.machine.gpu.words import PAIR_WIDTH
@@ -26,8 +26,9 @@ from fmacontract.machine.nvidia.sass.operands import (
 from semantics.formats import BOOL
 
 _INSTRUCTIONS = FLOAT_INSTRUCTIONS | OTHER_INSTRUCTIONS
-_LEAVING = {"EXIT": Flow.RETURN, "RET": Flow.RETURN, "BPT": Flow.TRAP, "KILL": Flow.TRAP, "BRX": Flow.INDIRECT,
-            "JMX": Flow.INDIRECT, "BRXU": Flow.INDIRECT}
+_LEAVING = {"EXIT": Transfer.RETURN, "RET": Transfer.RETURN, "BPT": Transfer.TRAP, "KILL": Transfer.TRAP,
+            "BRX": Transfer.INDIRECT,
+            "JMX": Transfer.INDIRECT, "BRXU": Transfer.INDIRECT}
 _TARGET = re.compile(r"`\((.*)\)")
 _CALL_REGISTERS = range(4, 20)  # Where arguments and results of the usual sizes lie.
 _NO_DESTINATION = ("ST", "RED", "LDGSTS", "UTMA", "UBLK", "NANOSLEEP", "WARPGROUP", "BAR")
@@ -53,13 +54,13 @@ class Sass(Architecture):
     def register_width(self, register: str) -> int:
         return self._widths.get(register) or (1 if PREDICATE.fullmatch(register) else PAIR_WIDTH)
 
-    def flow(self, line: Line) -> tuple[Flow, str | None]:
+    def flow(self, line: Line) -> tuple[Transfer, str | None]:
         statement = parse_sass_line(line.text)
         if statement.opcode == "BRA":
-            return Flow.BRANCH if is_conditional(statement) else Flow.JUMP, target_of(statement)
-        flow = _LEAVING.get(statement.opcode, Flow.NEXT)
-        if statement.guard and flow is not Flow.NEXT:
-            return Flow.BRANCH if flow is Flow.RETURN else Flow.NEXT, None
+            return Transfer.BRANCH if is_conditional(statement) else Transfer.JUMP, target_of(statement)
+        flow = _LEAVING.get(statement.opcode, Transfer.NEXT)
+        if statement.guard and flow is not Transfer.NEXT:
+            return Transfer.BRANCH if flow is Transfer.RETURN else Transfer.NEXT, None
         return flow, None
 
     def _operands(self, machine: Machine, statement: SassStatement) -> SassOperands:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from fmacontract.ir.bits import Bits, Run
+from fmacontract.ir.bits import BitRun, Bits
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.gpu import threads
@@ -55,7 +55,7 @@ class SassState:
     def __init__(self, machine: Machine, function: SassFunction, architecture: int) -> None:
         self.machine, self.function, self.architecture = machine, function, architecture
         self.words = Words(machine)
-        self.comparisons: dict[tuple[Run, ...], tuple[str, Bits, Bits]] = {}  # Of lower halves, by their answer.
+        self.comparisons: dict[tuple[BitRun, ...], tuple[str, Bits, Bits]] = {}  # Of lower halves, by their answer.
         grid, stack = (0x360, 0x37c) if architecture >= 100 else (0, 0x28)
         second = grid + (0x10 if architecture >= 100 else 0xc)
         self._system = {stack: STACK} | {start + 4 * index: f"{name}.{axis}" for index, axis in enumerate("xyz")
