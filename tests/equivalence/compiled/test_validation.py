@@ -1,9 +1,11 @@
+import ctypes
 import json
 import math
 import random
 import re
 import shlex
 import stat
+import struct
 from dataclasses import replace
 
 import pytest
@@ -15,6 +17,7 @@ from fmacontract.equivalence.compiled.judging import check_listing
 from fmacontract.machine.listings import Line
 from tests.harness import EXAMPLES, ROOT, invoke, needs, run
 from tests.machine.functions import random_function, subjects_in
+from tests.machine.native import host_has
 
 AXPY, DISTRIBUTE = EXAMPLES / "compiler/axpy.ll", EXAMPLES / "compiler/distribute.ll"
 MANUAL = (ROOT / "docs/compiler.md").read_text()
@@ -197,6 +200,21 @@ def test_the_report_s_command_reproduces_the_fault(tmp_path):
     assert done.exit_code == 1
     assert all(instruction in " ".join(assembly.split()) for instruction in report["instructions"])
     assert against(assembly, tmp_path, report["ir"]).verdict == "wrong"
+
+
+@needs("clang-22")
+@host_has("avx2", "fma")
+def test_a_reported_fault_happens_on_the_cpu(tmp_path):
+    (result,) = fmacontract.check(DISTRIBUTE, llc=True, mcpu="haswell")
+    witness, library = result.report.witness, tmp_path / "fault.so"
+    run("clang-22", "-shared", "-x", "assembler", "-", "-o", library,
+        stdin="\n".join([".globl f", "f:", *result.report.instructions, ""]))
+    routine = ctypes.CDLL(str(library)).f
+    routine.restype = ctypes.c_float
+    found = routine(*(ctypes.c_float.from_buffer(ctypes.c_uint32(value.lanes[0])) for value in witness.inputs.values()))
+    (ours,), (theirs,) = struct.unpack("I", struct.pack("f", found)), witness.target.lanes
+    assert ours == theirs or (math.isnan(found) and witness.target.type.is_nan(theirs))
+    assert witness.source != witness.target
 
 
 def test_assembly_as_people_save_it(tmp_path):
