@@ -48,7 +48,8 @@ class Boxes:
             high[row] = snap(fmt, np.array([min(end, largest_finite(fmt))]), np.floor)
             if not low[row, 0] <= high[row, 0]:
                 raise ValueError(f"the range {start!r}:{end!r} of '{name}' holds no finite {fmt} value")
-        return cls(tuple(inputs), tuple(inputs.values()), low, high)
+        is_zero = (low == 0) & (high == 0)
+        return cls(tuple(inputs), tuple(inputs.values()), np.where(is_zero, high, low), high)
 
     @property
     def count(self) -> int:
@@ -60,7 +61,9 @@ class Boxes:
     def snapped(self, points: Floats, to_integer: Callable[[Floats], Floats] = np.rint) -> Floats:
         """Each row of `points` rounded to its input's format, and kept inside the boxes."""
         rows = [snap(fmt, row, to_integer) for fmt, row in zip(self.formats, points, strict=True)]
-        return np.clip(np.array(rows).reshape(points.shape), self.low, self.high)
+        inside = np.array(rows).reshape(points.shape)
+        # Not np.clip, which may give the zero of the other sign.
+        return np.where(inside <= self.low, self.low, np.where(inside >= self.high, self.high, inside))
 
     def at(self, shares: Floats) -> Floats:
         """The points that lie the given shares of the way through the boxes."""

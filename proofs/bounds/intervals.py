@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from semantics.error_free import Floats, two_product, two_sum
 
@@ -38,11 +39,13 @@ class Interval:
         return _enclosing(*two_product(*_corners(self, other)))
 
     def __truediv__(self, other: "Interval") -> "Interval":
-        """Meaningless where `other` holds zero."""
+        """Unlimited where `other` holds zero."""
         a, b = _corners(self, other)
         quotient = a / b
         back, loss = two_product(quotient, b)
-        return _enclosing(quotient, ((a - back) - loss) * np.sign(b))
+        result = _enclosing(quotient, ((a - back) - loss) * np.sign(b))
+        has_pole = other.smallest == 0
+        return Interval(np.where(has_pole, -np.inf, result.low), np.where(has_pole, np.inf, result.high))
 
     def sqrt(self) -> "Interval":
         ends = np.stack([self.low, self.high])
@@ -50,10 +53,22 @@ class Interval:
         back, loss = two_product(root, root)
         return _enclosing(root, (ends - back) - loss)
 
+    def may_relate(self, outcomes: str, other: "Interval") -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Where the relation may be among the `outcomes` `<`, `=` and `>`, and where it may be another."""
+        possible = {"<": self.low < other.high, ">": self.high > other.low,
+                    "=": (self.low <= other.high) & (other.low <= self.high)}
+        may_hold = may_fail = np.zeros_like(possible["="])
+        for relation, where in possible.items():
+            if relation in outcomes:
+                may_hold = may_hold | where
+            else:
+                may_fail = may_fail | where
+        return may_hold, may_fail
+
     def hull(self, other: "Interval") -> "Interval":
         return Interval(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
 
-    def unless(self, condition: "np.typing.NDArray[np.bool_]", other: "Interval") -> "Interval":
+    def unless(self, condition: NDArray[np.bool_], other: "Interval") -> "Interval":
         return Interval(np.where(condition, other.low, self.low), np.where(condition, other.high, self.high))
 
 

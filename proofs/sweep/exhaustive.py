@@ -80,7 +80,7 @@ def failing_block(case: Case, tininess: Tininess, budget: Budget) -> list[dict[s
     if program.count("\n") > budget.left * _LINES_COMPILED_A_SECOND:
         raise OutOfTime("too long to compile in time")
     starts = range(0, 1 << total, _CHUNK)
-    with _compiled(program) as function, ThreadPoolExecutor(os.cpu_count()) as pool:
+    with compiled(program) as function, ThreadPoolExecutor(os.cpu_count()) as pool:
         stopped, began = False, time.monotonic()
 
         def chunk(start: int) -> int | None:
@@ -149,7 +149,7 @@ def _runs(k: SweepKernel, case: Case, roots: Sequence[Term], order: Sequence[Ter
 
 
 @contextmanager
-def _compiled(program: str) -> Iterator[Any]:
+def compiled(program: str) -> Iterator[Any]:
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()

@@ -7,8 +7,7 @@ import shlex
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,6 +25,7 @@ from fmacontract.remedies.recorded import recorded_compilations
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
 from fmacontract.support.overwriting import PATCH, expect_replaceable
+from fmacontract.support.progress import status_line
 from fmacontract.toolchain import builds
 
 
@@ -46,7 +46,7 @@ def blame(command: str | Sequence[files.Source], *, binaries: files.Source | Ite
     suspects = Suspects(Sources(include_folders(compilations)), include_written)
     suspects.gather(settings.command[0], named)
     investigation = Investigation(suspects, settings.jobs)
-    with _progress(progress) as show:
+    with status_line(progress) as show:
         conclusion, summary, runs = _conclude(investigation, settings, suspects, show)
         notes += [*suspects.notes, *investigation.notes]
         kept = sorted(investigation.narrowing.kept) if investigation.narrowing else []
@@ -134,27 +134,6 @@ def _conclude(investigation: Investigation, settings: RunSettings, suspects: Sus
     with tempfile.TemporaryDirectory(prefix="fmacontract-") as folder:
         runner = CommandRunner(settings, suspects, Path(folder), lambda: show(state()))
         return *investigation.conclude(runner), runner.count
-
-
-@contextmanager
-def _progress(wanted: bool) -> Iterator[Callable[[str], None]]:
-    """One line that is rewritten on a terminal. A log gets a line every ten seconds."""
-    shown = time.monotonic()
-    is_terminal = wanted and sys.stderr.isatty()
-
-    def show(text: str) -> None:
-        nonlocal shown
-        if is_terminal:
-            print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
-        elif wanted and time.monotonic() - shown >= 10:
-            shown = time.monotonic()
-            print(text, file=sys.stderr, flush=True)
-
-    try:
-        yield show
-    finally:
-        if is_terminal:
-            show("")
 
 
 def _blamed(sites: Sequence[FusedSite], needed: bool, suspects: Suspects) -> BlamedLine:

@@ -12,7 +12,7 @@ from fmacontract.commands.error.results import Accuracy
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
 from proofs.bounds.grid import Boxes
-from semantics.arrays import evaluate_arrays
+from semantics.arrays import evaluate_arrays, from_bits
 from semantics.formats import BOOL, Format
 from semantics.terms import inputs_of
 
@@ -104,7 +104,10 @@ def _rows(result: Accuracy, kind: str | None) -> list[list[str]]:
 
 def _largest(result: Accuracy) -> float:
     """The end of the error axis. Errors beyond it, infinite ones too, are drawn there."""
-    return min(max(0.5, *(form.statistics()["max"] or 0.0 for form in result.forms.values())), MAX_ULPS)
+    largest = [form.statistics()["max"] or 0.0 for form in result.forms.values()]
+    if result.subject.reference:
+        largest += [form.worst.ulps for form in result.forms.values() if np.isfinite(form.worst.ulps)]
+    return min(max(0.5, *largest), MAX_ULPS)
 
 
 def _logarithmic(axis: Any, set_scale: Any, largest: float) -> None:
@@ -139,6 +142,10 @@ def _against_input(axes: Any, result: Accuracy, name: str) -> None:
     for label, form in result.forms.items():
         axes.scatter(np.clip(result.samples[name] - origin, *ends), np.minimum(form.ulps, largest), s=6, alpha=0.55,
                      linewidths=0, color=_FORM_COLOURS[label], label=label)
+        if result.subject.reference:
+            worst = form.worst.inputs[name]
+            at = np.clip(from_bits(result.subject.inputs[name], worst.lanes) - origin, *ends)
+            axes.scatter(at, [min(form.worst.ulps, largest)], marker="x", color=_FORM_COLOURS[label], clip_on=False)
     if largest > LINEAR_ULPS:
         _logarithmic(axes.yaxis, axes.set_yscale, largest)
     axes.set(xlabel=title, ylabel="error (ulps)", ylim=(0, None))

@@ -7,8 +7,10 @@ from difflib import get_close_matches
 from numbers import Real
 
 from fmacontract.support.errors import InputError
+from proofs.bounds.grid import Boxes
+from semantics.array_rounding import round_array
 from semantics.exact import decode
-from semantics.formats import DOUBLE
+from semantics.formats import DOUBLE, Format
 from semantics.literals import parse_number
 
 Range = tuple[float, float]
@@ -22,8 +24,8 @@ class GivenRanges:
     named: dict[str, Range] = field(default_factory=dict)
 
     def of(self, name: str, alias: str, own: Range | None) -> Range | None:
-        """A lane `v[2]` takes the range of `v`. `own`, from the file, beats only the default."""
-        named = (self.named.get(key) for key in (name, alias, name.partition("[")[0]))
+        """A lane `v[2]`, or a later load `v'`, takes the range of `v`. `own`, from the file, beats the default."""
+        named = (self.named.get(key) for key in (name, alias, name.rstrip("'"), name.partition("[")[0]))
         return next(filter(None, named), own or self.default)
 
     def expect_known(self, names: Iterable[str]) -> None:
@@ -33,6 +35,15 @@ class GivenRanges:
                 close = get_close_matches(name, known, n=1)
                 hint = f"did you mean '{close[0]}'?" if close else f"the inputs are {', '.join(known[:20]) or 'none'}"
                 raise InputError(f"--range: no input is named '{name}'; {hint}")
+
+
+def whole_box(inputs: Mapping[str, Format], ranges: Mapping[str, Range], name: str, file: str, line: int) -> Boxes:
+    """A single number means the nearest value, as in source code. The rest says whose inputs these are."""
+    nearest = {key: float(round_array(inputs[key], [low])[0]) for key, (low, high) in ranges.items() if low == high}
+    try:
+        return Boxes.of(inputs, {**ranges, **{key: (value, value) for key, value in nearest.items()}})
+    except ValueError as error:
+        raise InputError(f"{name}: {error}, so it is empty", file, line) from None
 
 
 def given_ranges(spec: RangeSpec) -> GivenRanges:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fmacontract.commands.error.ranges import Range
-from fmacontract.commands.error.subjects import Subject
+from fmacontract.commands.error.subjects import Measurand
 from fmacontract.report.judgement import Value
 from fmacontract.report.results import Report, Result, Status
 from semantics.error_free import Floats
@@ -29,10 +29,11 @@ class WorstInput:
     inputs: dict[str, Value]
     value: Value
     error: float
+    ulps: float
 
     def to_json(self) -> dict[str, Any]:
         return {"inputs": {name: value.to_json() for name, value in self.inputs.items()},
-                "value": self.value.to_json(), "error": _number(self.error)}
+                "value": self.value.to_json(), "error": _number(self.error), "ulps": _number(self.ulps)}
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class FormError:
     faults: tuple[str, ...]
     worst: WorstInput
     ulps: Floats = field(repr=False, compare=False)
+    rounding_bound: float  # The same as `bound`, unless that is against a reference.
+    max_ulps: float | None = None  # Where every input was tried.
 
     @property
     def attained(self) -> float | None:
@@ -68,6 +71,8 @@ class FormError:
         histogram = [{"up_to": end, "count": count}
                      for end, count in zip((*ULP_BINS, None), self.histogram(), strict=True)]
         return {"bound": _number(self.bound), "relative_bound": _number(self.relative_bound),
+                "rounding_bound": _number(self.rounding_bound),
+                "max_ulps": None if self.max_ulps is None else _number(self.max_ulps),
                 "faults": list(self.faults), "worst": self.worst.to_json(), "attained": self.attained,
                 "ulps": {**self.statistics(), "histogram": histogram}}
 
@@ -76,12 +81,13 @@ class FormError:
 class Accuracy(Result):
     """The error of one output. Without the two forms, `reason` says what stood in the way."""
 
-    subject: Subject = field(repr=False)
+    subject: Measurand = field(repr=False)
     ranges: dict[str, Range] = field(default_factory=dict)
     as_written: FormError | None = None
     fused: FormError | None = None
     samples: dict[str, Floats] = field(default_factory=dict, repr=False, compare=False)
     reason: str = ""
+    notes: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -105,7 +111,8 @@ class Accuracy(Result):
         """An input whose result is not finite is a finding; any other missing bound is undecided."""
         if any(math.isinf(form.worst.error) for form in self.forms.values()):
             return Status.FAULT
-        bounded = self.forms and all(math.isfinite(form.bound) for form in self.forms.values())
+        bounded = self.forms and all(math.isfinite(form.bound) or form.max_ulps is not None
+                                     for form in self.forms.values())
         return Status.OK if bounded else Status.UNDECIDED
 
     def to_json(self) -> dict[str, Any]:
@@ -113,7 +120,7 @@ class Accuracy(Result):
                 "ranges": {name: list(ends) for name, ends in self.ranges.items()}, "sites": self.subject.sites,
                 "as_written": self.as_written and self.as_written.to_json(),
                 "fused": self.fused and self.fused.to_json(), "samples": self.changes or None,
-                "reason": self.reason or None}
+                "reference": self.subject.reference_text or None, "reason": self.reason or None}
 
     def plot(self, kind: str | None = None, against: str | None = None) -> "Figure":
         """`ulps`, `input` (the error against the input `against`) or `signs`; by default, all that apply."""

@@ -74,8 +74,8 @@ def test_the_denormal_mode_counts():
 
 
 def test_a_call_is_unsupported_rather_than_taken_as_exact():
-    done = invoke("error", "-", "--range=0:1", stdin=function(lambda x: np.exp(x) * x + 1))
-    assert done.exit_code == 3 and "the call to expf on line 2 has no error model" in done.stdout
+    done = invoke("error", "-", "--range=0:1", stdin=function(lambda x: np.exp(x) * x + 1).replace("expf", "mine"))
+    assert done.exit_code == 3 and "the call to mine on line 2 has no error model" in done.stdout
 
 
 def test_stores_and_lanes_are_outputs():

@@ -5,10 +5,11 @@ from fractions import Fraction
 
 import pytest
 
+from fmacontract.commands.error.gauges import Gauge, Region
 from proofs.bounds.enclosure import FaultKind
-from proofs.bounds.subdivision import Fault, bound_error
+from proofs.bounds.grid import Boxes
+from proofs.bounds.subdivision import PossibleFault, bound_error
 from proofs.bounds.tape import Unbounded
-from proofs.bounds.worst import worst_inputs
 from semantics.environment import DYNAMIC, FLUSH, IEEE, STATIC_ROUNDINGS, DenormalMode, Environment, Rounding, Tininess
 from semantics.evaluation import evaluate
 from semantics.exact import decode
@@ -85,7 +86,9 @@ def test_the_worst_input_nearly_attains_the_bound():
     root = apply("fsub", apply("fdiv", apply("sqrt", Y), X), apply("fmul", number(DOUBLE, 0.129), cube))
     ranges = {"x": (1, 2), "y": (0.5, 3)}
     bound = bound_error(root, ranges, PLAIN, rounds=25)
-    worst = worst_inputs(root, ranges, PLAIN, bound.peaks)[0]
+    region = Region(Boxes.of(inputs_of([root]), ranges), None)
+    found = Gauge(root, None, region, PLAIN).worst(bound.peaks, 0, math.inf)
+    worst = {name: value.lanes[0] for name, value in found.inputs.items()}
     assert all(low <= float(decode(DOUBLE, worst[name])) <= high for name, (low, high) in ranges.items())
     assert 0.8 < errors_at(root, worst, PLAIN)[2] / bound.absolute <= 1
 
@@ -115,7 +118,7 @@ def test_flushing_is_counted():
 ])
 def test_a_fault_is_named_and_has_no_bound(root, high, kind):
     bound = bound_error(root, {"x": (-1, high)}, PLAIN)
-    assert Fault(kind, "r") in bound.faults
+    assert PossibleFault(kind, "r") in bound.faults
     assert bound.absolute == bound.relative == math.inf
 
 
