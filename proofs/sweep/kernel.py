@@ -64,7 +64,7 @@ class SweepKernel(FusingKernel):
             if type_.width > DOUBLE.precision:
                 raise NoInstruction("an integer that double does not hold")
             return self.convert(self._cast("sitofp" if signed else "uitofp", a, "double"), fmt, zero)
-        if not all(fmt.holds(operand.format) for operand in operands):
+        if not all(operand.format and fmt.holds(operand.format) for operand in operands):
             raise NoInstruction("an operand wider than its operation")
         if fmt in (FLOAT, DOUBLE) and (zero is None or op == "add"):
             result = self._native(op, [self._held_in(x, _element(fmt)) for x in operands])._replace(format=fmt)

@@ -40,8 +40,11 @@ def afn_permits_nothing(claim):
 
 def contracting_comparisons():
     """Version 1's reading, less what else it changes."""
+    def differs(case):
+        return "positive-zero" in str(case.environment)
+
     def cases_of(claim):
-        return [replace(case, environment=replace(case.environment, is_version_1=not case.has_modes))
+        return [replace(case, environment=replace(case.environment, is_version_1=not differs(case)))
                 for case in cases.cases_of(claim)]
 
     return patch.object(prover, "cases_of", cases_of)

@@ -52,7 +52,8 @@ def expression(rng, names):
             args = args[0], Node("input", detail=rng.choice(names))
         if op == "select":
             flags = frozenset({"contract"} if rng.random() < odds["contract"] else ())
-            args = Node("fcmp", (args[0], grow(0)), flags, rng.choice(("olt", "oeq", "uge"))), *args
+            tested = Node("fmul", (grow(0), grow(0)), flags) if rng.random() < 0.4 else args[0]
+            args = Node("fcmp", (tested, grow(0)), flags, rng.choice(("olt", "oeq", "uge"))), *args
         if op == "fmul" and rng.random() < 0.1:
             args = args[0], flagged(Node("fdiv", (number(1.0), args[1])), {"arcp"} if odds["arcp"] else ())
         made.append(node := flagged(Node(op, args), {flag for flag in FLAGS if rng.random() < odds[flag]}))
@@ -151,7 +152,7 @@ class Rewrites:
             yield new("select", Node("fcmp", x[1:], detail="oeq"), node, node, merged=())
             if x[0].args[0].op == "fmul" and not x[0].args[0].wide:
                 product = Node("fmul", tuple(map(widened, x[0].args[0].args)), wide=True)
-                yield from [new(op, Node("fcmp", (product, widened(x[0].args[1])), detail=x[0].detail), *x[1:])] * 3
+                yield from [new(op, Node("fcmp", (product, widened(x[0].args[1])), detail=x[0].detail), *x[1:])] * 6
         if op in ("fadd", "fmul", "fma", "fdiv", "sqrt") and rng.random() < 0.15:
             yield Node("fptrunc", (Node(op, tuple(map(widened, x)), node.flags - {"afn"}, wide=True),))
 

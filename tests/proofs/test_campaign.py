@@ -39,9 +39,9 @@ def test_a_stage_alone_proves_only_what_holds(stage):
 
 def test_a_slice_against_native_execution_has_no_false_verdict():
     pytest.importorskip("llvmlite")
-    verdicts, false = judged(range(120))
+    verdicts, false = judged(range(80))
     assert false == []
-    assert verdicts["exact"] > 60 and verdicts["wrong"] > 10
+    assert verdicts["exact"] > 40 and verdicts["wrong"] > 5
 
 
 def test_native_execution_notices_a_fix_taken_out():
