@@ -19,7 +19,8 @@ from fmacontract.analysis.neighbours import (
     walk,
 )
 from fmacontract.analysis.reductions import extreme_in, is_variance
-from fmacontract.ir.instructions import Load, Phi
+from fmacontract.ir.instructions import Load, Phi, Unreachable
+from fmacontract.ir.model import Instruction
 from semantics.multiply_adds import MultiplyAdd, factors_of, parts_of, stripped
 from semantics.terms import Term
 
@@ -116,10 +117,17 @@ def rotates(flow: Flow, sites: Mapping[Term, int]) -> bool:
     """
     readings = [parts for site, side in sites.items() if (parts := parts_of(site, side))]
     halves = [parts for parts in readings if is_complex_half(flow, parts)]
-    calls_others = not all(map(flow.has_terms, filter(may_write, flow.function.instructions())))
+    calls_others = any(_is_other_work(flow, instruction) for instruction in flow.function.instructions())
     computes_factors = any(factor.args for parts in halves for factor in parts.factors)
     keeps_one_fixed = any(len({_varies(flow, factor) for factor in parts.factors}) > 1 for parts in halves)
     return bool(halves) and (calls_others or computes_factors or keeps_one_fixed or len(halves) < len(readings))
+
+
+def _is_other_work(flow: Flow, instruction: Instruction) -> bool:
+    """A call, but not one that ends the program, or that finishes a product of C's complex types."""
+    if not may_write(instruction) or isinstance(instruction.block.instructions[-1], Unreachable):
+        return False
+    return not flow.has_terms(instruction) and instruction.callee not in ("__mulsc3", "__muldc3")
 
 
 def _varies(flow: Flow, factor: Term) -> bool:

@@ -267,6 +267,9 @@ class _Policy:
     def _residue(self, trail: _Trail, consumer: Term) -> tuple[bool, Term | None]:
         if self.cancellation is Cancellation.MIRROR:
             return trail.mixed and not trail.scaled, None
+        if self.cancellation is Cancellation.TWINS and trail.remote:
+            # The minors of a determinant vanish together. Added to anything else, a lost zero does not count.
+            return not any(map(is_square, trail.path[1:])), None
         needs_solving = self.cancellation in (Cancellation.INVERSE, Cancellation.FRACTION, Cancellation.VARIANCE)
         return self.cancellation.is_structural and not trail.mixed, self.site if needs_solving else None
 

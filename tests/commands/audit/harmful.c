@@ -1,4 +1,5 @@
 /* An audit must name each marked line that the compiler fuses. */
+#include <complex.h>
 #include <math.h>
 #include <stdint.h>
 
@@ -106,6 +107,7 @@ void spectrum(const complex_t *z, const complex_t *w, complex_t *restrict out, i
   for (int i = 0; i < n; i++)
     out[i] = (complex_t){z[i].re * w[i].re + z[i].im * w[i].im, z[i].im * w[i].re - z[i].re * w[i].im}; // harmful
 }
+double complex relative(double complex z, double complex w) { return z * conj(w); } // harmful
 vector_t cross(vector_t u, vector_t v) {
   return (vector_t){u.y * v.z - u.z * v.y, u.z * v.x - u.x * v.z, u.x * v.y - u.y * v.x}; // harmful
 }
