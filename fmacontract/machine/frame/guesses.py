@@ -69,7 +69,8 @@ def _unread_sources(value: Value) -> list[bool]:
 
 
 def _reaches_only_phis(value: Value) -> bool:
-    readers = list(value.users)
+    """A test for NaN, such as follows each of C's complex products, is not what a value is computed for."""
+    readers = [user for user in value.users if user.op != "fcmp" or user.detail not in ("ord", "uno")]
     for reader in readers:
         if not isinstance(reader, ir.Phi):
             return False

@@ -140,3 +140,7 @@ int meets_sphere(const float *o, const float *d, float r) {
   float b = o[0] * d[0] + o[1] * d[1] + o[2] * d[2], c = o[0] * o[0] + o[1] * o[1] + o[2] * o[2] - r * r;
   return b * b - c >= 0; // harmful
 }
+double volume(const double *a, const double *b, const double *c) {
+  double x = b[1] * c[2] - b[2] * c[1]; // harmful
+  return a[0] * x + a[1] * (b[2] * c[0] - b[0] * c[2]) + a[2] * (b[0] * c[1] - b[1] * c[0]);
+}
