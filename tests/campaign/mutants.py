@@ -34,14 +34,16 @@ class Platform:
     compiler: str  # A GCC that links programs for it.
     emulator: tuple[str, ...]
     saved_registers: tuple[str, ...]
+    breaches: tuple[str, ...]  # Instructions to insert, which may break the calling convention.
 
 
 PLATFORMS = {
-    "x86": Platform("x86_64-linux-gnu", ("-march=haswell", "-march=x86-64"), "gcc", (), ("rbx", "r12", "r14", "r15")),
+    "x86": Platform("x86_64-linux-gnu", ("-march=haswell", "-march=x86-64"), "gcc", (), ("rbx", "r12", "r14", "r15"),
+                    ("movq %rdi, %rbx", "movaps %xmm0, -112(%rsp)", "movq %rdi, (%rsp)", "pushq %rax", "retq $8")),
     "aarch64": Platform("aarch64-linux-gnu", ("-mcpu=cortex-a57",), "aarch64-linux-gnu-gcc", ("qemu-aarch64",),
-                        ("x19", "x20", "x21")),
+                        ("x19", "x20", "x21"), ("mov x19, x0", "mov x30, x0", "sub sp, sp, #16")),
     "riscv": Platform("riscv64-linux-gnu", ("-march=rv64gc",), "riscv64-linux-gnu-gcc", ("qemu-riscv64",),
-                      ("s1", "s2", "s3")),
+                      ("s1", "s2", "s3"), ("mv s1, a0", "mv ra, a0", "addi sp, sp, -16")),
 }
 
 
@@ -75,9 +77,12 @@ def _vocabulary(bodies):
     return {kind: list(tokens) for kind, tokens in kinds.items()}
 
 
-def _mutated(generator, body, vocabulary):
+def _mutated(generator, body, vocabulary, breaches):
     at = generator.choice([index for index, line in enumerate(body) if not line.endswith(":")])
     line, tokens, luck = body[at], list(_TOKEN.finditer(body[at])), generator.random()
+    if luck > 0.9:
+        breach = generator.choice(breaches)
+        return (*body[:at], breach, *body[at:]), f"'{breach}' before '{line}'"
     if luck < 0.12:
         return (*body[:at], *body[at + 1:]), f"without '{line}'"
     if luck < 0.17:
@@ -128,7 +133,8 @@ def one_round(arch, seed, folder, functions=FUNCTIONS_PER_ROUND):
     bodies = _bodies(assembly, sources)
     vocabulary, mutants = _vocabulary(bodies.values()), []
     for name, body in bodies.items():
-        changes = dict(_mutated(generator, body, vocabulary) for _ in range(MUTANTS_PER_FUNCTION)) | {body: ""}
+        changes = dict(_mutated(generator, body, vocabulary, platform.breaches) for _ in range(MUTANTS_PER_FUNCTION))
+        changes[body] = ""
         mutants += [Mutant(f"{name}m{index}", name, *change) for index, change in enumerate(changes.items())]
     doubles = {name: is_double for name, (_, is_double) in sources.items()}
     mutants, text = _assembled(platform, option, assembly, mutants, doubles, folder)
@@ -140,8 +146,10 @@ def one_round(arch, seed, folder, functions=FUNCTIONS_PER_ROUND):
     module, modes, listings = parse_module(ir, whole=True), Modes(), read_listings(text, arch)
     for mutant, digest in digests.items():
         function = module.function(mutant.original)
-        checked = check_listing(Compiland(function, modes.of(function)), listings[mutant.name], EFFORT)
-        yield mutant, digest != expected[mutant.original], checked.verdict
+        differs, verdict = digest != expected[mutant.original], "not judged"
+        if differs or not mutant.change:  # Any verdict may be right for a mutant that ran alike.
+            verdict = check_listing(Compiland(function, modes.of(function)), listings[mutant.name], EFFORT).verdict
+        yield mutant, differs, verdict
 
 
 def main():
