@@ -43,16 +43,8 @@ def judge(claim: Claim, effort: Effort = DEFAULT_EFFORT) -> Verdict:
     proofs = [(case, _completed(case, proof, effort, budget)) for case, proof in outcomes if isinstance(proof, Proof)]
     method = _methods(proof.method for _, proof in proofs)
     differing = [(case, proof) for case, proof in proofs if proof.licences]
-    witness = None
-    for case, _ in differing if effort.witnesses else ():
-        if witness := _difference(claim, case, effort, budget):
-            break
-    # A caller that grants licences has an input where the bits differ, in some other case.
-    if not differing or (
-        not witness
-        and not effort.granted
-        and all(_same_as_written(case, proof, effort, budget) for case, proof in differing)
-    ):
+    is_exact, witness = _written_difference(claim, differing, effort, budget)
+    if is_exact:
         return Exact(method)
     used = {licence for _, proof in differing for licence in proof.licences or ()}
     bound = ""
@@ -129,24 +121,44 @@ def _nnan_may_hide_a_difference(case: Case) -> bool:
     return written.explicit.source != written.source
 
 
-def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget) -> Witness | None:
-    """An input where the written results differ, and the source's is not poison if there is such a one."""
-    for kept in (POISONING, NO_FLAGS):
+def _written_difference(claim: Claim, proofs: list[tuple[Case, Proof]], effort: Effort,
+                        budget: Budget) -> tuple[bool, Witness | None]:
+    """For cases proved under licences: whether the written results are the same even so, or an input where they differ.
+
+    A short search comes before a quick proof, and that before the long search.
+    """
+    for thorough in (False, True):
+        for case, _ in proofs if effort.witnesses else ():
+            if witness := _difference(claim, case, effort, budget, thorough):
+                return False, witness
+        # A caller that grants licences has an input where the bits differ, in some other case.
+        if not effort.granted:
+            while proofs and _same_as_written(*proofs[0], effort, budget, thorough):
+                proofs = proofs[1:]
+    return not proofs, None
+
+
+def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget, thorough: bool) -> Witness | None:
+    """An input where the written results differ, and the source's is not poison if the search finds such a one."""
+    may_be_poison = any(term.flags & POISONING for term in case.source_order)
+    for kept in (POISONING, NO_FLAGS) if thorough and may_be_poison else (POISONING,):
         written = case.as_written(kept)
         refuter = Stages(written, effort, budget).refuter
-        if fault := refuter.search(QUICK_SAMPLES, False) or refuter.search(DIRECTED_SAMPLES, True):
+        if fault := refuter.search(QUICK_SAMPLES, False) or (thorough and refuter.search(DIRECTED_SAMPLES, True)):
             return _witness(claim, written, fault, effort, budget)
-        if not any(term.flags & POISONING for term in case.source_order):
-            break
     return None
 
 
-def _same_as_written(case: Case, proof: Proof, effort: Effort, budget: Budget) -> bool:
-    decision = Stages(case.as_written(), effort, budget.share(2.0))
-    if decision.normal_form() or (Method.SWEEP in proof.method and isinstance(decision.sweep(), Proof)):
+def _same_as_written(case: Case, proof: Proof, effort: Effort, budget: Budget, thorough: bool) -> bool:
+    stages = Stages(case.as_written(), effort, budget.share(2.0))
+    if not thorough and stages.normal_form():
         return True
-    # Where the normal form saw a licence used and no witness was sought, Z3 is not worth loading.
-    return (effort.witnesses or not proof.method.startswith(Method.NORMAL_FORM)) and bool(decision.abstraction())
+    if thorough and Method.SWEEP in proof.method and isinstance(stages.sweep(), Proof):
+        return True
+    # Where the normal form saw a licence used, Z3 is loaded only once a long search has found no difference.
+    if proof.method.startswith(Method.NORMAL_FORM) and not (thorough and effort.witnesses):
+        return False
+    return stages.run([stages.abstraction if thorough else stages.light_abstraction]) is not None
 
 
 def _witness(claim: Claim, case: Case, fault: Counterexample, effort: Effort, budget: Budget) -> Witness:
@@ -179,7 +191,7 @@ def _within_tolerance(claim: Claim, ulps: int, cases: list[Case], effort: Effort
     if verdict := _failure(claim, outcomes, effort, budget):
         return verdict
     methods += [proof.method for _, proof in outcomes if isinstance(proof, Proof)]
-    witness = _difference(claim, cases[0], effort, budget) if effort.witnesses else None
+    witness = _difference(claim, cases[0], effort, budget, thorough=True) if effort.witnesses else None
     return Allowed(_methods(methods), (Licence.ULPS,), witness, f"the written results are at most {ulps} ulps apart")
 
 

@@ -19,7 +19,7 @@ from semantics.poison import poison_if
 from semantics.terms import Term, apply, comparison, constant, ordered, variable
 
 NAN_INPUT = "<nan>"  # Starts the name of an input that stands for any NaN.
-_PLAIN = frozenset({"fadd", "fsub", "fmul", "fdiv", "fma", "mad", "sqrt"})
+_PLAIN = frozenset({"fadd", "fsub", "fmul", "fdiv", "fma", "mad", "sqrt", "fpext"})
 
 
 class Explicit(NamedTuple):
