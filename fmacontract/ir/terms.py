@@ -2,19 +2,13 @@
 
 from collections.abc import Callable, Sequence
 
+from fmacontract.ir.execution.folding import Lanes as Lanes
 from fmacontract.ir.model import POISON, UNDEF, Constant, Instruction, Value
 from fmacontract.ir.types import ValueType
 from semantics.flags import NO_FLAGS, Flags
-from semantics.formats import FLOAT, Format, Integer, Type
+from semantics.formats import Format, Integer, Type
+from semantics.poison import poison
 from semantics.terms import Term, apply, constant, variable
-
-Lanes = tuple[Term, ...]
-
-
-def poison(scalar: Type) -> Term:
-    """Terms have no poison constant, but converting a NaN to an integer is poison whatever the flags."""
-    bits = apply("fptosi", constant(FLOAT, FLOAT.nan_bits), to=Integer(scalar.width), label=POISON)
-    return _recast(bits, scalar, POISON)
 
 
 def _recast(term: Term, scalar: Type, label: str = "") -> Term:
@@ -109,7 +103,8 @@ class TermBuilder:
             flags |= self.extra_flags
         if type_.lanes > 1:  # A select's condition and powi's exponent may be scalars.
             operands = [lanes * type_.lanes if len(lanes) == 1 else lanes for lanes in operands]
-        return tuple(Term(op, type_.element, args, flags, detail, f"{name}[{lane}]" if type_.is_vector else name)
+        return tuple(Term(op, type_.element, args, flags, detail, f"{name}[{lane}]" if type_.is_vector else name,
+                          instruction.rounding)
                      for lane, args in enumerate(zip(*operands, strict=True)))
 
 
