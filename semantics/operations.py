@@ -63,6 +63,7 @@ class Operation:
     to_whole: Rounding | None = None  # The direction in which it rounds to a whole number.
     domain: tuple[float, float] = libm.ANYWHERE  # Outside this, the first operand can give NaN.
     exponential: bool = False  # It grows as an exponential does.
+    never_negative: bool = False  # Its result is not below zero, whatever the operands.
     approximable: bool = False  # `afn` applies to it.
     heeds_signalling: bool = False  # A signalling NaN may make the result NaN where a quiet one does not.
     propagates_nan: bool = False  # Any NaN among its operands makes the result NaN.
@@ -180,8 +181,8 @@ _FLOATING_POINT = {
     "frem": _arithmetic(2, _applied(floats.TRUNCATED_REMAINDER), instruction="frem", c=("fmod",), sets_errno=True),
     "remainder": _arithmetic(2, _applied(floats.NEAREST_REMAINDER), c=("remainder",), sets_errno=True),
     "fdim": _arithmetic(2, floats.positive_difference, c=("fdim",), sets_errno=True, continuous=True),
-    "sqrt": _arithmetic(1, lambda k, t, a: k.sqrt(a), **_named("sqrt"), sets_errno=True, continuous=True,
-                        approximable=True, domain=libm.POSITIVE),
+    "sqrt": _arithmetic(1, lambda k, t, a: k.sqrt(a), **_named("sqrt"), never_negative=True, sets_errno=True,
+                        continuous=True, approximable=True, domain=libm.POSITIVE),
     "fma": replace(_FMA, **_named("fma")),
     # Over the reals. `semantics.expansion` splits it before anything is rounded.
     "fmuladd": replace(_FMA, intrinsics=("llvm.fmuladd",)),
@@ -207,7 +208,7 @@ _FLOATING_POINT = {
     "fptrunc": _resized(Resizing.NARROWS, "fptrunc"),
     "canonicalize": _arithmetic(1, lambda k, t, a: a, intrinsics=("llvm.canonicalize",)),
     "sitofp": _from_integer(True, "sitofp"),
-    "uitofp": _from_integer(False, "uitofp", integer_flags=("nneg",)),
+    "uitofp": _from_integer(False, "uitofp", integer_flags=("nneg",), never_negative=True),
     "fptosi": _to_integer(True, "fptosi"),
     "fptoui": _to_integer(False, "fptoui"),
     "fptosi_sat": Operation(Kind.READER, _FLOAT_TO_INTEGER, partial(floats.saturated, True),
@@ -219,7 +220,7 @@ _FLOATING_POINT = {
     "fneg": Operation(Kind.SIGN, on_floats(1), lambda k, t, a: k.neg(a), "fneg", continuous=True,
                       propagates_nan=True),
     "fabs": Operation(Kind.SIGN, on_floats(1), lambda k, t, a: k.abs(a), **_named("fabs"), continuous=True,
-                      propagates_nan=True),
+                      never_negative=True, propagates_nan=True),
     "copysign": Operation(Kind.BITS, on_floats(2), lambda k, t, a, b: k.copysign(a, b), **_named("copysign"),
                           sign_operand=1, nan_reader=1),
     "fcmp": Operation(Kind.READER, _FLOAT_COMPARISON, _compare, "fcmp", detail=Detail.FLOAT_PREDICATE),
@@ -231,7 +232,8 @@ _FLOATING_POINT = {
 }
 
 _LIBRARY = {
-    **{name: _library(name, exponential=True) for name in ("exp", "exp2", "exp10", "sinh", "cosh")},
+    **{name: _library(name, exponential=True, never_negative=True) for name in ("exp", "exp2", "exp10", "cosh")},
+    "sinh": _library("sinh", exponential=True),
     **{name: _library(name) for name in ("log", "log2", "log10", "sin", "cos", "tan", "asin", "acos", "atan", "tanh")},
     **{name: _library(name, intrinsic=False) for name in ("log1p", "asinh", "acosh", "atanh", "cbrt", "erf")},
     "expm1": _library("expm1", intrinsic=False, exponential=True),
@@ -240,7 +242,7 @@ _LIBRARY = {
     "powi": replace(_library("powi", sign_operand=0, propagates_nan=False), signature=_SCALING, c=(),
                     sets_errno=False),
     "atan2": _library("atan2", 2, sign_operand=1),
-    "hypot": _library("hypot", 2, intrinsic=False, propagates_nan=False),
+    "hypot": _library("hypot", 2, intrinsic=False, propagates_nan=False, never_negative=True),
 }
 
 _ANY_TYPE = {

@@ -50,7 +50,8 @@ def varied(inputs: int) -> Floats:
     """Many everyday numbers, of which half are fractions."""
     random = np.random.default_rng(inputs)
     shape = inputs, 8 * GENERIC_COLUMNS
-    return random.integers(1, 100, shape) / random.choice((10, 100), shape)
+    table: Floats = random.integers(1, 100, shape) / random.choice((10, 100), shape)
+    return table
 
 
 @lru_cache(maxsize=256)

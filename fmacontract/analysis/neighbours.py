@@ -7,6 +7,7 @@ from semantics.exact import decode
 from semantics.expansion import literal_bits
 from semantics.multiply_adds import MULTIPLY_ADDS, SUMS, Signed, factors_of, stripped
 from semantics.operations import OPERATIONS, Operation
+from semantics.signatures import TypeSlot
 from semantics.terms import Term
 
 MAX_NEIGHBOURS = 32  # Terms looked at by any one walk.
@@ -103,7 +104,8 @@ def unconverted(term: Term) -> Term:
 
 
 def is_from_integer(term: Term) -> bool:
-    return unconverted(term).op in ("sitofp", "uitofp")
+    signature = operation_of(unconverted(term)).signature
+    return signature.operands == (TypeSlot.INTEGER,) and signature.result is TypeSlot.FLOAT
 
 
 def is_whole(term: Term) -> bool:

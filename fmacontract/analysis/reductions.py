@@ -2,6 +2,7 @@
 
 from fmacontract.analysis.flow import Flow
 from fmacontract.analysis.neighbours import (
+    MAX_NEIGHBOURS,
     alternatives,
     is_from_integer,
     is_square,
@@ -85,14 +86,14 @@ def _sums_squares(flow: Flow, term: Term) -> bool:
 def is_never_negative(flow: Flow, term: Term) -> bool:
     """Whether this is plainly a size: a root, an absolute value or a sum of squares."""
     parts = walk([term], lambda part: _nonnegative_parts(flow, part) or ())
-    return len(parts) < 32 and all(_nonnegative_parts(flow, part) is not None for part in parts)
+    return len(parts) < MAX_NEIGHBOURS and all(_nonnegative_parts(flow, part) is not None for part in parts)
 
 
 def _nonnegative_parts(flow: Flow, term: Term) -> list[Term] | None:
     """What must not be negative for this not to be; None if that is not enough."""
     if term.op == "constant":
         return [] if term.detail < term.format.sign_bit else None
-    if term.op in ("sqrt", "fabs", "uitofp", "exp", "exp2", "hypot"):
+    if operation_of(term).never_negative:
         return []
     if multiplies(term):
         return list(term.args[2:] if term.args[0] is term.args[1] else term.args)
