@@ -24,7 +24,8 @@ def undefined_condition(term: Term) -> Term | None:
     a, b = term.args
     if divides == "unsigned":
         return _is("eq", b, 0)
-    return apply("or", _is("eq", b, 0), apply("and", _is("eq", a, _sign_bit(a)), _is("eq", b, -1)))
+    # A select, since a poison dividend is harmless unless the divisor is -1.
+    return apply("select", _is("eq", b, -1), _is("eq", a, _sign_bit(a)), _is("eq", b, 0))
 
 
 def with_poison(term: Term) -> Term:

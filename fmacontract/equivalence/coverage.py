@@ -43,7 +43,9 @@ def _is_granted(need: Need) -> bool:
     if need.location is None or allocation is None or need.promises:
         return False
     is_within = need.location.is_fixed and 0 <= need.location.offset <= allocation.dereferenceable - need.size
-    return allocation.size is not None or (is_within and not need.writes)
+    if need.writes:  # Another thread may be reading a global.
+        return allocation.is_on_stack or allocation.is_copy
+    return allocation.size is not None or is_within
 
 
 def _covered(world: World, need: Need, others: Sequence[Need]) -> Term:

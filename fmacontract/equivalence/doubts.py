@@ -27,7 +27,17 @@ def objection(question: Question) -> str:
         return f"only the target has {flag} on a value that escapes at {quoted(where.instruction)}"
     if target.undefs.reuses([each.target for each in seen]) > source.undefs.reuses([each.source for each in seen]):
         return "the target uses a value made from undef more often than the source, and each use may differ"
+    if _thaws(question):
+        return "the target may give undef where the source gives one frozen value"
     return ""
+
+
+def _thaws(question: Question) -> bool:
+    source, target, seen = question.source.undefs, question.target.undefs, question.observations
+    theirs = target.tainted([each.target for each in seen])
+    ours = source.tainted([each.source for each in seen]) if theirs else set()
+    fixed = [each.source for each in seen if each.target in theirs and each.source not in ours]
+    return any(term.op == "freeze" and term not in source.uses for term in ordered(fixed))
 
 
 def scope_of(question: Question) -> str:

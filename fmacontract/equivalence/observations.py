@@ -67,7 +67,8 @@ class Observer:
         for index in range(len(first.arguments)):
             values = [self._merged(events, [event.arguments[index] for event in events]) for events in (ours, theirs)]
             yield Observation(values[0], values[1], happens[0], Aspect.ARGUMENT, first.kind, first.instruction)
-        for location, type_, is_aligned in self._written(ours, theirs) if first.sees_memory else ():
+        sees_memory = any(event.sees_memory for event in (*ours, *theirs))
+        for location, type_, is_aligned in self._written(ours, theirs) if sees_memory else ():
             values = [
                 self._merged(events, [side.memory.read(event.moment, location, type_, is_aligned) for event in events])
                 for side, events in zip(self.sides, (ours, theirs), strict=True)
@@ -118,10 +119,7 @@ class Observer:
         if self.world.is_realistic:
             call = event.instruction
             can_read = isinstance(call, Call) and Access.READ in call.effects.other_memory
-            overwrites = any(
-                name.startswith("initializes") for each in call.qualifiers.operands for name in each.others
-            )
-            return can_read and not overwrites and allocation.storage is Storage.PARAMETER
+            return can_read and self.world.callees_touch_memory and allocation.storage is Storage.PARAMETER
         return allocation.storage is not Storage.PRIVATE
 
     def _for_both(self, location: Whereabouts) -> Whereabouts | None:

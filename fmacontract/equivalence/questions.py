@@ -67,7 +67,7 @@ class Question:
         return not (world.applications or world.unrealistic or world.doubtful or self.has_loops
                     or any(side.needs or (side.undefs.uses and side.undefined) for side in sides)
                     or any(event.kind is not EventKind.RETURN for side in sides for event in side.events)
-                    or any(allocation.storage not in (Storage.PARAMETER, Storage.NOALIAS)
+                    or any(allocation.storage not in (Storage.PARAMETER, Storage.NOALIAS) or allocation.dereferenceable
                            for allocation in world.addresses.allocations.values()))
 
     @cached_property

@@ -7,6 +7,7 @@ from itertools import combinations
 from fmacontract.equivalence.observations import Aspect, Observation
 from fmacontract.equivalence.questions import Pair, Question
 from fmacontract.equivalence.skeleton.proving import copied
+from fmacontract.ir.execution.broken_promises import forbidden_meetings, limits_its_callees
 from fmacontract.ir.execution.events import EventKind
 from fmacontract.ir.execution.state import Options
 from fmacontract.ir.execution.world import World, realistic_size
@@ -27,12 +28,13 @@ class Scenario:
     def __init__(self, pair: Pair, aliases: Aliases, unroll: int, deadline: float) -> None:
         world = World(has_poison=not pair.target.is_machine_code, is_realistic=True, aliases=aliases,
                       keeps_accesses_apart=_metadata_may_separate(pair.source))
+        world.callees_touch_memory = not limits_its_callees(pair.source)
         self.question = question = Question(pair, world, Options(unroll=unroll, deadline=deadline))
         self.is_cut_short = any(side.unfinished is not world.fold.false for side in (question.source, question.target))
         self.addresses = {base: (2 * number + 2) * realistic_size(base.type.width)
                           for number, base in enumerate(world.addresses.allocations)}
         excluded = [question.excuse, question.source.unfinished, question.target.unfinished, *world.unrealistic,
-                    *self._unexplained_events()]
+                    *self._unexplained_events(), *forbidden_meetings(world, question.source.needs)]
         self.claim = self.placed(question.claim(world.fold.any_of(excluded)))
 
     def _unexplained_events(self) -> Iterator[Term]:
@@ -73,8 +75,9 @@ class Scenario:
 def _is_surely_kept(seen: Observation) -> bool:
     """No function of the C library that takes only numbers and gives nothing can be left out."""
     instruction = seen.instruction
-    return seen.kind is EventKind.ACCESS or (instruction.type.text == "void" and all(
-        operand.type.is_number for operand in instruction.operands))
+    if isinstance(instruction, MemoryAccess):
+        return instruction.ordering is None  # Atomic accesses may be merged, or given a stronger ordering.
+    return instruction.type.text == "void" and all(operand.type.is_number for operand in instruction.operands)
 
 
 def arrangements(source: Function) -> list[Aliases]:
@@ -82,8 +85,13 @@ def arrangements(source: Function) -> list[Aliases]:
     stores = [instruction for instruction in source.instructions() if isinstance(instruction, Store)]
     if not stores or _metadata_may_separate(source):
         return [{}]
+    callees = {instruction.callee for instruction in source.instructions()}
+    if any(parameter.attributes.noalias for function in source.module.functions if function.name in callees
+           for parameter in function.parameters):
+        return [{}]
     pointers = [index for index, parameter in enumerate(source.parameters) if parameter.type.is_pointer
-                and not parameter.attributes.noalias and not parameter.attributes.by_value]
+                and not parameter.attributes.noalias and not parameter.attributes.by_value
+                and not any(name.startswith("dead_on_return") for name in parameter.attributes.others)]
     size = source.module.layout.stored_size(stores[0].value.type)
     shared = [{later: (earlier, offset)} for offset in (0, size, -size) for earlier, later in combinations(pointers, 2)
               if source.parameters[earlier].type is source.parameters[later].type]

@@ -126,7 +126,8 @@ class Call(_NotArithmetic):
     taken for the C library's function.
     """
 
-    __slots__ = ("argument_count", "bundles", "convention", "effects", "intrinsic", "is_builtin", "is_variadic")
+    __slots__ = ("argument_count", "bundles", "convention", "effects", "intrinsic", "is_builtin", "is_tail",
+                 "is_variadic")
 
     def __init__(self, type_: ValueType, callee: str | Value, arguments: Sequence[Value],
                  effects: Effects = ANY_EFFECTS, flags: Flags = NO_FLAGS) -> None:
@@ -138,6 +139,7 @@ class Call(_NotArithmetic):
         self.effects = effects
         self.intrinsic: str | None = None
         self.is_builtin = False
+        self.is_tail = False  # Promises that the callee does not touch the caller's stack.
         self.is_variadic = False
         self.convention = "ccc"
         self.bundles: tuple[tuple[str, range], ...] = ()  # Each tag, and where its operands stand.

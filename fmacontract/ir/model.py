@@ -97,6 +97,7 @@ class Global:
     data: bytes | None = None
     is_distinct: bool = True  # False for what may be null or another name of some other global.
     is_private: bool = False  # No other module can name it.
+    address_space: int = 0
     digest: str = ""  # Equal for equal definitions, also across modules.
 
 
@@ -246,6 +247,7 @@ class Function:
     parameters: list[Parameter] = field(default_factory=list)
     variadic: bool = False
     is_private: bool = False  # No other module can name it.
+    is_replaceable: bool = False  # The linker may take another module's definition instead.
     blocks: list[Block] = field(default_factory=list)
     attributes: dict[str, str] = field(default_factory=dict)
     is_machine_code: bool = False  # Lifted: it has no poison, licences or undefined behaviour, and flushes as written.

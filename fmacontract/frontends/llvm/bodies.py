@@ -24,7 +24,7 @@ from fmacontract.frontends.llvm.syntax import (
 )
 from fmacontract.frontends.llvm.types import parse_type
 from fmacontract.ir.control_flow import reachable
-from fmacontract.ir.instructions import Opaque, Phi
+from fmacontract.ir.instructions import Call, Opaque, Phi
 from fmacontract.ir.model import Block, Constant, Function, Instruction, Parameter, Value
 from fmacontract.ir.types import OTHER, VOID
 
@@ -40,7 +40,7 @@ _HEAD = re.compile(rf"""{GAP}(?P<statement>
       (?P<label>{NAME}):
     | (?P<record>\#dbg_\w+|uselistorder\b)
     | (?P<outside>\}}|\Z|{KEYWORDS}|[@!$]{NAME}\s*=|%{NAME}\s*=\s*type\b)
-    | (?:(?P<name>%{NAME}){GAP}={GAP})?(?:(?:must|no)?tail\s+)?(?P<opcode>\w*)
+    | (?:(?P<name>%{NAME}){GAP}={GAP})?(?:notail\s+|(?P<tail>(?:must)?tail)\s+)?(?P<opcode>\w*)
     )""", re.VERBOSE | re.ASCII)
 _ATOMIC_OPERATION = re.compile(r"(?:\s+volatile)?\s+\w+|")
 
@@ -145,7 +145,9 @@ class BodyReader:
         if head["record"] or (head["opcode"] == "call" and is_debug_call):
             self.function.records.append((self.start, end))
         else:
-            self._instruction(head["name"], head["opcode"], body, end)
+            instruction = self._instruction(head["name"], head["opcode"], body, end)
+            if isinstance(instruction, Call):
+                instruction.is_tail = bool(head["tail"])
         return end
 
     def _open_block(self, spelling: str | None) -> Block:
@@ -157,7 +159,7 @@ class BodyReader:
         self.function.blocks.append(self.block)
         return self.block
 
-    def _instruction(self, name: str | None, opcode: str, body: str, end: int) -> None:
+    def _instruction(self, name: str | None, opcode: str, body: str, end: int) -> Instruction:
         block = self.block or self._open_block(None)
         flags, body = leading_flags(body)
         instruction = read_instruction(self.scope, opcode, flags, body)
@@ -175,6 +177,7 @@ class BodyReader:
                          if isinstance(operand, ForwardReference)]
         if opcode in TERMINATORS:
             self.block = None
+        return instruction
 
     def link(self) -> None:
         """Resolve the names that were used before their definitions."""

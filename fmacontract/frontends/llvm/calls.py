@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fmacontract.frontends.llvm.arithmetic import expect, expect_count, fits, without_immediate
 from fmacontract.frontends.llvm.attributes import read_attributes
-from fmacontract.frontends.llvm.effects import call_effects
+from fmacontract.frontends.llvm.effects import call_effects, with_hidden_accesses
 from fmacontract.frontends.llvm.headers import Returned, Typed, read_returned
 from fmacontract.frontends.llvm.scope import Scope
 from fmacontract.frontends.llvm.symbols import UNDECLARED, Header
@@ -134,6 +134,10 @@ def _call(scope: Scope, name: str, flags: Flags, text: _CallText, header: Header
         first = call.bundles[-1][1].stop if call.bundles else call.argument_count
         call.operands[first:first] = operands
         call.bundles += ((unescaped(parts[1][1:-1]), range(first, first + len(operands))),)
+    copies_argument = any(attributes.by_value for attributes in (
+        *header.parameters, *(argument.attributes for argument in text.arguments)))
+    tags = [] if intrinsic or "memory" in own else [tag for tag, _ in call.bundles]
+    call.effects = with_hidden_accesses(call.effects, copies_argument, tags)
     return call
 
 
@@ -144,8 +148,10 @@ def _argument(scope: Scope, argument: Typed) -> Value:
 
 
 def _is_builtin(scope: Scope, name: str, own: dict[str, str], header: Header) -> bool:
-    """LLVM's rule, but a function that the module defines is its own."""
+    """LLVM's rule, but a function that the module defines is its own. Under strictfp, it may round in any mode."""
     caller = scope.function.attributes
+    if "strictfp" in own:
+        return False
     if name not in scope.context.module.declarations and name in scope.context.symbols:
         return False
     if "builtin" in own:

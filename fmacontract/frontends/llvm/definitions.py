@@ -4,7 +4,7 @@ import re
 
 from fmacontract.frontends.llvm.bodies import BodyReader
 from fmacontract.frontends.llvm.context import ModuleContext
-from fmacontract.frontends.llvm.headers import PRIVATE, read_returned
+from fmacontract.frontends.llvm.headers import PRIVATE, REPLACEABLE, read_returned
 from fmacontract.frontends.llvm.syntax import NAME, Malformed, split_commas, without_comments
 from fmacontract.ir.model import Function, Parameter, Span
 from fmacontract.ir.types import OTHER, ValueType
@@ -23,6 +23,7 @@ def read_definition(function: Function, parameters: Span, context: ModuleContext
     function.convention, function.result_attributes = returned.convention, returned.attributes
     function.attributes, function.effects = context.function_attributes(function.suffix)
     function.is_private = bool(PRIVATE.match(function.prefix))
+    function.is_replaceable = bool(REPLACEABLE.search(function.prefix))
     body = BodyReader(function, context)
     _read_parameters(body, parameters)
     end = body.read(function.body)

@@ -1,6 +1,6 @@
 """What a function's attributes say that it may do."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from fmacontract.ir.attributes import NO_EFFECTS, Access, Effects
@@ -14,6 +14,7 @@ _OLDER_LOCATIONS = {"argmemonly": ("argument_memory",), "inaccessiblememonly": (
 # LLVM knows an intrinsic's attributes even where its declaration is missing or leaves them out.
 _PURE_INTRINSICS = ("llvm.vector.reduce.", "llvm.frexp", "llvm.modf", "llvm.sincos", "llvm.expect", "llvm.fake.use",
                     "llvm.arithmetic.fence", "llvm.donothing")
+_BUNDLES_WITHOUT_ACCESS = frozenset({"convergencectrl", "ptrauth", "kcfi", "funclet"})
 
 
 def effects_of(attributes: Mapping[str, str]) -> Effects:
@@ -36,6 +37,15 @@ def call_effects(own: Mapping[str, str], declared: Mapping[str, str], intrinsic:
         return effects
     allowed = _memory(declared["memory"])
     return replace(effects, **{name: getattr(effects, name) & allowed[name] for name in _EVERYWHERE})
+
+
+def with_hidden_accesses(effects: Effects, copies_argument: bool, bundles: Collection[str]) -> Effects:
+    """What the call itself does, whatever its callee promises: it reads a `byval` argument, and serves its bundles."""
+    tags = set(bundles) - _BUNDLES_WITHOUT_ACCESS
+    if tags:
+        access = Access.READ if tags == {"deopt"} else Access.READWRITE
+        effects = replace(effects, **{name: getattr(effects, name) | access for name in _EVERYWHERE})
+    return replace(effects, argument_memory=effects.argument_memory | Access.READ) if copies_argument else effects
 
 
 def _memory(argument: str) -> dict[str, Access]:

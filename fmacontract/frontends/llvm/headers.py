@@ -14,6 +14,7 @@ LINKAGE = frozenset({
     "linkonce_odr", "weak_odr", "external", "dso_local", "dso_preemptable", "default", "hidden", "protected",
     "dllimport", "dllexport", "addrspace"})
 FUNCTION_NAME = re.compile(rf'(?>[^@";]++|;[^\r\n]*+|{STRING})*+(@{NAME})(?>\s++|;[^\r\n]*+)*+(?=\()', re.ASCII)
+REPLACEABLE = re.compile(r"\b(?:weak|linkonce|common|extern_weak|appending|externally_initialized)\b")
 PRIVATE = re.compile(r"\s*(?:private|internal)\b")
 
 _CONVENTION = re.compile(r"\w*cc|(?:amdgpu|ptx|spir|aarch64|riscv|intel)_\w+")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fmacontract.frontends.llvm.attributes import read_attributes
 from fmacontract.frontends.llvm.constants import parse_constant
-from fmacontract.frontends.llvm.headers import FUNCTION_NAME, PRIVATE, read_returned, read_typed
+from fmacontract.frontends.llvm.headers import FUNCTION_NAME, PRIVATE, REPLACEABLE, read_returned, read_typed
 from fmacontract.frontends.llvm.metadata import digest_of
 from fmacontract.frontends.llvm.syntax import NAME, STRING, group_end, split_commas, without_comments
 from fmacontract.frontends.llvm.type_reader import TypeReader
@@ -21,7 +21,7 @@ MAX_DATA_BYTES = 1 << 24
 MAX_REFERENCE_DEPTH = 50
 
 _VARIABLE = re.compile(r"(?P<words>[^@]*?)\b(?P<kind>global|constant)\s+(?P<rest>.*)", re.DOTALL)
-_REPLACEABLE = re.compile(r"\b(?:weak|linkonce|common|extern_weak|appending|externally_initialized)\b")
+_ADDRESS_SPACE = re.compile(r"addrspace\s*\(\s*(\d{1,10})")
 _ALIGNMENT = re.compile(r"align\s+(\d{1,10})")
 _MENTION = re.compile(rf"(@{NAME})|{STRING}", re.ASCII)
 _KEYWORD = re.compile(r"define|declare")
@@ -100,18 +100,19 @@ class ModuleSymbols(Mapping[str, Global]):
         if variable is None:  # An alias or an ifunc.
             return Global(name, is_distinct=False, digest=digest_of(" ".join(text.split())))
         type_, initializer = self._types.leading(variable["rest"])
-        is_constant, is_replaceable = variable["kind"] == "constant", bool(_REPLACEABLE.search(variable["words"]))
+        is_constant, is_replaceable = variable["kind"] == "constant", bool(REPLACEABLE.search(variable["words"]))
         stated = [int(match[1]) for match in map(_ALIGNMENT.fullmatch, options) if match]
         try:
             size, alignment = self._module.layout.size(type_), self._module.layout.alignment(type_)
         except Unsized:
             size, alignment = 0, 1
+        space = _ADDRESS_SPACE.search(variable["words"])
         is_final = bool(initializer) and not is_replaceable
         data = self._data(type_, initializer, size) if is_final and 0 < size <= MAX_DATA_BYTES else None
         contents = data.hex() if data is not None else f"{type_} {self.with_digests(initializer)}"
         return Global(name, size if is_final and size else None, stated[0] if stated else alignment, is_constant,
                       data=data, is_distinct="extern_weak" not in variable["words"],
-                      is_private=bool(PRIVATE.match(text)),
+                      is_private=bool(PRIVATE.match(text)), address_space=int(space[1]) if space else 0,
                       digest=digest_of(f"{is_constant} {is_replaceable} {contents}"))
 
     def _data(self, type_: ValueType, initializer: str, size: int) -> bytes | None:

@@ -21,7 +21,8 @@ _FIELDS: dict[str, dict[str, Any]] = {
     "returned": {"is_returned": True}, "nocapture": {"may_be_captured": False},
     "captures(none)": {"may_be_captured": False}, "readnone": {"access": Access.NONE},
     "readonly": {"access": Access.READ}, "writeonly": {"access": Access.WRITE}, "immarg": {}}
-_PASSING = ("zeroext", "signext", "inreg", "sret")
+_PASSING = ("zeroext", "signext", "inreg", "sret", "nest", "swiftself", "swiftasync", "swifterror", "byref",
+            "inalloca", "preallocated")
 
 
 def split_attributes(text: str) -> tuple[list[tuple[str, str]], str]:

@@ -38,6 +38,7 @@ class Allocation:
     dereferenceable: int = 0
     data: bytes | None = None
     is_copy: bool = False  # Passed by value, so the caller never sees what is written to it.
+    address_space: int = 0  # In any other than 0, an object may lie at null.
 
     @property
     def is_on_stack(self) -> bool:
@@ -94,6 +95,11 @@ class Addresses:
             for literal, arm in ((fold.negation(choice.args[0]), choice.args[2]), choice.args[:2]):
                 waiting.append((fold.both(condition, literal), _added(rest, self._sum(arm), 1, pointer.type)))
         return found
+
+    def as_offset(self, index: Term) -> Term:
+        """An index gives an address no right to another object, so its own bases are hidden from the sum."""
+        is_plain = self.allocations.keys().isdisjoint(self._sum(index)[0])
+        return index if is_plain else self.fold.integer("or", index, index)
 
     def offset_of(self, location: Whereabouts) -> Term:
         return self.fold.offset("add", location.varying, location.offset)

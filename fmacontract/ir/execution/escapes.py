@@ -48,7 +48,7 @@ def carried_variables(loop: Loop) -> list[tuple[Alloca, ValueType]]:
         if isinstance(slot, Alloca) and slot.block not in loop.blocks
     ]
     return [(slot, type_) for slot in slots if (type_ := variable_type(slot)) and _is_live(slot, loop.header)
-            and any(isinstance(user, Store) and user.block in loop.blocks for user in slot.users)]
+            and any(not isinstance(user, Load) and user.block in loop.blocks for user in slot.users)]
 
 
 def _is_live(slot: Alloca, start: Block) -> bool:

@@ -1,19 +1,20 @@
 """Runs a whole function on terms: every path at once, joined by selects where paths meet."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
 from fmacontract.ir.attributes import ANY_EFFECTS, Access, Effects
 from fmacontract.ir.execution.addresses import Allocation, Storage, Whereabouts
+from fmacontract.ir.execution.callees import CallingState
 from fmacontract.ir.execution.escapes import carried_variables, is_lifetime, variable_type
 from fmacontract.ir.execution.events import Event, EventKind
 from fmacontract.ir.execution.folding import Lanes
 from fmacontract.ir.execution.induction import broken_invariants
 from fmacontract.ir.execution.loops import Loop, Unexecutable, schedule
 from fmacontract.ir.execution.paths import Path, merge
-from fmacontract.ir.execution.state import Options, SymbolicState
+from fmacontract.ir.execution.state import Options
 from fmacontract.ir.execution.world import World
 from fmacontract.ir.instructions import Alloca, Call, Load, Phi, Return, Store, Terminator, Unreachable
 from fmacontract.ir.layout import Unsized
@@ -54,7 +55,7 @@ def execute(function: Function, options: Options | None = None, world: World | N
     return execution
 
 
-class Execution(SymbolicState):
+class Execution(CallingState):
     """`of(value)` gives the terms of any value, and `reached` the condition of each block; in a loop that was
     unrolled, those of its last pass. A block that cannot be reached has neither.
     """
@@ -170,6 +171,8 @@ class Execution(SymbolicState):
         if isinstance(last, Unreachable):
             self.undefined_if(self.fold.true, last)
         elif isinstance(last, Return):
+            if last.function.effects.never_returns:
+                self.undefined_if(self.fold.true, last)
             result = self.restricted(self.of(last.value), last.function.result_attributes, last) if last.value else ()
             frame.returns.append((Arrival(self.path, self.position, self.calls, result), last))
         else:
@@ -228,7 +231,8 @@ class Execution(SymbolicState):
             instruction for block in loop.blocks for instruction in block.instructions if _may_write(instruction)
         ]
         before = self.path
-        self.event(EventKind.LOOP_ENTRY, signature, entering, first, ANY_EFFECTS if writers else _WITHOUT_WRITES)
+        self.event(EventKind.LOOP_ENTRY, signature, entering, first, ANY_EFFECTS if writers else _WITHOUT_WRITES,
+                   _loop_promises(loop))
         self.loop_entries[self.path] = before
         if any(isinstance(instruction, Call) for instruction in writers):
             self.calls += 1
@@ -295,6 +299,15 @@ def _phis(block: Block) -> list[Phi]:
             break
         phis.append(instruction)
     return sorted(phis, key=lambda phi: phi.type.text)
+
+
+def _loop_promises(loop: Loop) -> frozenset[Hashable]:
+    function = loop.header.function
+    promises = {promise for block in loop.blocks if loop.header in block.successors
+                for promise in block.instructions[-1].qualifiers.annotations.get("llvm.loop", "").split()}
+    if "mustprogress" in function.attributes or function.effects.will_return:
+        promises.add("llvm.loop.mustprogress")
+    return frozenset(promises)
 
 
 def _may_write(instruction: Instruction) -> bool:

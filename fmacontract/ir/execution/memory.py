@@ -44,6 +44,7 @@ class WriteLog:
         """`allowance` limits how many writes all loads together may look through."""
         self.world, self.fold, self.big_endian = world, world.fold, big_endian
         self.log: list[Write] = []
+        self.fresh_stack_is_poison = False  # For the source of a witness: nothing may rest on what it holds.
         self._allowance = allowance
         self._clobbers: list[Write] = []
         self._by_place: dict[Allocation | None, dict[Term, list[Write]]] = {}  # Then by index.
@@ -79,6 +80,10 @@ class WriteLog:
                   for start, end in pairwise(cuts)]
         return self.fold.recast(self.fold.joined(pieces[::-1] if self.big_endian else pieces), type_)
 
+    def written(self, allocation: Allocation) -> list[tuple[Whereabouts, Type]]:
+        writes = (write for same_index in self._by_place.get(allocation, {}).values() for write in same_index)
+        return list(dict.fromkeys((write.location, write.value.type) for write in writes if write.location))
+
     def latest_type(self, location: Whereabouts) -> Type | None:
         """Of the last value that was written to start just there."""
         writes = self._by_byte.get(location[:3])
@@ -106,7 +111,7 @@ class WriteLog:
             if taken is not self.fold.false:
                 reaching.append((taken, write))
         self._spend(len(reaching))
-        value = value or self._unwritten(location, type_)
+        value = value or self.unwritten(location, type_)
         for taken, write in reversed(reaching):
             value = self.fold.merged(taken, self._after(write, location, value, is_aligned), value)
         earlier.append((moment, value))
@@ -144,8 +149,10 @@ class WriteLog:
         start = location.offset - write.location.offset
         return write.location[:2] == location[:2] and 0 <= 8 * start <= write.value.type.width - type_.width
 
-    def _unwritten(self, location: Whereabouts, type_: Type) -> Term:
+    def unwritten(self, location: Whereabouts, type_: Type) -> Term:
         if location.allocation and location.allocation.is_on_stack and self.world.is_realistic:
+            if self.fresh_stack_is_poison:
+                return self.fold.poison(type_)
             return self.world.unknowable(f"what {location.allocation.name} holds at first", type_)
         return self.world.contents(location, type_, 0, self.big_endian)
 

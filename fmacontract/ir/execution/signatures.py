@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from fmacontract.ir.attributes import UNQUALIFIED, Access, Effects, ValueAttributes
-from fmacontract.ir.instructions import Call, Constrained, MemoryAccess
+from fmacontract.ir.instructions import Call, Constrained, MemoryAccess, Opaque
 from fmacontract.ir.model import Constant, Instruction
 
 COPIES = ("llvm.memcpy", "llvm.memcpy.inline", "llvm.memmove", "llvm.memset", "llvm.memset.inline")
@@ -33,6 +33,11 @@ def promises_of(instruction: Instruction) -> frozenset[Hashable]:
         promises.update(instruction.flags, effect_promises(instruction.effects))
         if not instruction.function.effects.may_unwind:
             promises.add("nounwind")
+        values = qualifiers.result, *map(qualifiers.operand, range(instruction.argument_count))
+        if not instruction.intrinsic:  # As one promise, so that it cannot be dropped either.
+            promises.add(("passing", instruction.is_variadic, *(value.passing for value in values)))
+    elif isinstance(instruction, Opaque):
+        promises.update(instruction.flags)
     if qualifiers is not UNQUALIFIED:
         promises.update(
             (f"!{kind}", digest) for kind, digest in qualifiers.annotations.items() if kind not in TYPE_TAGS

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
+from fmacontract.ir.attributes import FloatClass, ValueAttributes
 from fmacontract.ir.execution.folding import Lanes
 from fmacontract.ir.execution.loops import Unexecutable
 from fmacontract.ir.execution.signatures import COPIES
@@ -69,7 +70,8 @@ class Steps(Values):
         if instruction.is_arithmetic:
             return self.arithmetic(instruction)
         if isinstance(instruction, Rearrangement):
-            return self.rearranged(instruction)
+            is_uneven = instruction.op == "bitcast" and instruction.type.is_number
+            return self._uneven_bitcast(instruction) if is_uneven else self.rearranged(instruction)
         if isinstance(instruction, Address):
             return self.address(instruction)
         if isinstance(instruction, Alloca):
@@ -98,6 +100,15 @@ class Steps(Values):
             return [(targets[0], value), (targets[1], fold.negation(value))]
         tests = [fold.test("eq", value, case) for case in last.cases]
         return [*zip(targets[1:], tests, strict=True), (targets[0], fold.negation(fold.any_of(tests)))]
+
+    def _uneven_bitcast(self, instruction: Instruction) -> Lanes:
+        """Between lanes that do not divide each other, or from x86_fp80. Not every 80 bits are an x86_fp80."""
+        old, new = instruction.operands[0].type, instruction.type
+        if not old.is_number or old.scalable or new.element.width != new.element.stored_width:
+            raise Unexecutable(f"a bitcast from {old} to {new} has no model", instruction.line)
+        lanes = self.of(instruction.operands[0])
+        return self.bitcast(tuple(map(self._as_stored, lanes)) if old.is_float else lanes, self.scalars(new),
+                            instruction.name)
 
     def _access(self, instruction: MemoryAccess) -> Lanes:
         (pointer,) = self.of(instruction.address)
@@ -168,8 +179,23 @@ class Steps(Values):
             self.copy(call, operands)
         else:
             result = self._computed_call(call, operands)
-            return self.external(call, operands) if result is None else result
+            return self._flagged_call(call, operands) if result is None else result
         return ()
+
+    def _flagged_call(self, call: Call, operands: Sequence[Lanes]) -> Lanes:
+        """nnan and ninf hold of any call's arguments and result."""
+        result, excluded = self.external(call, operands), FloatClass.NONE
+        for flag, classes in (("nnan", FloatClass.NAN), ("ninf", FloatClass.INF)):
+            if flag in call.flags:
+                excluded |= classes
+        if not excluded:
+            return result
+        fold, attributes = self.fold, ValueAttributes(excluded_classes=excluded)
+        arguments = [lane for lanes in operands for lane in lanes if not call.type.is_vector or len(lanes) == 1]
+        # A poison argument alone does not make a call's result poison.
+        broken = fold.any_of(fold.both(fold.negation(fold.is_poison(lane)), self.breaks(lane, attributes))
+                             for lane in arguments)
+        return tuple(fold.poison_if(broken, lane) for lane in self.restricted(result, attributes, call))
 
     def _computed_call(self, call: Call, operands: Sequence[Lanes]) -> Lanes | None:
         name, types = call.intrinsic or "", [operand.type for operand in call.operands]
@@ -185,6 +211,8 @@ class Steps(Values):
         if name.startswith(_REDUCTION) and not types[-1].scalable:
             op = name.removeprefix(_REDUCTION)
             lanes = [lane for operand in operands for lane in operand]
+            if len(lanes) == 1:
+                return (self.flagged(lanes[0], call.flags, call.name),)
             return (reduce(lambda a, b: self.scalar(_REDUCERS.get(op, op), a.type, (a, b), call, call.name), lanes),)
         if ops := by_structure(name):
             return tuple(lane for op, member in zip(ops, call.type.members, strict=True)

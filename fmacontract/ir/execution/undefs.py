@@ -21,6 +21,7 @@ class Undefs:
         return term
 
     def frozen(self, value: Term, label: str) -> Term:
+        label = "%undef" if label == "undef" else label  # The skeleton knows undef by its label.
         if self.reaches(value) is self.fold.false:
             return self.fold.freeze(value, label)
         return freeze(value, label)
@@ -47,15 +48,20 @@ class Undefs:
             return fold.either(below[0], arms) if self.spreads else arms
         return fold.any_of(below) if self.spreads else fold.false
 
+    def tainted(self, roots: Sequence[Term]) -> set[Term]:
+        """The terms that are computed from undef, with no freeze between."""
+        found: set[Term] = set()
+        for term in ordered(roots) if self.uses else ():
+            if term in self.uses or (term.op not in ("freeze", "is_poison") and not found.isdisjoint(term.args)):
+                found.add(term)
+        return found
+
     def reuses(self, roots: Sequence[Term]) -> int:
         """Each use of a value computed from undef may see another value, which one term cannot express."""
         if not self.uses:
             return 0
-        tainted: set[Term] = set()
         count = Counter(roots)
         for term in ordered(roots):
             if term.op not in ("select", "is_poison"):
                 count.update(term.args)
-            if term in self.uses or (term.op != "freeze" and not tainted.isdisjoint(term.args)):
-                tainted.add(term)
-        return sum(max(count[term] - 1, 0) for term in tainted)
+        return sum(max(count[term] - 1, 0) for term in self.tainted(roots))

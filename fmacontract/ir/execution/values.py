@@ -187,6 +187,8 @@ class Values(ABC):
         if is_constant(condition):
             return self.fold.constant(condition.type, condition.detail)
         args = [self._folded(arg, term) for arg in condition.args]
+        if condition.op == "select":
+            return self.fold.select(args[0], args[1], args[2])
         return self.fold.integer(condition.op, *args, to=condition.type, detail=condition.detail)
 
     def bitcast(self, lanes: Lanes, scalars: list[Type], label: str) -> Lanes:
@@ -294,11 +296,14 @@ class Values(ABC):
         pointer, width, faults = base, base.type.width, []
         for value, stride in zip(instruction.indices, instruction.strides, strict=True):
             index = fold.resized(self.of(value)[0], self.layout.index_width(instruction.type.address_space), True)
-            index = fold.resized(index, width, signed=True)
+            index = self.as_offset(fold.resized(index, width, signed=True))
             before, pointer = pointer, fold.integer("add", pointer, fold.offset("mul", index, stride))
             if flags and stride and pointer is not before:
                 faults.append(fold.both(fold.test("ne", index, 0), self._strays(before, pointer, index, stride, flags)))
         return (fold.poison_if(fold.any_of(faults), pointer),)
+
+    def as_offset(self, index: Term) -> Term:
+        return index
 
     def _strays(self, before: Term, after: Term, index: Term, stride: int, flags: Flags) -> Term:
         """Where one step of an address breaks the flags."""

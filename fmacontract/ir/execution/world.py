@@ -46,6 +46,7 @@ class World:
         self.has_poison, self.is_realistic, self.aliases = has_poison, is_realistic, aliases or {}
         self.fold = Folder()
         self.addresses = Addresses(self.fold)
+        self.callees_touch_memory = True  # If it is realistic.
         self.poisonable: set[str] = set()
         self.applications: dict[Term, Application] = {}
         self.cells: list[FoundBytes] = []
@@ -89,7 +90,8 @@ class World:
         fold, base = self.fold, allocation.base
         if base not in self.addresses.allocations and allocation.storage in _NEVER_NULL and not self.is_realistic:
             self.impossible.append(fold.test("ne", fold.offset("and", base, allocation.alignment - 1), 0))
-            self.impossible.append(fold.test("eq", base, 0))
+            if not allocation.address_space:
+                self.impossible.append(fold.test("eq", base, 0))
         return self.addresses.allocations.setdefault(base, allocation).base
 
     def as_pointer(self, term: Term) -> Term:
@@ -104,7 +106,8 @@ class World:
             return self.as_pointer(base)
         storage = Storage.CONSTANT if symbol.is_constant else Storage.GLOBAL
         return self.allocate(Allocation(base.detail, base, storage, symbol.size, symbol.alignment, symbol.size or 0,
-                                        symbol.data if symbol.is_constant else None))
+                                        symbol.data if symbol.is_constant else None,
+                                        address_space=symbol.address_space))
 
     def is_out_of_bounds(self, pointer: Term) -> Term:
         """Of the allocation that it is based on. One past the end is within."""

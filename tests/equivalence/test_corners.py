@@ -1,0 +1,193 @@
+"""Corners of the language reference, each of which once got a false verdict or lies next to one that did."""
+
+import pytest
+
+from tests.equivalence.pairs import judged
+
+REST = """@g = global i32 0
+@shared = addrspace(3) global i32 poison
+@text = constant [4 x i8] c"abc\\00"
+declare void @use(ptr)
+declare void @any()
+declare void @byte(i8)
+declare float @real()
+declare i32 @pure(ptr) memory(none) nounwind willreturn
+declare i32 @strlen(ptr) memory(argmem: read) nounwind willreturn
+declare i32 @abs(i32) memory(none) nounwind willreturn
+declare ptr @__errno_location() memory(none) nounwind willreturn
+declare float @logf(float) memory(errnomem: write) nounwind willreturn
+declare float @sqrtf(float)
+define weak i32 @replaceable() {
+  ret i32 1
+}
+define i32 @apart(ptr noalias %a, ptr noalias %b) {
+  store i32 1, ptr %a
+  store i32 2, ptr %b
+  %v = load i32, ptr %a
+  ret i32 %v
+}
+!0 = !{}
+!1 = distinct !{!1, !2}
+!2 = !{!"llvm.loop.mustprogress"}
+!3 = !{!"root"}
+!4 = !{!"int", !3, i64 0}
+!5 = !{!"float", !3, i64 0}
+!6 = !{!4, !4, i64 0}
+!7 = !{!5, !5, i64 0}
+"""
+PARAMETERS = "ptr %p, ptr %q, i32 %x, i32 %y, float %f"
+START, END = (f"call void @llvm.lifetime.{edge}.p0(ptr %s)" for edge in ("start", "end"))
+SLOT = "%s = alloca i32"
+LOAD = "%r = load i32, ptr %s"
+DONE = "ret i32 0"
+SPIN = "e: br label %l; l: %c = icmp eq i32 %x, 0; br i1 %c, label %l, label %d MARK; d: ret i32 0"
+TWICE = ("e: FIRST br label %l; l: %v = phi i32 [ START, %e ], [ %v, %l ]; %r = sub i32 %v, %v; "
+         "%c = load volatile i1, ptr %p; br i1 %c, label %l, label %d; d: ret i32 %r")
+ERRNO = "%e = call ptr @__errno_location(); store i32 0, ptr %e; %l = call float @logf(float %f); "
+PAIR = "%b = getelementptr i8, ptr %p, i64 4; store i8 0, ptr %p, align 4; store i32 0, ptr %b"
+INDEXED = ("%a = getelementptr i32, ptr %p, i32 %x; %b = getelementptr i32, ptr %p, i32 %y; "
+           "store i32 1, ptr %a, !tbaa !6; store float 0.0, ptr %b, !tbaa !7; ")
+IS_NULL = "%c = icmp eq ptr %p, null; %r = zext i1 %c to i32"
+
+
+def changed(text, old, new, **header):
+    assert old in text
+    return text, text.replace(old, new), header
+
+
+def with_first(attributes):
+    return {"parameters": PARAMETERS.replace("ptr %p", f"ptr {attributes} %p")}
+
+
+ILLEGAL = {
+    "another extension of an argument": changed(f"call void @byte(i8 zeroext -1); {DONE}", "zeroext", "signext"),
+    "a loop that must now end": (SPIN.replace("MARK", ""), SPIN.replace("MARK", ", !llvm.loop !1"), {}),
+    "a store to a global that was only read": changed("%r = load i32, ptr @g", "@g", "@g; store i32 %r, ptr @g"),
+    "a store hidden by a call that promises less": (
+        f"call void @any() nounwind willreturn memory(inaccessiblemem: readwrite); {DONE}",
+        f"store i32 1, ptr @g; call void @any() nounwind willreturn; {DONE}", {}),
+    "a load after the lifetime": (f"{SLOT}; {START}; store i32 %x, ptr %s; {LOAD}; {END}",
+                                  f"{SLOT}; {START}; store i32 %x, ptr %s; {END}; {LOAD}", {}),
+    "a value from an earlier lifetime": (
+        "ret i32 %x", f"{SLOT}; {START}; store i32 %x, ptr %s; {END}; {START}; {LOAD}", {}),
+    "a store before the lifetime": (f"{SLOT}; {START}; store i32 %x, ptr %s; call void @use(ptr %s); {DONE}",
+                                    f"{SLOT}; store i32 %x, ptr %s; {START}; call void @use(ptr %s); {DONE}", {}),
+    "a store into an earlier lifetime": (
+        f"{SLOT}; {START}; {END}; {START}; store i32 %x, ptr %s; call void @use(ptr %s); {DONE}",
+        f"{SLOT}; {START}; store i32 %x, ptr %s; {END}; {START}; call void @use(ptr %s); {DONE}", {}),
+    "a slot with less alignment": changed(
+        "%s = alloca i32, align 16; call void @use(ptr %s); %r = load i32, ptr %s, align 16", "i32, align 16", "i32"),
+    "null where it is valid": ("%r = load i32, ptr null", DONE, {"attributes": "null_pointer_is_valid"}),
+    "a volatile store to null": (f"store volatile i32 1, ptr null; {DONE}", "unreachable; d: ret i32 0", {}),
+    "a global at address zero": ("%c = icmp eq ptr addrspace(3) @shared, null; %r = zext i1 %c to i32", DONE, {}),
+    "a copy for a callee that reads nothing": changed(
+        f"{SLOT}; store i32 1, ptr %s; %r = call i32 @pure(ptr byval(i32) %s)", "i32 1", "i32 2"),
+    "a bundle that reads memory": changed(
+        'store i32 1, ptr %p; %r = call i32 @pure(ptr %q) [ "deopt"() ]; store i32 3, ptr %p', "i32 1", "i32 2"),
+    "a tail call that gets a slot": changed(f"{SLOT}; call void @use(ptr %s); {DONE}", "call", "tail call"),
+    "a tail call after a slot escaped": changed(
+        f"{SLOT}; store ptr %s, ptr %p; call void @any(); {DONE}", "call", "tail call"),
+    "a flag on an instruction without a model": changed(
+        "%w = fpext float %f to ppc_fp128; %c = fcmp oeq ppc_fp128 %w, %w; %r = zext i1 %c to i32",
+        "fcmp", "fcmp nnan"),
+    "a flag on a reduction of one lane": changed(
+        "%v = bitcast float %f to <1 x float>; %m = call float @llvm.vector.reduce.fmax(<1 x float> %v); "
+        "store float %m, ptr %p; ret i32 0", "call", "call nnan"),
+    "memcpy for memmove": changed(
+        f"call void @llvm.memmove.p0.p0.i64(ptr %p, ptr %q, i64 8, i1 false); {DONE}", "memmove", "memcpy"),
+    "a store that fills padding": (
+        f"%o = load i64, ptr %p, align 4; store i64 %o, ptr %p, align 4; {PAIR}; {DONE}",
+        f"%o = load i64, ptr %p, align 4; store i64 %o, ptr %p, align 4; store {{i8, i32}} zeroinitializer, ptr %p; "
+        f"{DONE}", {}),
+    "errno read across a call": (ERRNO + "%r = load i32, ptr %e", ERRNO + DONE, {}),
+    "a root folded in an unknown rounding mode": (
+        f"%v = call float @sqrtf(float 2.0) strictfp memory(none); store float %v, ptr %p; {DONE}",
+        f"store float 0x3FF6A09E60000000, ptr %p; {DONE}", {"attributes": "strictfp"}),
+    "a weak function inlined": ("%r = call i32 @replaceable()", "ret i32 1", {}),
+    "a call that promises what the inlined code did not": (
+        "store i32 1, ptr %p; store i32 2, ptr %q; %r = load i32, ptr %p", "%r = call i32 @apart(ptr %p, ptr %q)", {}),
+    "a value that is named undef": (
+        "%undef = freeze i32 %x; %c = fcmp olt float %f, 0.0; %r = select i1 %c, i32 %undef, i32 7", "ret i32 7", {}),
+    "undef for a frozen value": ("%r = freeze i32 poison", "ret i32 undef", {}),
+    "undef for a frozen value in a loop": (TWICE.replace("FIRST", "%z = freeze i32 undef; ").replace("START", "%z"),
+                                           TWICE.replace("FIRST", "").replace("START", "undef"), {}),
+    "a poison dividend": ("%d = sdiv i32 %x, 3; %r = freeze i32 %x", "ret i32 %x", {}),
+    "a poison dividend of any divisor": ("%z = and i32 %y, 7; %d = srem i32 %x, %z; %r = freeze i32 %x", "ret i32 %x",
+                                         {}),
+    "lanes that do not divide each other": changed(
+        "%v = insertelement <3 x i16> zeroinitializer, i16 1, i32 1; %w = bitcast <3 x i16> %v to <2 x i24>; "
+        "%e = extractelement <2 x i24> %w, i32 0; %r = zext i24 %e to i32", "i16 1", "i16 2"),
+    "the sign of a long double": (
+        "%w = fpext float %f to x86_fp80; %b = bitcast x86_fp80 %w to i80; %h = lshr i80 %b, 79; "
+        "%r = trunc i80 %h to i32", DONE, {}),
+    "an address based on another object": (
+        "%r = load i32, ptr %q", "%a = ptrtoint ptr %p to i64; %b = ptrtoint ptr %q to i64; %d = sub i64 %b, %a; "
+        "%t = getelementptr i8, ptr %p, i64 %d; %r = load i32, ptr %t", with_first("noundef")),
+}
+LEGAL = {
+    "a branch on what was never stored": (
+        f"{SLOT}; {LOAD}; %c = icmp eq i32 %r, 0; br i1 %c, label %d, label %d; d: ret i32 1", DONE, {}),
+    "a noundef load of what was never stored": (f"{SLOT}; {LOAD}, !noundef !0; ret i32 1", DONE, {}),
+    "a dead slot read": (f"{SLOT}; {START}; store i32 1, ptr %s; {END}; {LOAD}", DONE, {}),
+    "an invariant load across a call": (
+        "%a = load i32, ptr %p, !invariant.load !0; call void @any(); %r = load i32, ptr %p, !invariant.load !0",
+        "%r = load i32, ptr %p, !invariant.load !0; call void @any()", {}),
+    "strlen of a constant": ("%r = call i32 @strlen(ptr @text)", "ret i32 3", {}),
+    "abs of a constant": ("%r = call i32 @abs(i32 -3)", "ret i32 3", {}),
+    "a store that is dead on return": (f"store i32 1, ptr %p; {DONE}", DONE, with_first("dead_on_return")),
+    "a store that the callee overwrites": changed(
+        f"store i32 1, ptr %p; call void @use(ptr initializes((0, 4)) %p) nounwind; {DONE}",
+        "store i32 1, ptr %p; ", ""),
+    "a store through a readonly pointer": (f"store i32 1, ptr %p; {DONE}", DONE, with_first("readonly")),
+    "a store in a function that only reads": (f"store i32 1, ptr %p; {DONE}", DONE, {"attributes": "memory(read)"}),
+    "a return from a function that never returns": ("ret i32 1", DONE, {"attributes": "noreturn"}),
+    "types that cannot meet": (INDEXED + "%r = load i32, ptr %a, !tbaa !6", INDEXED + "ret i32 1", {}),
+    "a callee's noalias": (
+        "store i32 0, ptr %p; %r = call i32 @apart(ptr %p, ptr %q)",
+        "store i32 1, ptr %p; store i32 2, ptr %q; ret i32 1", {}),
+    "unordered loads merged": (
+        "%a = load atomic i32, ptr %p unordered, align 4; %b = load atomic i32, ptr %p unordered, align 4; "
+        "%r = add i32 %a, %b", "%a = load atomic i32, ptr %p unordered, align 4; %r = add i32 %a, %a", {}),
+    "a stronger ordering": changed("%r = load atomic i32, ptr %p monotonic, align 4", "monotonic", "seq_cst"),
+    "nnan on a call": ("%v = call nnan float @real(); %c = fcmp uno float %v, 0.0; %r = zext i1 %c to i32",
+                       f"%v = call nnan float @real(); {DONE}", {}),
+    "a dereferenceable pointer is not null": (IS_NULL, DONE, with_first("dereferenceable(4)")),
+    "a copy is not null": (IS_NULL, DONE, with_first("byval(i32)")),
+    "padding set to zero": (f"store {{i8, i32}} zeroinitializer, ptr %p; {DONE}",
+                            f"store i64 0, ptr %p, align 4; {DONE}", {}),
+    "an overlapping memcpy": (
+        f"%t = getelementptr i8, ptr %p, i64 1; call void @llvm.memcpy.p0.p0.i64(ptr %p, ptr %t, i64 4, i1 0); {DONE}",
+        DONE, {}),
+}
+PROVED = {
+    "a slot within its lifetime": (f"{SLOT}; {START}; store i32 %x, ptr %s; {LOAD}; {END}", "ret i32 %x", {}),
+    "a tail call before a slot escapes": changed(
+        f"{SLOT}; call void @any(); call void @use(ptr %s); {DONE}", "call void @any", "tail call void @any"),
+    "a loop that no longer must end": (SPIN.replace("MARK", ", !llvm.loop !1"), SPIN.replace("MARK", ""), {}),
+    "a slot with more alignment": changed(f"{SLOT}; call void @use(ptr %s); {LOAD}", SLOT, f"{SLOT}, align 16"),
+    "memcpy between objects that are apart": changed(
+        f"call void @llvm.memmove.p0.p0.i64(ptr %p, ptr %q, i64 8, i1 false); {DONE}", "memmove", "memcpy",
+        **with_first("noalias")),
+    "a frozen value for undef": ("ret i32 undef", "%r = freeze i32 poison", {}),
+    "a load of null": ("%r = load i32, ptr null", DONE, {}),
+}
+
+
+def verdict(source, target, header):
+    return judged(source, target, **{"type_": "i32", "parameters": PARAMETERS, "rest": REST, "timeout": 10} | header
+                  ).verdict
+
+
+@pytest.mark.parametrize("name", ILLEGAL)
+def test_an_illegal_rewrite_is_not_proved(name):
+    assert verdict(*ILLEGAL[name]) not in ("exact", "allowed")
+
+
+@pytest.mark.parametrize("name", LEGAL)
+def test_a_legal_rewrite_is_not_wrong(name):
+    assert verdict(*LEGAL[name]) != "wrong"
+
+
+@pytest.mark.parametrize("name", PROVED)
+def test_a_legal_neighbour_is_proved(name):
+    assert verdict(*PROVED[name]) == "exact"
