@@ -6,16 +6,17 @@ from contextlib import contextmanager
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.datapath import HardwareMode, is_set
-from fmacontract.machine.amdgpu.lane import EXEC, Lane
+from fmacontract.machine.amdgpu.lane import Lane
 from fmacontract.machine.amdgpu.registers import GcnRegister, lane_mask, parse_register
 from fmacontract.machine.amdgpu.syntax import parse_integer
 from fmacontract.machine.frame.state import Machine
-from fmacontract.machine.gpu.words import Words
+from fmacontract.machine.gpu.words import Words, pair_cell
 from fmacontract.machine.lifting import Unliftable
 from semantics.formats import BOOL
 
 ON = Bits.number(1, 1)
 _MAX_WORDS = 32
+_EXEC_CELL = pair_cell("exec", 0)
 
 
 class LiftedLane(Lane):
@@ -67,7 +68,7 @@ class LiftedLane(Lane):
         return Bits.number(0, bits.width) if register.first else bits.cut(0, 1).resized(bits.width)
 
     def activity(self) -> Bits:
-        return self.read(EXEC).cut(0, 1)
+        return self.machine.get(_EXEC_CELL).cut(0, 1)
 
     def switch_on(self) -> None:
         self.registers.set("exec", 0, ON.resized(64))
