@@ -274,6 +274,11 @@ def test_the_timeout_holds_for_the_normal_form_too():
     assert (verdict.kind, verdict.reason[-11:]) == ("unknown", "out of time")
 
 
+def test_a_graph_too_large_for_the_time_is_not_begun():
+    verdict = judge(Claim(dot_product(2000, False), dot_product(2000, True)), Effort(timeout=0.2))
+    assert (verdict.kind, "too many" in verdict.reason) == ("unknown", True)
+
+
 def test_regrouping_a_target_leaves_the_halves_of_a_division_together():
     verdict = judge(claim("mul(div(a, b), c)", "mul(div(a, b), c)", flags="arcp", target_flags="arcp reassoc"), QUICK)
     assert not verdict.proved
