@@ -15,7 +15,7 @@ from proofs.correspondence import PRODUCT, Correspondence
 from proofs.normal.form import NormalForm
 from proofs.normal.poison import Implications
 from proofs.smt.solvers import Budget
-from semantics.flags import Licence
+from semantics.flags import POISONING, Licence
 from semantics.formats import BOOL
 from semantics.interpreter import ON_NAN, RESULT, Interpreter, Option, Site, State
 from semantics.kernel import Zero
@@ -110,6 +110,10 @@ class Matcher:
                   if not self._refines(states[ours], self.states[theirs])]
         attempt.strays += [root for root in missed if root not in astray]
         attempt.proved = not missed
+        if attempt.proved and any(states[ours].value != self.states[theirs].value
+                                  for ours, theirs in zip(self.case.source, self.case.target, strict=True)):
+            # Such an output is proved only by being poison always, which a flag may have made it.
+            attempt.licences.update(Licence(flag) for term in self.case.source_order for flag in term.flags & POISONING)
         return attempt
 
     def revise(self, attempt: Attempt) -> bool:

@@ -50,6 +50,7 @@ ALLOWED = [
     ("neg(fma(a, b, c))", "fma(neg(a), b, neg(c))", {"flags": "nsz", "target_flags": "nsz"}, "nsz"),
     ("fma(a, 0, c)", "c", {"flags": "nnan ninf nsz"}, "nsz nnan"),
     ("mul(a, 1)", "a", {"mode": FTZ}, "flush"),
+    ("mul(a, div(k(1), 0))", "mul(a, 0)", {"flags": "ninf"}, "ninf"),
     ("abs(mul(a, b))", "mul(abs(a), abs(b))", {"flags": "nnan"}, "nnan"),
     ("div(a, b)", "mul(a, div(1, b))", {"flags": "arcp"}, "arcp"),
     ("div(a, 3)", "mul(a, 1 / 3)", {"flags": "arcp"}, "arcp"),
