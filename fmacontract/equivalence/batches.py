@@ -24,6 +24,7 @@ class _Side(NamedTuple):
 
     file: str
     text: str
+    datalayout: str
     wanted: frozenset[str]  # The functions of the text that the caller has read.
     name: str
     mode: Mode
@@ -37,7 +38,8 @@ def judge_all(pairs: Sequence[Pair], effort: Effort, sharing: Sharing) -> list[J
     wanted = {module: frozenset(function.name for function in module.functions) for module in modules}
 
     def side(function: Function, mode: Mode) -> _Side:
-        return _Side(function.module.name, function.module.text, wanted[function.module], function.name, mode)
+        module = function.module
+        return _Side(module.name, module.text, module.datalayout, wanted[module], function.name, mode)
 
     tasks = [(side(pair.source, pair.source_mode), side(pair.target, pair.target_mode), effort) for pair in pairs]
     found = run_all(_judge_one, tasks, sharing, effort.timeout * _TIMEOUTS_PER_WORKER + _START_UP_SECONDS, "checking")
@@ -51,10 +53,11 @@ def _lost(source: Function, lost: Lost) -> Judgement:
 
 def _judge_one(task: tuple[_Side, _Side, Effort]) -> Judgement:
     old, new, effort = task
-    source, target = (_read(side.file, side.text, side.wanted).function(side.name) for side in (old, new))
+    source, target = (_read(side.file, side.text, side.datalayout, side.wanted).function(side.name)
+                      for side in (old, new))
     return judge_pair(Pair(source, target, old.mode, new.mode), effort)
 
 
 @lru_cache(maxsize=2)
-def _read(file: str, text: str, wanted: frozenset[str]) -> Module:
-    return parse_module(text, file, whole=True, only=wanted)
+def _read(file: str, text: str, datalayout: str, wanted: frozenset[str]) -> Module:
+    return parse_module(text, file, whole=True, only=wanted, datalayout=datalayout)

@@ -73,7 +73,8 @@ def _compare_values(source: Function, target: Function) -> None:
     values += [(f"parameter {old.spelling}", old.attributes, new.attributes)
                for old, new in zip(source.parameters, target.parameters, strict=True)]
     for what, old, new in values:
-        if (old.passing, old.by_value) != (new.passing, new.by_value):
+        if (old.passing, old.by_value) != (new.passing, new.by_value) or (
+                old.by_value and old.alignment != new.alignment):
             raise Mismatch(f"{what} is passed in another way in the target")
         if added := unmodelled_promises(new) - unmodelled_promises(old):
             raise Mismatch(f"only the target has {min(added)} on {what}")
@@ -88,6 +89,8 @@ def _compare_globals(source: Function, target: Function) -> None:
             if not isinstance(operand, GlobalAddress):
                 continue
             old, new = (function.module.symbols.get(operand.symbol) for function in (source, target))
+            if old and new and new.alignment < old.alignment:
+                raise Mismatch(f"@{operand.symbol} has less alignment in the target", instruction.line)
             if not old or not new or old.digest == new.digest or (old.is_function and new.is_function):
                 continue
             if not (old.is_constant and new.is_constant and old.data and new.data):

@@ -1,5 +1,6 @@
 """All that can be seen of two runs from outside, as pairs of values that must agree."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -47,12 +48,22 @@ class Observer:
     def observations(self) -> Iterator[Observation]:
         groups: dict[Hashable, tuple[list[Event], list[Event]]] = {}
         for side, execution in enumerate(self.sides):
+            rivals: Counter[Hashable] = Counter()
             for event in execution.events:
-                groups.setdefault((event.kind, event.position, event.signature), ([], []))[side].append(event)
+                key = event.kind, event.position, event.signature
+                groups.setdefault((key, rivals[key]), ([], []))[side].append(event)
+                if self._must_stay_apart(event):
+                    rivals[key] += 1
         for ours, theirs in groups.values():
             yield from self._of_group(ours, theirs)
         if self.sides[0].function.module.is_snippet:
             yield from self._of_snippets()
+
+    def _must_stay_apart(self, event: Event) -> bool:
+        """Threads that make a convergent call on different branches must not come to make it together."""
+        if self.world.is_realistic or self.sides[1].function.is_machine_code:
+            return False
+        return isinstance(event.instruction, Call) and event.instruction.effects.is_convergent
 
     def _of_group(self, ours: list[Event], theirs: list[Event]) -> Iterator[Observation]:
         fold, first = self.fold, (ours or theirs)[0]

@@ -12,10 +12,11 @@ from fmacontract.ir.execution.events import EventKind
 from fmacontract.ir.execution.executor import execute
 from fmacontract.ir.execution.state import Options
 from fmacontract.ir.execution.world import World
-from fmacontract.ir.instructions import Return
+from fmacontract.ir.instructions import Address, Return
 from fmacontract.ir.model import Constant, Function, Instruction
 from fmacontract.ir.modes import Mode
 from proofs.claims import Claim
+from semantics.environment import SETTABLE_ROUNDINGS
 from semantics.terms import Term
 
 MAX_LANES_JUDGED_APART = 16
@@ -45,12 +46,17 @@ class Question:
             reference=pair.source,
             inline=inliner(pair.source, pair.target),
         )
+        world.bases_may_stray = not pair.target.is_machine_code and any(
+            isinstance(step, Address) and "inbounds" not in step.flags for step in pair.source.instructions())
         # Doubt about undef counts against a proof, and against a witness.
         self.source = execute(pair.source, replace(options, extra_flags=pair.source_mode.flags,
                                                    undef_spreads=world.is_realistic), world)
         target_flags = frozenset() if pair.target.is_machine_code else pair.target_mode.attribute_flags
         self.target = execute(pair.target, replace(options, extra_flags=target_flags,
                                                    undef_spreads=not world.is_realistic), world)
+        world.unrealistic += [self.fold.test("ne", mode, index) for mode in self.target.rounding_modes
+                              for index, rounding in enumerate(SETTABLE_ROUNDINGS)
+                              if rounding in self.source.assumed_roundings]
         self.observer = Observer(self.source, self.target)
         self.observations = list(self.observer.observations())
         self.faults = {condition: cause for condition, cause in self.target.undefined.items()

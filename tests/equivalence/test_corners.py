@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.equivalence.pairs import judged
+from fmacontract import check
+from tests.equivalence.pairs import function, judged
 
 REST = """@g = global i32 0
 @shared = addrspace(3) global i32 poison
@@ -47,6 +48,12 @@ ERRNO = "%e = call ptr @__errno_location(); store i32 0, ptr %e; %l = call float
 PAIR = "%b = getelementptr i8, ptr %p, i64 4; store i8 0, ptr %p, align 4; store i32 0, ptr %b"
 INDEXED = ("%a = getelementptr i32, ptr %p, i32 %x; %b = getelementptr i32, ptr %p, i32 %y; "
            "store i32 1, ptr %a, !tbaa !6; store float 0.0, ptr %b, !tbaa !7; ")
+STRAYS = "%t = getelementptr i8, ptr %p, i64 8; %r = load i32, ptr %t"
+ARMS = ("%c = icmp eq i32 %x, 0; br i1 %c, label %a, label %b; a: CALL; br label %d; b: CALL; br label %d; d: ret i32 0"
+        .replace("CALL", "call void @any() convergent"))
+ROUNDED = ('%v = call float @llvm.experimental.constrained.fadd.f32(float %f, float 1.0, metadata !"round.upward", '
+           f'metadata !"fpexcept.ignore") strictfp; store float %v, ptr %p; {DONE}')
+FIELD = "%t = getelementptr {i32, i64}, ptr %p, i32 0, i32 1; %r = load i32, ptr %t"
 IS_NULL = "%c = icmp eq ptr %p, null; %r = zext i1 %c to i32"
 
 
@@ -120,6 +127,18 @@ ILLEGAL = {
     "the sign of a long double": (
         "%w = fpext float %f to x86_fp80; %b = bitcast x86_fp80 %w to i80; %h = lshr i80 %b, 79; "
         "%r = trunc i80 %h to i32", DONE, {}),
+    "inbounds from a base that may lie outside": changed(STRAYS, "getelementptr", "getelementptr inbounds"),
+    "inbounds on an index that is cut": (
+        "%w = zext i32 %x to i128; %h = shl i128 %w, 64; %i = trunc i128 %h to i64; "
+        "%t = getelementptr inbounds i8, ptr %p, i64 %i; %r = load i32, ptr %t",
+        "%w = zext i32 %x to i128; %h = shl i128 %w, 64; %t = getelementptr inbounds i8, ptr %p, i128 %h; "
+        "%r = load i32, ptr %t", {}),
+    "a store that a volatile load reads": changed(
+        "store i32 1, ptr %p; %r = load volatile i32, ptr %p; store i32 3, ptr %p", "i32 1", "i32 2"),
+    "convergent calls merged": (ARMS, f"call void @any() convergent; {DONE}", {}),
+    "a copy with less alignment": (
+        *["%r = load i32, ptr %p, align 16"] * 2,
+        with_first("byval(i32) align 16") | {"target_header": with_first("byval(i32) align 4")}),
     "an address based on another object": (
         "%r = load i32, ptr %q", "%a = ptrtoint ptr %p to i64; %b = ptrtoint ptr %q to i64; %d = sub i64 %b, %a; "
         "%t = getelementptr i8, ptr %p, i64 %d; %r = load i32, ptr %t", with_first("noundef")),
@@ -128,6 +147,7 @@ LEGAL = {
     "a branch on what was never stored": (
         f"{SLOT}; {LOAD}; %c = icmp eq i32 %r, 0; br i1 %c, label %d, label %d; d: ret i32 1", DONE, {}),
     "a noundef load of what was never stored": (f"{SLOT}; {LOAD}, !noundef !0; ret i32 1", DONE, {}),
+    "a rounding mode that is read, not assumed": changed(ROUNDED, "upward", "dynamic", attributes="strictfp"),
     "a dead slot read": (f"{SLOT}; {START}; store i32 1, ptr %s; {END}; {LOAD}", DONE, {}),
     "an invariant load across a call": (
         "%a = load i32, ptr %p, !invariant.load !0; call void @any(); %r = load i32, ptr %p, !invariant.load !0",
@@ -169,6 +189,9 @@ PROVED = {
         f"call void @llvm.memmove.p0.p0.i64(ptr %p, ptr %q, i64 8, i1 false); {DONE}", "memmove", "memcpy",
         **with_first("noalias")),
     "a frozen value for undef": ("ret i32 undef", "%r = freeze i32 poison", {}),
+    "inbounds between two places that are read": changed(
+        "%v = load i32, ptr %p; " + STRAYS, "getelementptr", "getelementptr inbounds"),
+    "convergent calls kept": (ARMS, ARMS, {}),
     "a load of null": ("%r = load i32, ptr null", DONE, {}),
 }
 
@@ -191,3 +214,11 @@ def test_a_legal_rewrite_is_not_wrong(name):
 @pytest.mark.parametrize("name", PROVED)
 def test_a_legal_neighbour_is_proved(name):
     assert verdict(*PROVED[name]) == "exact"
+
+
+def test_a_module_without_a_layout_has_its_triples():
+    pytest.importorskip("llvmlite")
+    bodies = {"src_8": FIELD, "tgt_8": STRAYS, "src_4": FIELD, "tgt_4": STRAYS.replace("i64 8", "i64 4")}
+    text = "".join(function(name, body, "i32", PARAMETERS) for name, body in bodies.items())
+    report = check('target triple = "x86_64-unknown-linux-gnu"\n' + text, timeout=10)
+    assert [result.verdict for result in report] == ["exact", "wrong"]

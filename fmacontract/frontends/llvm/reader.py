@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from contextlib import suppress
 
 from fmacontract.frontends.llvm.modules import ModuleReader, compile_first
 from fmacontract.frontends.llvm.syntax import first_invisible
@@ -17,6 +18,8 @@ IR_SUFFIXES = (".ll", ".bc")
 _OBJECT_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 _ARCHIVE_MAGIC = (b"!<arch>\n", b"!<thin>\n")
 _DISASSEMBLY = re.compile(rb"\s*(?:In archive |[^\n;]*:\s+file format \w)")
+_TRIPLE = re.compile(r'^target\s+triple\s*=\s*"([^"]+)"', re.MULTILINE)
+_LAYOUT = re.compile(r"^target\s+datalayout\b", re.MULTILINE)
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
@@ -53,7 +56,7 @@ def module_of(document: files.Document, whole: bool = True) -> Module:
     text = document.text()
     verification = Verification(text, name) if "define" in text else None
     try:
-        module = parse_module(text, name, whole)
+        module = parse_module(text, name, whole, datalayout=_implied_layout(text) if whole else "")
     except InputError as error:
         if (offset := first_invisible(text)) is not None:
             raise InputError(f"an invisible character, {text[offset]!a}; delete it or type a plain space", name,
@@ -66,6 +69,14 @@ def module_of(document: files.Document, whole: bool = True) -> Module:
     if not module.functions:
         module.notes.append(f"{name} defines no function")
     return module
+
+
+def _implied_layout(text: str) -> str:
+    """LLVM's tools give a module that states no data layout its triple's, if they know the triple."""
+    if not _LAYOUT.search(text) and (triple := _TRIPLE.search(text)) and embedded.available():
+        with suppress(embedded.LLVMError):
+            return embedded.data_layout(triple[1])
+    return ""
 
 
 def _read_bitcode(document: files.Document, whole: bool) -> Module:

@@ -95,8 +95,9 @@ class AccessingState(SymbolicState):
                 strays = self.world.is_out_of_bounds(addresses.address_of(location))
                 self.world.unrealistic.append(fold.both(fold.both(self.path.condition, condition), strays))
             elif allocation and location.is_fixed and self.world.has_poison:
-                end = self.world.is_out_of_bounds(addresses.address_of(location.plus(size)))
-                self.impossible.append(fold.both(fold.both(self.path.condition, condition), end))
+                ends = (location, location.plus(size)) if self.world.bases_may_stray else (location.plus(size),)
+                strays = fold.any_of(self.world.is_out_of_bounds(addresses.address_of(end)) for end in ends)
+                self.impossible.append(fold.both(fold.both(self.path.condition, condition), strays))
             self.undefined_if(fold.both(condition, fault), instruction)
             reached = self._reached_for(pointer)
             self.needs.append(Need(fold.both(reached, condition), self.calls, instruction,
@@ -127,7 +128,10 @@ class AccessingState(SymbolicState):
         size = self.layout.stored_size(instruction.type)
         places = self.places(pointer, size, instruction.alignment, instruction, writes=False)
         if self._is_seen(instruction):
-            self.event(EventKind.ACCESS, signature_of(instruction), [pointer], instruction,
+            # What it gives is the outside's choice, which may depend on what was stored there.
+            is_hidden = instruction.ordering or self.world.is_realistic
+            held = [] if is_hidden else [self._read(places, offset, type_) for offset, type_ in fields]
+            self.event(EventKind.ACCESS, signature_of(instruction), [pointer, *held], instruction,
                        ANY_EFFECTS if instruction.ordering else NO_EFFECTS)
         if self._is_seen(instruction) and not self.world.is_realistic:
             lanes = tuple(self.world.input(("event", self.position, offset), instruction.name, type_, True)

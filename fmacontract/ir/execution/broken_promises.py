@@ -14,7 +14,8 @@ from semantics.terms import Term
 
 # Compilers fold these, or change their arguments. Those that print are only ever replaced by other calls.
 _KNOWN_TO_COMPILERS = re.compile(r"""(?:str|stp|mem|wcs|ato)[a-z]+ | b(?:cmp|copy|zero) | l{0,2}abs | f[fl]sl{0,2}
-    | isdigit | (?:is|to)ascii | v?sn?printf | (?:m|c|re|v|aligned_)alloc | free | _Z[nd][wal]\w+ | __\w+_(?:chk|finite)
+    | isdigit | (?:is|to)ascii | v?sn?printf | (?:m|c|re|v|aligned_)alloc | free | feset\w+
+    | _Z[nd][wal]\w+ | __\w+_(?:chk|finite)
     | (?:erfc|i?logb|fdim|remquo|remainder|next(?:after|toward)|nan|frexp|modf|sincos|cabs|[lt]gamma)[fl]?""", re.X)
 
 

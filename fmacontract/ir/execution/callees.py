@@ -28,6 +28,8 @@ _ERRNO_NAMES = ("errno", "__errno_location", "__errno", "_errno", "__error")
 class CallingState(AccessingState):
     def __init__(self, function: Function, world: World, options: Options) -> None:
         super().__init__(function, world, options)
+        self.assumed_roundings: set[Rounding] = set()  # Behaviour is undefined if another is in force.
+        self.rounding_modes: set[Term] = set()  # The inputs that say which one is.
         self._callees = {i.callee: i for i in options.reference.instructions()
                          if isinstance(i, Call)} if options.reference and function.is_machine_code else {}
 
@@ -38,9 +40,12 @@ class CallingState(AccessingState):
                 self._side_effect(instruction, operands)
             self._need_call(instruction, sum(operands, ()))
         if instruction.rounding is not Rounding.DYNAMIC:
+            if instruction.rounding:
+                self.assumed_roundings.add(instruction.rounding)
             return result
         version = 0 if self.world.is_realistic else self.calls
         mode = self.world.input(("rounding", version), "rounding mode", ROUNDING_MODE)
+        self.rounding_modes.add(mode)
         return tuple(self._in_rounding_mode(lane, mode) for lane in result)
 
     def _in_rounding_mode(self, term: Term, mode: Term) -> Term:

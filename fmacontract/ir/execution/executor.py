@@ -234,7 +234,7 @@ class Execution(CallingState):
         self.event(EventKind.LOOP_ENTRY, signature, entering, first, ANY_EFFECTS if writers else _WITHOUT_WRITES,
                    _loop_promises(loop))
         self.loop_entries[self.path] = before
-        if any(isinstance(instruction, Call) for instruction in writers):
+        if not all(isinstance(instruction, Load | Store) for instruction in writers):
             self.calls += 1
         position, outer = self.position, self.loops
         self.loops = (*outer, position)

@@ -295,7 +295,11 @@ class Values(ABC):
         (base,) = self.of(instruction.base)
         pointer, width, faults = base, base.type.width, []
         for value, stride in zip(instruction.indices, instruction.strides, strict=True):
-            index = fold.resized(self.of(value)[0], self.layout.index_width(instruction.type.address_space), True)
+            (whole,) = self.of(value)
+            index = fold.resized(whole, self.layout.index_width(instruction.type.address_space), signed=True)
+            if flags and index.type.width < whole.type.width:
+                is_signed = not flags.isdisjoint(("inbounds", "nusw"))
+                faults.append(fold.test("ne", fold.resized(index, whole.type.width, is_signed), whole))
             index = self.as_offset(fold.resized(index, width, signed=True))
             before, pointer = pointer, fold.integer("add", pointer, fold.offset("mul", index, stride))
             if flags and stride and pointer is not before:

@@ -47,6 +47,8 @@ class World:
         self.fold = Folder()
         self.addresses = Addresses(self.fold)
         self.callees_touch_memory = True  # If it is realistic.
+        # Whether a pointer may lie outside its object. Only an address without inbounds can come back from there.
+        self.bases_may_stray = False
         self.poisonable: set[str] = set()
         self.applications: dict[Term, Application] = {}
         self.cells: list[FoundBytes] = []
@@ -121,15 +123,16 @@ class World:
             return fold.test("ugt", fold.offset("add", offset, reach), 2 * reach) if allocation else fold.true
         if allocation is None:
             return self.application("out of bounds", [offset], "out of bounds", BOOL)
-        if location.is_fixed and 0 <= location.offset <= allocation.dereferenceable:
+        may_stray = self.bases_may_stray and not allocation.dereferenceable
+        if location.is_fixed and 0 <= location.offset <= allocation.dereferenceable and not may_stray:
             return fold.false
         sizes = [self.application(side, [allocation.base], f"{side} {allocation.name}", Integer(width - 2))
                  for side in ("before", "after")]
         self.timeless.update(sizes)
-        before, after = (fold.resized(size, width) for size in sizes)
+        before, after = (fold.resized(size, width, signed=may_stray) for size in sizes)
         beyond = fold.test("sgt", offset, fold.offset("add", after, allocation.dereferenceable))
         short = fold.test("slt", offset, fold.integer("sub", fold.constant(offset.type, 0), before))
-        if location.is_fixed:
+        if location.is_fixed and not may_stray:
             return beyond if location.offset > 0 else short
         return fold.either(short, beyond)
 
