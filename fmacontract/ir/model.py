@@ -99,6 +99,7 @@ class Global:
     is_private: bool = False  # No other module can name it.
     address_space: int = 0
     digest: str = ""  # Equal for equal definitions, also across modules.
+    is_thread_local: bool = False
 
 
 class Parameter(Value):

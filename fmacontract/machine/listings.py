@@ -79,6 +79,7 @@ class Listing:
     arch: str = ""
     place_of: Callable[[Line], Place | None] = _nowhere  # Debug information is read when it is first asked for.
     parameter_names: Callable[[], Mapping[str, str]] = dict  # By the register that each arrives in.
+    inputs: frozenset[str] = frozenset()  # Variables that may hold anything, whatever this file gives them.
 
     @property
     def title(self) -> str:

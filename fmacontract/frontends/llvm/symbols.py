@@ -113,7 +113,8 @@ class ModuleSymbols(Mapping[str, Global]):
         return Global(name, size if is_final and size else None, stated[0] if stated else alignment, is_constant,
                       data=data, is_distinct="extern_weak" not in variable["words"],
                       is_private=bool(PRIVATE.match(text)), address_space=int(space[1]) if space else 0,
-                      digest=digest_of(f"{is_constant} {is_replaceable} {contents}"))
+                      digest=digest_of(f"{is_constant} {is_replaceable} {contents}"),
+                      is_thread_local="thread_local" in variable["words"])
 
     def _data(self, type_: ValueType, initializer: str, size: int) -> bytes | None:
         data, layout = bytearray(size), self._module.layout

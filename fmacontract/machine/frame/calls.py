@@ -9,7 +9,6 @@ from fmacontract.machine.frame.conventions import Passed, Prototype, collect, pr
 from fmacontract.machine.frame.formats import floats_in
 from fmacontract.machine.frame.library import Callee, library_routine
 from fmacontract.machine.frame.pointers import Pointer, number_of, pointer_to
-from fmacontract.machine.frame.stack import WORD
 from fmacontract.machine.frame.state import Cell, Machine
 from fmacontract.machine.lifting import Unliftable
 from semantics.formats import BOOL, DOUBLE, Integer, Type
@@ -63,7 +62,10 @@ def call(machine: Machine, name: str | None, callees: Mapping[str, Callee], is_t
                       zip(collect(machine, placement, callee_stack), prototype.parameters, strict=True))
     # The callee owns its arguments on the stack, too.
     ends = [slot.offset + slot.width // 8 for slots in placement for slot in slots if slot.register is None]
-    _spoil(machine, callee_stack + max([convention.pushed + convention.home_space, *ends]))
+    lent = callee_stack + max([convention.pushed + convention.home_space, *ends])
+    if machine.strict:
+        machine.stack.check_lent(lent, is_tail)
+    _spoil(machine, lent)
     provide(machine, convention.result_slots(prototype), _results(machine, callee, arguments))
 
 
@@ -97,17 +99,13 @@ def _spoil(machine: Machine, stack_end: int | None) -> None:
     architecture = machine.architecture
     kept: dict[Cell, Bits] = {}
     for cell, bits in machine.contents.items():
-        if isinstance(cell, int):
-            spoiled = 0 if stack_end is None else 8 * (stack_end - cell * WORD)
-            if spoiled <= 0:
-                kept[cell] = bits
-            elif spoiled < bits.width or cell >= 0:
-                kept[cell] = bits.put(0, machine.opaque(min(spoiled, bits.width)))
-        elif cell == architecture.stack_pointer:
+        if isinstance(cell, int) or cell == architecture.stack_pointer:
             kept[cell] = bits
         elif cell in architecture.convention.saved:
             kept[cell] = machine.after_call(cell, bits)
     machine.contents, machine.has_called = kept, True
+    if stack_end is not None:
+        machine.stack.spoil_below(stack_end)
 
 
 def check_restored(machine: Machine) -> None:

@@ -1,9 +1,10 @@
 """Lifts one function's machine code into the typed program."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from fmacontract.ir.attributes import DENORMAL, DENORMAL_F32, NO_ATTRIBUTES, ValueAttributes
-from fmacontract.ir.instructions import Call, Load, Phi
+from fmacontract.ir.instructions import Alloca, Call, Load, Phi, Store
 from fmacontract.ir.layout import Layout
 from fmacontract.ir.model import Function, Global, GlobalAddress, Instruction, Module, Origin, Parameter, Value
 from fmacontract.ir.names import spelled
@@ -16,6 +17,9 @@ from fmacontract.machine.frame.library import Callee
 from fmacontract.machine.frame.running import run
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line, Listing
+
+_MODELLED_PASSING = frozenset({"zeroext", "signext", "inreg", "sret", "byref"})
+_VOLATILE = "volatile accesses are judged as plain ones, so their widths, order and number may differ"
 
 
 class MachineOrigin(Origin):
@@ -94,7 +98,9 @@ def lift_like(source: Function, listing: Listing, architecture: Architecture) ->
                                for index, value in enumerate(call.arguments))
             results = _results(call.type, call.qualifiers.result, architecture, own.layout)
             callees[call.callee] = Callee(call.callee, Prototype(parameters, results, call.convention), model=call)
+    listing = replace(listing, inputs=_variables_read_as_inputs(source))
     _fill(function, listing, architecture, prototype_of(source, architecture), True, callees)
+    _check_volatile(source, function)
     pools = {}
     for name in sorted(_symbols(function)):
         if name in own.symbols:
@@ -106,6 +112,34 @@ def lift_like(source: Function, listing: Listing, architecture: Architecture) ->
     if pools:
         module.symbols = {**own.symbols, **pools}
     return function
+
+
+def _variables_read_as_inputs(source: Function) -> frozenset[str]:
+    """A linked file may define what the IR only declares, and the IR is judged for any contents."""
+    symbols = source.module.symbols
+    used = [symbols[name] for name in sorted(_symbols(source)) if name in symbols]
+    for variable in used:
+        if variable.is_thread_local:
+            raise Unliftable(f"no model for the thread's own variable '{variable.name}'")
+    return frozenset(variable.name for variable in used if variable.data is None or not variable.is_constant)
+
+
+def _check_volatile(source: Function, code: Function) -> None:
+    """Code does not say which accesses are volatile, but it must make enough. Those to the stack leave no trace."""
+    volatile = [step for step in source.instructions() if isinstance(step, Load | Store) and step.is_volatile]
+    if not volatile:
+        return
+    code.caveats += (_VOLATILE,)
+    if any(isinstance(step, Alloca) for step in source.instructions()):
+        return
+    for op in ("load", "store"):
+        if _bytes_moved(code.instructions(), op) < _bytes_moved(volatile, op):
+            raise Unliftable(f"the code may leave out a volatile {op}")
+
+
+def _bytes_moved(steps: Iterable[Instruction], op: str) -> int:
+    return sum(step.function.module.layout.stored_size(step.value.type if isinstance(step, Store) else step.type)
+               for step in steps if step.op == op)
 
 
 def _is_only_chosen_from(function: Function, pool: str, size: int) -> bool:
@@ -157,6 +191,8 @@ def _results(type_: ValueType, attributes: ValueAttributes, architecture: Archit
 def _passed(type_: ValueType, attributes: ValueAttributes, architecture: Architecture, layout: Layout) -> Passed:
     if attributes.by_value is not None:
         raise Unliftable("no model for passing a structure by value")
+    if unknown := attributes.passing - _MODELLED_PASSING:
+        raise Unliftable(f"no model for passing a value as {min(unknown)}")
     if type_.is_pointer:
         width = layout.pointer_width(type_.address_space) if type_.address_space else architecture.pointer_width
         return Passed(type_, width, attributes.passing)

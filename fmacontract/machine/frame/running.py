@@ -114,7 +114,11 @@ class _Runner:
         try:
             if line.text[0] == ".":
                 raise Unliftable("no model for this directive")
+            stack_pointer = self.architecture.stack_pointer or ""
+            top = machine.contents.get(stack_pointer)
             self.architecture.execute(machine, line)
+            if machine.strict and machine.contents.get(stack_pointer) is not top:
+                machine.stack.check_move()
             if statement.flow is Transfer.CALL:
                 calls.call(machine, statement.label, self.callees)
         except (Unliftable, ValueError, IndexError) as error:  # The last two: operands of the wrong number or size.

@@ -54,7 +54,7 @@ class Stack:
             return None
         if alignment <= self._known_alignment(offset):
             return integers.offset_by(address, -self._misalignment(offset, alignment))
-        if self._realigned_at not in (None, offset):
+        if offset > 0 or (self._realigned_at, self._realigned_to) not in ((None, 0), (offset, alignment)):
             return None
         self._realigned_at, self._realigned_to = offset, alignment
         return integers.offset_by(Bits.of(self.base), _REALIGNED)
@@ -78,6 +78,28 @@ class Stack:
             raise Unliftable("this slot may overlap the realigned stack")
         if writes and (offset + size > self._owned or (offset < self._convention.pushed and offset + size > 0)):
             raise Unliftable("this overwrites the return address or the caller's frame")
+
+    def check_move(self) -> None:
+        """After the stack pointer has changed. A signal may overwrite whatever it no longer covers."""
+        top = self.top
+        if top is None:
+            raise Unliftable("no model for moving the stack pointer by an unknown amount")
+        if top > 0:
+            raise Unliftable("this moves the stack pointer into the caller's frame")
+        self.spoil_below(top - self._convention.red_zone)
+
+    def check_lent(self, end: int, is_tail: bool) -> None:
+        """A callee may write the stack up to here."""
+        own_end = _REALIGNED if end < _REALIGNED // 2 else 0
+        if end > (self._owned if is_tail else own_end):
+            raise Unliftable("the callee may overwrite the return address or the caller's frame")
+
+    def spoil_below(self, end: int) -> None:
+        machine = self._machine
+        for word in [cell for cell in machine.contents if isinstance(cell, int) and cell * WORD < end]:
+            bits, spoiled = machine.contents.pop(word), 8 * (end - word * WORD)
+            if spoiled < bits.width or word >= 0:
+                machine.contents[word] = bits.put(0, machine.opaque(min(spoiled, bits.width)))
 
     def read(self, offset: int, width: int) -> Bits:
         first, skipped = divmod(offset, WORD)

@@ -199,6 +199,9 @@ class Machine:
         return choose(condition, if_true, if_false) if if_true and if_false else None
 
     def _pooled(self, symbol: str, offset: int, width: int, alignment: int) -> Bits | None:
+        inputs = self.listing.inputs
+        if inputs and not inputs.isdisjoint((symbol, self.listing.data.resolve(symbol, offset)[0])):
+            return None
         data = self.listing.data.read(symbol, offset, width // 8)
         if data is not None:
             if self.strict and alignment > 1 and not self.listing.data.is_aligned(symbol, offset, alignment):

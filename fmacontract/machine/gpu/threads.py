@@ -41,6 +41,11 @@ def hand_over(machine: Machine, name: str, contents: Iterable[Bits]) -> None:
         machine.intrinsic(f"gpu.{name}", None, *floats, is_pure=False)
 
 
+def alignment_of(width: int, space: int) -> int:
+    """NVIDIA's accesses fault unless aligned to their size. Outside global memory, ptxas decides where things lie."""
+    return 1 if space in (SHARED_SPACE, CONSTANT_SPACE, LOCAL_SPACE) else width // 8
+
+
 def window_address(machine: Machine, space: int, offset: Bits) -> Bits:
     """Shared and constant memory are each one object, at whose offsets the variables lie."""
     name = "shared" if space == SHARED_SPACE else "constant"

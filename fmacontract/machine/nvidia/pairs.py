@@ -9,12 +9,14 @@ from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.nvidia.launch import Launch
 from fmacontract.machine.nvidia.ptx import lifter as ptx_lifter
 from fmacontract.machine.nvidia.ptx.lifter import TRIPLE, PtxListing
+from fmacontract.machine.nvidia.ptx.operands import parse_statement
 from fmacontract.machine.nvidia.ptx.signature import launch_of
 from fmacontract.machine.nvidia.sass import lifter as sass_lifter
 from fmacontract.machine.nvidia.sass.lifter import SassListing
 
 _RESERVED_SHARED_BYTES = 0x400  # From sm_90 on, these come before a kernel's own.
 THREADS = "one thread is followed, and what it hands to the others is compared"
+WARPS = "which threads of a warp wait for each other, in a shuffle or at bar.warp.sync, is not compared"
 
 
 class KernelPair(NamedTuple):
@@ -27,6 +29,8 @@ def lift_pair(ptx: PtxListing, sass: SassListing) -> KernelPair:
     sizes = [8 * slot.size for slot in sass.function.parameters]
     if sizes != [parameter.width for parameter in ptx.function.parameters]:
         raise Unliftable("the two kernels do not have the same parameters")
+    if any(parse_statement(line.text).opcode == "trap" for line in ptx.lines):  # It would pass for undefined behaviour.
+        raise Unliftable("no model for a kernel that may trap")
     launch = launch_of(ptx.module, ptx.function, _RESERVED_SHARED_BYTES if sass.architecture >= 90 else 0)
     source, target = ptx_lifter.lift_kernel(ptx, launch), sass_lifter.lift_kernel(sass, launch)
     if _has_loop(source):
@@ -34,6 +38,8 @@ def lift_pair(ptx: PtxListing, sass: SassListing) -> KernelPair:
     source.module.triple = target.module.triple = TRIPLE
     if any(instruction.callee for instruction in source.instructions()):
         target.caveats += (THREADS,)
+    if any("bar.warp" in line.text or "shfl." in line.text for line in ptx.lines):
+        target.caveats += (WARPS,)
     return KernelPair(source, target, tuple(_doubts(ptx, source, launch)))
 
 

@@ -24,6 +24,9 @@ _HARMLESS = re.compile(
     r"|l?comm|zerofill|tbss|arch\w*|cpu|option|attribute|variant_(pcs|cc)|symver|subsections_via_symbols|build_version"
     r"|\w+_version_min|private_extern|weak_\w+|no_dead_strip|alt_entry|loh|(end_)?data_region|scl|endef|code64|extern"
     r"|linker_option|cg_profile|aeabi_\w+|prefalign|gnu_attribute)")
+# These may hide, repeat, redefine or patch statements anywhere in the file.
+_FAR_REACHING = re.compile(r"\.(macro|include|if\w*|rept|irpc?|reloc|subsection|end)\b|\.(text|data|bss) (?!0$)"
+                           r"|\.pushsection [^,]*, ?\d", re.IGNORECASE)
 _METADATA = re.compile(r"^\s*\.amdgpu_(pal_)?metadata\b.*?\.end_amdgpu_\w*metadata", re.MULTILINE | re.DOTALL)
 _ASSIGNMENT = re.compile(r"(?:\.(?:set|equ|equiv) ([^ ,]+) ?,|([^ ]+) ?=) ?(.*)")
 _OFFSET_FIRST = re.compile(r"(?<=[ ,*])(-?[1-9]\d{0,18})\+([A-Za-z_.][\w.$]*)")
@@ -58,7 +61,7 @@ class AssemblyCode(ProcessorCode):
 
     def _fusing(self) -> Iterator[Listing]:
         fused = re.compile(_FUSED[self.arch])
-        distinct = {listing.lines[:1]: listing for listing in reversed(self._listings.values())}  # Without aliases.
+        distinct = {listing.lines: listing for listing in reversed(self._listings.values())}  # Without aliases.
         return (each for each in reversed(distinct.values()) if any(fused.match(line.text) for line in each.lines))
 
     def _source_notes(self) -> list[str]:
@@ -81,7 +84,8 @@ class _Section:
         if name.startswith("__"):  # Apple's sections are named within a segment.
             name, flags = f"{name},{flags}", "x" if "instructions" in rest else ""
         is_code = name.startswith((".text", "__TEXT,__text")) or "x" in flags
-        return cls(name, is_code, not is_code and not _READ_ONLY.match(name))
+        is_read_only = _READ_ONLY.match(name) and ("w" not in flags or name.startswith(".data.rel.ro"))
+        return cls(name, is_code, not is_code and not is_read_only)
 
 
 class _Splitter:
@@ -95,11 +99,14 @@ class _Splitter:
         self._bodies: dict[str, list[Line]] = {}
         self._declared: set[str] = set()
         self._assignments: list[tuple[str, str, Line]] = []
-        self._unknown: list[Line] = []  # The first such directive outside a function may change all that follows.
+        self._unknown: list[Line] = []  # The first directive that may change any function, or its constants.
+        self._assigned: set[str] = set()
 
     def read(self, line: Line) -> None:
         text, section = line.text, self._section
         word, _, operands = text.partition(" ")
+        if word[0] == "." and text[-1] != ":" and _FAR_REACHING.match(text):
+            self._distrust(line)
         if section.is_code and _FUNCTION_END.match(text):
             section.body = None
         elif word in _SECTION_SWITCHES or word in (".popsection", ".previous"):
@@ -115,7 +122,12 @@ class _Splitter:
         elif section.body is not None:
             section.body.append(self._instruction(line))
         elif " .req " in text:
-            self._unknown = self._unknown or [line._replace(text=f".req {text}")]
+            self._distrust(line._replace(text=f".req {text}"))
+        else:
+            self.data.add(word, operands)  # An instruction among data has a size that we do not know.
+
+    def _distrust(self, line: Line) -> None:
+        self._unknown = self._unknown or [line]
 
     def _instruction(self, line: Line) -> Line:
         if self._is_intel:
@@ -144,7 +156,7 @@ class _Splitter:
         if section.body is not None and (is_local or self._is_inside(name, section.body)):
             section.body.append(line)
         elif section.is_code and not is_local:
-            section.body = self._bodies[name] = [*self._unknown]
+            section.body = self._bodies[name] = []
         else:
             self.data.label(name)
 
@@ -157,6 +169,9 @@ class _Splitter:
                                     for line in body)
 
     def _assign(self, name: str, value: str, line: Line) -> None:
+        if name in self._assigned and self._arch != "amdgcn":
+            self._distrust(line._replace(text=f".set {name}, {value}"))
+        self._assigned.add(name)
         target = symbol_sum(value)
         if not (target and not self._section.is_code and self.data.alias(name, *target)):
             self._assignments.append((name, value, line))
@@ -170,15 +185,14 @@ class _Splitter:
         elif _HARMLESS.fullmatch(word):
             return
         elif body is not None:
-            pads_with_nops = word in ALIGNMENTS and re.fullmatch(r"\d+(, ?(0x90|144)?(, ?\d+)?)?", operands)
+            filler = "(0x90|144)?" if self._arch == "x86" else ""
+            pads_with_nops = word in ALIGNMENTS and re.fullmatch(rf"\d+(, ?{filler}(, ?\d+)?)?", operands)
             if not pads_with_nops:
                 body.append(line)
-            if word in (".macro", ".include") or word.startswith(".if"):
-                self._unknown = self._unknown or [line]
         elif word in DATA_DIRECTIVES or word in ALIGNMENTS:
             self.data.add(word, operands)
         else:
-            self._unknown = self._unknown or [line]
+            self._distrust(line)
 
     def finish(self) -> dict[str, list[Line]]:
         """An assignment makes another name for data or for a function. Code that uses any other has no model."""
@@ -193,4 +207,4 @@ class _Splitter:
             for body in self._bodies.values():
                 words = {word.lstrip("$") for line in body for word in re.findall(r"[\w.$]+", line.text)}
                 body[:0] = [unresolved[word] for word in sorted(words & unresolved.keys())]
-        return self._bodies
+        return {name: self._unknown + body for name, body in self._bodies.items()}

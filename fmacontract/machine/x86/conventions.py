@@ -11,7 +11,8 @@ from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.x86.arithmetic import X87_RESULTS
 from semantics.formats import Format
 
-_C_CONVENTIONS = ("ccc", "fastcc", "tailcc", "x86_64_sysvcc", "win64cc")
+_NATIVE = ("ccc", "fastcc")  # Each means the convention of the operating system.
+_C_CONVENTIONS = (*_NATIVE, "x86_64_sysvcc", "win64cc")
 _VECTORS = tuple(f"xmm{index}" for index in range(16))
 
 
@@ -25,9 +26,12 @@ def convention_of(triple: str, name: str, vector_width: int | None) -> Conventio
         raise Unliftable(f"no model for the calling convention {name} on {triple}")
     if is_32_bit(triple):
         return _ThirtyTwoBit(triple)
-    if name == "win64cc" or (re.search("windows|mingw|cygwin|win32", triple) and name != "x86_64_sysvcc"):
-        return _Windows()
-    return _SystemV(vector_width)
+    native = "win64cc" if re.search("windows|mingw|cygwin|win32|uefi", triple) else "x86_64_sysvcc"
+    name = native if name in _NATIVE else name
+    is_apple = re.search("apple|darwin|macos", triple) is not None
+    convention = _Windows() if name == "win64cc" else _SystemV(vector_width, is_apple)
+    convention.names = (name, *_NATIVE) if name == native else (name,)
+    return convention
 
 
 def _in_vector_register(passed: Passed) -> bool:
@@ -67,15 +71,14 @@ class _X86Convention(Convention):
 
 
 class _SystemV(_X86Convention):
-    names = ("ccc", "fastcc", "tailcc", "x86_64_sysvcc")
     saved = dict.fromkeys(("rbx", "rbp", "r12", "r13", "r14", "r15"), 64)
     pushed, red_zone = 8, 128
     float_arguments, float_results = _VECTORS[:8], _VECTORS[:2]
     integer_result = "rax"
     integer_arguments = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
 
-    def __init__(self, vector_width: int | None) -> None:
-        self._vector_width = vector_width
+    def __init__(self, vector_width: int | None, is_apple: bool = False) -> None:
+        self._vector_width, self._is_apple = vector_width, is_apple
 
     def argument_slots(self, prototype: Prototype) -> Placement:
         self.check(prototype)
@@ -100,7 +103,8 @@ class _SystemV(_X86Convention):
             free, size = vectors if _in_vector_register(passed) else words, self._register_width(passed)
             if passed.width > size * len(free):
                 raise Unliftable(f"no model for returning {passed.type} in memory")
-            placement.append([Carrier(min(size, passed.width), free.pop(0), 0, passed.extension, 8)
+            extended = 32 if self._is_apple and passed.width > 1 else 8
+            placement.append([Carrier(min(size, passed.width), free.pop(0), 0, passed.extension, extended)
                               for _ in range(0, passed.width, size)])
         return placement
 
@@ -117,7 +121,6 @@ class _SystemV(_X86Convention):
 
 
 class _Windows(_X86Convention):
-    names = ("ccc", "fastcc", "win64cc")
     saved = dict.fromkeys((*_SystemV.saved, "rsi", "rdi"), 64) | dict.fromkeys(_VECTORS[6:], 128)
     pushed, home_space = 8, 32
     float_arguments, float_results = _VECTORS[:4], _VECTORS[:1]

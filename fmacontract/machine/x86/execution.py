@@ -91,7 +91,9 @@ class X86Step:
                 return Bits.number(operand.number, width)
             return self._symbol(operand.symbol, operand.number, width)
         if operand.through_table and operand.symbol:
-            return self._symbol(operand.symbol, 0, width)
+            if width != self.machine.architecture.pointer_width:
+                raise Unliftable("no model for a part of an address")
+            return self.machine.symbol(operand.symbol)
         copies = self.parsed.copies
         if copies == 1:
             return self.machine.load(self.address(operand), width, alignment=self._alignment_of(width))
@@ -102,7 +104,8 @@ class X86Step:
     def _symbol(self, name: str, offset: int, width: int) -> Bits:
         """Code that is not position-independent is linked below 2 GB, so 32 bits hold an address."""
         address = integers.offset_by(self.machine.symbol(name), offset)
-        if width < 32:
+        is_zero_extended = width == 32 and self.is_register(0) and self.parsed.mnemonic in ("mov", "movl")
+        if width != address.width and not is_zero_extended:
             raise Unliftable("no model for a part of an address")
         return address
 

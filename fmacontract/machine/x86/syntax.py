@@ -67,7 +67,7 @@ def _register_table() -> dict[str, RegisterOperand]:
 
 
 REGISTERS = _register_table()
-_PREFIXES = re.compile(r"(?:(?:notrack|bnd|data16|cs|\{e?vex\d?\}) |rep[ez]?;? (?=ret|nop))*")
+_PREFIXES = re.compile(r"(?:(?:notrack|bnd|cs|\{e?vex\d?\}) |data16 (?=.*\bnop)|rep[ez]?;? (?=ret|nop))*")
 _OPERAND = re.compile(r'(?:[^,("]|\([^)]*\)|"[^"]*")+')
 _DECORATION = re.compile(r" ?\{([^}]*)\}")
 _NUMBER = r"0[xX][0-9a-fA-F]+|[1-9]\d*|0"

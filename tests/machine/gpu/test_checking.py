@@ -41,6 +41,23 @@ def test_a_loop_is_unsupported():
     assert "loop" in judged("running_sum").reason
 
 
+def test_a_trap_is_not_taken_for_undefined_behaviour():
+    assert "trap" in judged("scale_add", FUSED_PTX.replace("ret;", "trap;")).reason
+
+
+def test_a_verdict_says_that_waiting_within_a_warp_is_not_compared():
+    assert any("bar.warp.sync" in caveat for caveat in judged("warp_softmax").caveats)
+
+
+@pytest.mark.parametrize(("alignment", "is_proved"), [(8, True), (4, False)])
+def test_an_access_must_be_aligned_to_its_size(tmp_path, alignment, is_proved):
+    source = f"define double @f(ptr %p) {{\n%r = load double, ptr %p, align {alignment}\nret double %r\n}}\n"
+    (tmp_path / "f.ptx").write_text(
+        ".version 8.0\n.target sm_90\n.address_size 64\n.visible .func (.param .b64 r) f(.param .b64 p)\n{\n"
+        ".reg .b64 %rd<2>;\nld.param.b64 %rd0, [p];\nld.b64 %rd1, [%rd0];\nst.param.b64 [r], %rd1;\nret;\n}\n")
+    assert (fmacontract.check(source, tmp_path / "f.ptx", timeout=2)[0].verdict in PROVED) == is_proved
+
+
 def changed(kernel, pattern, replacement):
     start = SASS.index(f"\n{kernel}:")
     rest, count = re.subn(pattern, replacement, SASS[start:], count=1)

@@ -135,7 +135,7 @@ def _load(ptx: PtxOperands) -> None:
         bits = ptx.machine.get(parameter[0]).cut(parameter[1], width)
     else:
         space, address = _space_and_address(ptx, place)
-        bits = ptx.machine.load(address, width, space)
+        bits = ptx.machine.load(address, width, space, threads.alignment_of(width, space))
     ptx.write(destination, bits, ptx.type.is_signed)
 
 
@@ -147,7 +147,7 @@ def _store(ptx: PtxOperands) -> None:
         ptx.machine.set(parameter[0], ptx.machine.get(parameter[0]).put(parameter[1], bits))
     else:
         space, address = _space_and_address(ptx, place)
-        ptx.machine.store(address, bits, space)
+        ptx.machine.store(address, bits, space, threads.alignment_of(bits.width, space))
 
 
 def _shuffle(ptx: PtxOperands) -> None:

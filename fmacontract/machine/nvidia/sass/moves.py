@@ -229,13 +229,18 @@ def _address(sass: SassOperands, operand: str) -> tuple[int, Bits]:
     return threads.LOCAL_SPACE, address
 
 
+def _alignment(sass: SassOperands, width: int, space: int) -> int:
+    """ptxas aligns its own spills."""
+    return 1 if sass.opcode in ("LDL", "STL") else threads.alignment_of(width, space)
+
+
 def _load(sass: SassOperands) -> None:
     (destination, place), width = sass.operands, _access_width(sass)
     if place.startswith("c["):
         bits = sass.plain(place, width)
     else:
         space, address = _address(sass, place)
-        bits = sass.machine.load(address, width, space)
+        bits = sass.machine.load(address, width, space, _alignment(sass, width, space))
     sass.write(destination, arithmetic.extended(bits, max(width, 32), bool(sass.among("S8", "S16"))))
 
 
@@ -245,7 +250,7 @@ def _store(sass: SassOperands) -> None:
     bits = sass.plain(source, width)
     if width == 128 and source != "RZ":
         bits = Bits.join(sass.words.joined(pair.cut(0, 32), pair.cut(32, 32)) for pair in bits.split(64))
-    sass.machine.store(address, bits, space)
+    sass.machine.store(address, bits, space, _alignment(sass, width, space))
 
 
 def _atomic_add(sass: SassOperands) -> None:

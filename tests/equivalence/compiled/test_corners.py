@@ -1,0 +1,87 @@
+"""Faults that running one function seldom shows, each beside the sound code that it resembles."""
+
+import pytest
+
+import fmacontract
+from fmacontract.machine.objects.assembly import AssemblyCode
+
+WINDOWS, APPLE = {"mtriple": "x86_64-pc-windows-msvc"}, {"mtriple": "x86_64-apple-macosx"}
+ARM = {"mcpu": "cortex-a57"}
+SUM = "define float @f(float %x, float %y) {\n%r = fadd float %x, %y\nret float %r\n}\n"
+PLUS_THREE = SUM.replace("%x, %y", "%x, 3.0")
+CALL = "declare float @g(float)\ndefine float @f(float %x) {\n%c = call float @g(float %x)\nret float %c\n}\n"
+BYTE = "define signext i8 @f(float %x) {\n%b = bitcast float %x to i32\n%r = trunc i32 %b to i8\nret i8 %r\n}\n"
+LOAD = "define float @f(ptr %p) {\n%r = load float, ptr %p\nret float %r\n}\n"
+GLOBAL = "@k = external global float\n" + LOAD.replace("float, ptr %p", "float, ptr @k")
+ADD, ZERO, THREE = "addss %xmm1, %xmm0", "xorps %xmm0, %xmm0; ret", ".long 0x40400000"
+POOLED = "addss .LC0(%rip), %xmm0; ret; .section .rodata"
+
+
+def doing(*steps):
+    return "\n".join(["@k = external global float", "define float @f(ptr %p) {", *steps, "ret float 0.0", "}", ""])
+
+
+def judged(tmp_path, source, code, options):
+    (tmp_path / "f.s").write_text(f"f: {code}\n")
+    (result,) = fmacontract.check(source, tmp_path / "f.s", **{"mcpu": "haswell", **options})
+    return result
+
+
+# The IR, code with a choice in braces, the sound choice, the broken one, and options.
+TWINS = {
+    "call over the return address": (CALL, "subq ${0}, %rsp; call g; addq ${0}, %rsp; ret", "8", "-8", {}),
+    "call without home space": (CALL, "subq ${0}, %rsp; call g; addq ${0}, %rsp; ret", "40", "24", WINDOWS),
+    "slot left to signals": (SUM, "str s1, [sp, #-16]!; add sp, sp, #{0}; sub sp, sp, #{0}; ldr s1, [sp], #16; "
+                                  "fadd s0, s0, s1; ret", "0", "16", ARM),
+    "caller's frame left to signals": (SUM, "{} sp, sp, #16; fadd s0, s0, s1; {} sp, sp, #16; ret", "sub add",
+                                       "add sub", ARM),
+    "realigned into the caller's frame": (SUM, "pushq %rbp; movq %rsp, %rbp; leaq {}(%rsp), %rax; andq $-32, %rax; "
+                                               f"movq %rax, %rsp; pushq %rax; {ADD}; leave; ret", "0", "64", {}),
+    "prefix that changes the format": (SUM, "{} addps %xmm1, %xmm0; ret", "cs", "data16", {}),
+    "Apple's extended result": (BYTE, "movd %xmm0, %eax; {} %al, %eax; ret", "movsbl", "movzbl", APPLE),
+    "half an address loaded": (GLOBAL, "mov{} k@GOTPCREL(%rip), %{}; movss (%rax), %xmm0; ret", "q rax", "l eax", {}),
+    "half an address stored": (doing("store ptr @k, ptr %p"), f"mov{{}} $k, (%rdi); {ZERO}", "q", "l", {}),
+    "volatile load": (doing("%v = load volatile float, ptr %p"), f"{{}} (%rdi), %eax; {ZERO}", "movl", "leal", {}),
+    "volatile store": (doing("store volatile i32 1, ptr %p", "store volatile i32 0, ptr %p"),
+                       f"movl $1, {{}}; movl $0, (%rdi); {ZERO}", "(%rdi)", "%eax", {}),
+    "subsection": (SUM, f".text {{}}; {ADD}; .text 0; ret", "0", "1", {}),
+    "writable pool": (PLUS_THREE, f'{POOLED}.x,"{{}}"; .LC0: {THREE}', "a", "aw", {}),
+    "instruction in a pool": (PLUS_THREE, f"{POOLED}; .LC0: {{}}; {THREE}", ".LC1:", "nop", {}),
+    "conditional in a later pool": (PLUS_THREE, f"{POOLED}; .LC0: {{}} 0; {THREE}; {{}}; .long 0", ".zero .LC1:",
+                                    ".if .endif", {}),
+    "symbol set twice": (PLUS_THREE, f".set {{}}, .LA; addss K(%rip), %xmm0; ret; .set K, .LB; .section .rodata; "
+                                     f".LA: .long 0; .LB: {THREE}", "J", "K", {}),
+}
+
+
+@pytest.mark.parametrize("name", TWINS)
+def test_only_the_sound_twin_is_proved(tmp_path, name):
+    source, code, sound, broken, options = TWINS[name]
+    assert judged(tmp_path, source, code.format(*sound.split()), options).verdict == "exact"
+    assert judged(tmp_path, source, code.format(*broken.split()), options).verdict in ("wrong", "unsupported")
+
+
+@pytest.mark.parametrize(("source", "code", "cause"), [
+    (LOAD.replace("(ptr", "(ptr nest"), "movss (%rdi), %xmm0; ret", "nest"),
+    (LOAD.replace("(ptr", "(ptr swiftself"), "movss (%rdi), %xmm0; ret", "swiftself"),
+    (GLOBAL.replace("external", "external thread_local"), "movss k(%rip), %xmm0; ret", "thread"),
+    (SUM.replace("define", "define tailcc"), f"{ADD}; ret", "tailcc"),
+    (CALL.replace("define", "define win64cc"), "jmp g", "convention ccc")])
+def test_what_lies_elsewhere_is_not_taken_for_the_usual(tmp_path, source, code, cause):
+    result = judged(tmp_path, source, code, {})
+    assert result.verdict == "unsupported" and cause in result.reason
+
+
+def test_a_variable_that_the_ir_only_declares_is_an_input_on_both_sides(tmp_path):
+    assert judged(tmp_path, GLOBAL, f"movss k(%rip), %xmm0; ret; .section .rodata; k: {THREE}", {}).verdict == "exact"
+
+
+def test_a_verdict_says_how_it_took_volatile_accesses(tmp_path):
+    result = judged(tmp_path, LOAD.replace("load", "load volatile"), "movss (%rdi), %xmm0; ret", {})
+    assert result.verdict == "exact" and "volatile" in result.caveats[0]
+
+
+def test_a_macro_hides_no_function_from_an_audit():
+    body = "vfmadd213ss %xmm2, %xmm1, %xmm0; ret"
+    code = AssemblyCode(f".macro unused\n.endm\nf: {body}\ng: {body}\n", "x86")
+    assert [listing.name for listing in code.fusing()] == ["f", "g"]
