@@ -31,6 +31,7 @@ from semantics.terms import ordered, paused_gc
 
 _ALIASING_ALLOWANCE = 400  # How many stores all loads may look through, beyond one for each instruction.
 _MAX_TERMS_FOR_AN_EXAMPLE = 2000
+_UNVOUCHED = "the target may touch memory, or call a pure function, where the source does not"
 _SMALL = 12  # Floating-point operations.
 _SECONDS_FOR_AN_EXAMPLE = 0.5
 
@@ -88,12 +89,13 @@ class _Checker:
                 replace(claim, target=copied(claim.target)), self.effort
             )
             return self._proved(verdict) if verdict.proved else told(question, verdict)
-        return (
-            self._refuted(thorough=False)
-            or self._whole(claim)
-            or self._refuted(thorough=True)
-            or told(question, Unknown(reason=why_open(question, verdict.reason)))
-        )
+        if refuted := self._refuted(thorough=False):
+            return refuted
+        if question.unvouched and not prove(question.problem(only_accesses=True), self.effort, self.budget).proved:
+            verdict = Unknown(reason=_UNVOUCHED) if self.budget.left > 0 else verdict
+        elif proved := self._whole(claim):
+            return proved
+        return self._refuted(thorough=True) or told(question, Unknown(reason=why_open(question, verdict.reason)))
 
     def _judged(self, claim: Claim, effort: Effort, share: float = 1.0) -> Verdict:
         if not claim.source:
@@ -109,10 +111,7 @@ class _Checker:
 
     def _whole(self, claim: Claim) -> Judgement | None:
         """The prover on all of the claim, for where the skeleton leans on what arithmetic can give."""
-        question = self.question
-        if question.has_loops or self.budget.left <= 0:
-            return None
-        if question.unvouched and not prove(question.problem(only_accesses=True), self.effort, self.budget).proved:
+        if self.question.has_loops or self.budget.left <= 0:
             return None
         verdict = self._with_undef_chosen(claim) or self._judged(replace(claim, target=copied(claim.target)),
                                                                  replace(self.effort, shrink=False), 0.6)

@@ -60,8 +60,6 @@ def why_open(question: Question, failure: str) -> str:
         if causes:
             raise Mismatch(f"the result may depend on {causes[0].op}, which has no model: {quoted(causes[0])}")
     reasons = [_unmatched_event(question) or failure]
-    if question.unvouched and not question.has_loops:
-        reasons.append("the source may not vouch for every access or pure call of the target's")
     reasons.append("no input was found that shows a difference")
     if question.has_loops:
         reasons.append(f"loops were tried by induction, and unrolled up to {UNROLLINGS[-1]} times")

@@ -240,6 +240,13 @@ def test_no_witness_breaks_what_metadata_or_attributes_promise():
     assert judged(is_null, "ret T %a", parameters="T %a, ptr %p").verdict == "wrong"
 
 
+def test_a_hoisted_load_needs_memory_that_is_known_to_be_there():
+    rewrite = ("br i1 %k, label %y, label %z; y: %v = load T, ptr %p, align 1; ret T %v; z: ret T %a",
+               "%v = load T, ptr %p, align 1; %r = select i1 %k, T %v, T %a")
+    assert "may touch memory" in judged(*rewrite, parameters="T %a, ptr noundef %p, i1 %k").reason
+    assert judged(*rewrite, parameters="T %a, ptr dereferenceable(4) %p, i1 %k").verdict == "exact"
+
+
 def test_a_flag_added_to_the_result_may_meet_a_callers():
     result = judged("%r = fmul T %a, %b", "%r = fmul contract T %a, %b")
     assert result.verdict == "unknown" and "only the target has contract on a value that escapes" in result.reason
