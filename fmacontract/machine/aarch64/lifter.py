@@ -12,6 +12,8 @@ def lift_for_check(source: Function, listing: Listing, mode: Mode) -> list[Funct
     triple = mode.target.triple
     if triple.partition("-")[0] not in ("aarch64", "arm64", "arm64e"):
         raise Unliftable(f"no model for {triple}, only for little-endian AArch64 with 64-bit pointers")
+    if source.variadic and "windows" in triple:
+        raise Unliftable("no model for variable arguments on Windows, where floats then travel as integers")
     return [lift_like(source, listing, AArch64(triple))]
 
 

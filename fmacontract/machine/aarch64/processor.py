@@ -30,7 +30,8 @@ class AArch64(Architecture):
     stack_pointer = STACK_POINTER
 
     def __init__(self, triple: str) -> None:
-        self.convention = ArmConvention(re.search("apple|darwin|macos|ios", triple) is not None)
+        self.convention = ArmConvention(re.search("apple|darwin|macos|ios", triple) is not None,
+                                        re.search("windows|android|fuchsia", triple) is not None)
 
     def register_width(self, register: str) -> int:
         if register == FLAGS:

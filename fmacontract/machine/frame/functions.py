@@ -89,18 +89,12 @@ def lift_like(source: Function, listing: Listing, architecture: Architecture) ->
                         attributes=attributes)
     function.parameters = [Parameter(value.spelling, value.type, value.text, value.attributes)
                            for value in source.parameters]
-    callees = {}
-    for call in source.instructions():
-        if isinstance(call, Call) and call.callee and not call.intrinsic and not call.type.is_aggregate:
-            if call.is_variadic:
-                raise Unliftable(f"no model for passing variable arguments to {call.callee}")
-            parameters = tuple(_passed(value.type, call.qualifiers.operand(index), architecture, own.layout)
-                               for index, value in enumerate(call.arguments))
-            results = _results(call.type, call.qualifiers.result, architecture, own.layout)
-            callees[call.callee] = Callee(call.callee, Prototype(parameters, results, call.convention), model=call)
+    if "noredzone" in source.attributes:
+        architecture.convention.red_zone = 0
     listing = replace(listing, inputs=_variables_read_as_inputs(source))
-    _fill(function, listing, architecture, prototype_of(source, architecture), True, callees)
+    _fill(function, listing, architecture, prototype_of(source, architecture), True, _callees(source, architecture))
     _check_volatile(source, function)
+    _check_variables_named(source, function)
     pools = {}
     for name in sorted(_symbols(function)):
         if name in own.symbols:
@@ -112,6 +106,33 @@ def lift_like(source: Function, listing: Listing, architecture: Architecture) ->
     if pools:
         module.symbols = {**own.symbols, **pools}
     return function
+
+
+def _callees(source: Function, architecture: Architecture) -> dict[str, Callee]:
+    callees: dict[str, Callee] = {}
+    layout = source.module.layout
+    for call in source.instructions():
+        if isinstance(call, Call) and call.callee and not call.intrinsic and not call.type.is_aggregate:
+            if call.is_variadic:
+                raise Unliftable(f"no model for passing variable arguments to {call.callee}")
+            parameters = tuple(_passed(value.type, call.qualifiers.operand(index), architecture, layout)
+                               for index, value in enumerate(call.arguments))
+            results = _results(call.type, call.qualifiers.result, architecture, layout)
+            callee = Callee(call.callee, Prototype(parameters, results, call.convention), model=call)
+            if callees.get(call.callee, callee).prototype != callee.prototype:
+                raise Unliftable(f"no model for calls to {call.callee} that pass their arguments in different ways")
+            callees[call.callee] = callee
+    return callees
+
+
+def _check_variables_named(source: Function, code: Function) -> None:
+    """A compiler may know all that happens to a private variable, and may reach an alias by its other name."""
+    for name in sorted(_symbols(source) - _symbols(code)):
+        variable = source.module.symbols.get(name)
+        if variable is None or variable.is_function or variable.is_constant:
+            continue
+        if variable.is_private or not variable.is_distinct:
+            raise Unliftable(f"the code does not name '{name}', which may be an alias or have been optimised away")
 
 
 def _variables_read_as_inputs(source: Function) -> frozenset[str]:

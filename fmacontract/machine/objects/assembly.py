@@ -101,6 +101,7 @@ class _Splitter:
         self._assignments: list[tuple[str, str, Line]] = []
         self._unknown: list[Line] = []  # The first directive that may change any function, or its constants.
         self._assigned: set[str] = set()
+        self._resolvers: dict[str, Line] = {}  # Their code only chooses the function of that name.
 
     def read(self, line: Line) -> None:
         text, section = line.text, self._section
@@ -145,7 +146,8 @@ class _Splitter:
             section = self._previous
         else:
             section = _Section.declared(operands if word.endswith("section") else word)
-            section = self._sections.setdefault(section.name, section)
+            # Sections of one name lie apart if they have different numbers.
+            section = self._sections.setdefault(section.name + operands.partition("unique,")[2], section)
         self._previous, self._section = self._section, section
         self._is_skipping = _UNREAD.match(section.name) is not None
         self.data.enter(section.name, section.is_writable)
@@ -180,6 +182,8 @@ class _Splitter:
         body = self._section.body
         if word in _DECLARATIONS:
             self._declared.add(operands.partition(",")[0].strip('" '))
+            if "gnu_indirect_function" in operands:
+                self._resolvers[operands.partition(",")[0].strip('" ')] = line
         elif word in (".intel_syntax", ".att_syntax") and operands in ("", "noprefix" if "intel" in word else "prefix"):
             self._is_intel = word == ".intel_syntax"
         elif _HARMLESS.fullmatch(word):
@@ -207,4 +211,6 @@ class _Splitter:
             for body in self._bodies.values():
                 words = {word.lstrip("$") for line in body for word in re.findall(r"[\w.$]+", line.text)}
                 body[:0] = [unresolved[word] for word in sorted(words & unresolved.keys())]
+        for name in self._resolvers.keys() & self._bodies.keys():
+            self._bodies[name] = [self._resolvers[name], *self._bodies[name]]
         return {name: self._unknown + body for name, body in self._bodies.items()}

@@ -7,6 +7,7 @@ from fmacontract.machine.objects.assembly import AssemblyCode
 
 WINDOWS, APPLE = {"mtriple": "x86_64-pc-windows-msvc"}, {"mtriple": "x86_64-apple-macosx"}
 ARM = {"mcpu": "cortex-a57"}
+ARM_WINDOWS = {**ARM, "mtriple": "aarch64-pc-windows-msvc"}
 SUM = "define float @f(float %x, float %y) {\n%r = fadd float %x, %y\nret float %r\n}\n"
 PLUS_THREE = SUM.replace("%x, %y", "%x, 3.0")
 CALL = "declare float @g(float)\ndefine float @f(float %x) {\n%c = call float @g(float %x)\nret float %c\n}\n"
@@ -44,6 +45,12 @@ TWINS = {
     "volatile load": (doing("%v = load volatile float, ptr %p"), f"{{}} (%rdi), %eax; {ZERO}", "movl", "leal", {}),
     "volatile store": (doing("store volatile i32 1, ptr %p", "store volatile i32 0, ptr %p"),
                        f"movl $1, {{}}; movl $0, (%rdi); {ZERO}", "(%rdi)", "%eax", {}),
+    "second section of one name": (SUM, f'.section .text,"ax",@progbits{{}}; {ADD}; .text; ret', ";", ",unique,1", {}),
+    "resolver": (SUM, f".type f, @{{}}; {ADD}; ret", "function", "gnu_indirect_function", {}),
+    "platform's register": (SUM, "fadd s0, s0, s1; mov {}, #0; ret", "x17", "x18", ARM_WINDOWS),
+    "value left on the x87 stack": (LOAD.replace("define float", "define void").replace("ret float %r", "ret void"),
+                                    "movl 4(%esp), %eax; {} (%eax); ret", "prefetcht0", "flds",
+                                    {"mtriple": "i686-linux-gnu"}),
     "subsection": (SUM, f".text {{}}; {ADD}; .text 0; ret", "0", "1", {}),
     "writable pool": (PLUS_THREE, f'{POOLED}.x,"{{}}"; .LC0: {THREE}', "a", "aw", {}),
     "instruction in a pool": (PLUS_THREE, f"{POOLED}; .LC0: {{}}; {THREE}", ".LC1:", "nop", {}),
@@ -65,11 +72,22 @@ def test_only_the_sound_twin_is_proved(tmp_path, name):
     (LOAD.replace("(ptr", "(ptr nest"), "movss (%rdi), %xmm0; ret", "nest"),
     (LOAD.replace("(ptr", "(ptr swiftself"), "movss (%rdi), %xmm0; ret", "swiftself"),
     (GLOBAL.replace("external", "external thread_local"), "movss k(%rip), %xmm0; ret", "thread"),
+    (SUM.replace(") {", ") noredzone {"), "movss %xmm1, -4(%rsp); addss -4(%rsp), %xmm0; ret", "signal"),
+    ("declare void @g(i8)\n" + doing("call void @g(i8 signext -1)", "call void @g(i8 -1)"),
+     f"pushq %rax; movl $255, %edi; call g; movl $255, %edi; call g; popq %rax; {ZERO}", "different ways"),
+    (GLOBAL.replace("external global float", "internal global float 0.0"), ZERO, "optimised away"),
+    ("@j = global float 0.0\n" + GLOBAL.replace("external global float", "alias float, ptr @j"),
+     "movss j(%rip), %xmm0; ret", "alias"),
     (SUM.replace("define", "define tailcc"), f"{ADD}; ret", "tailcc"),
     (CALL.replace("define", "define win64cc"), "jmp g", "convention ccc")])
 def test_what_lies_elsewhere_is_not_taken_for_the_usual(tmp_path, source, code, cause):
     result = judged(tmp_path, source, code, {})
     assert result.verdict == "unsupported" and cause in result.reason
+
+
+def test_windows_passes_the_floats_of_a_variadic_function_as_integers(tmp_path):
+    source = SUM.replace("%y)", "%y, ...)")
+    assert judged(tmp_path, source, "fadd s0, s0, s1; ret", ARM_WINDOWS).verdict == "unsupported"
 
 
 def test_a_variable_that_the_ir_only_declares_is_an_input_on_both_sides(tmp_path):
