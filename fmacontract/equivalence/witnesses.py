@@ -35,6 +35,9 @@ class Scenario:
                           for number, base in enumerate(world.addresses.allocations)}
         excluded = [question.excuse, question.source.unfinished, question.target.unfinished, *world.unrealistic,
                     *self._unexplained_events(), *forbidden_meetings(world, question.source.needs)]
+        tables = [allocation.data for allocation in world.addresses.allocations.values() if allocation.data]
+        if len(set(tables)) < len(tables):  # Equal constants may be merged or renamed.
+            excluded.append(world.fold.true)
         self.claim = self.placed(question.claim(world.fold.any_of(excluded)))
 
     def _unexplained_events(self) -> Iterator[Term]:

@@ -7,7 +7,9 @@ from tests.equivalence.pairs import function, judged
 
 REST = """@g = global i32 0
 @shared = addrspace(3) global i32 poison
-@text = constant [4 x i8] c"abc\\00"
+@text = unnamed_addr constant [4 x i8] c"abc\\00"
+@twin = unnamed_addr constant [4 x i8] c"abc\\00"
+@elsewhere = external global i32
 declare void @use(ptr)
 declare void @any()
 declare void @byte(i8)
@@ -26,6 +28,10 @@ define i32 @apart(ptr noalias %a, ptr noalias %b) {
   store i32 2, ptr %b
   %v = load i32, ptr %a
   ret i32 %v
+}
+define float @square(float %a) {
+  %v = fmul float %a, %a
+  ret float %v
 }
 !0 = !{}
 !1 = distinct !{!1, !2}
@@ -53,6 +59,10 @@ ARMS = ("%c = icmp eq i32 %x, 0; br i1 %c, label %a, label %b; a: CALL; br label
         .replace("CALL", "call void @any() convergent"))
 ROUNDED = ('%v = call float @llvm.experimental.constrained.fadd.f32(float %f, float 1.0, metadata !"round.upward", '
            f'metadata !"fpexcept.ignore") strictfp; store float %v, ptr %p; {DONE}')
+TRAPS = ('%v = call float @llvm.experimental.constrained.fdiv.f32(float 1.0, float %f, metadata !"round.tonearest", '
+         'metadata !"fpexcept.maytrap") strictfp')
+UNMASK = "call void @any() strictfp nounwind willreturn"
+KEEP = f"store float %v, ptr %p; {DONE}"
 FIELD = "%t = getelementptr {i32, i64}, ptr %p, i32 0, i32 1; %r = load i32, ptr %t"
 IS_NULL = "%c = icmp eq ptr %p, null; %r = zext i1 %c to i32"
 
@@ -139,6 +149,15 @@ ILLEGAL = {
     "a copy with less alignment": (
         *["%r = load i32, ptr %p, align 16"] * 2,
         with_first("byval(i32) align 16") | {"target_header": with_first("byval(i32) align 4")}),
+    "inbounds before a global": changed(
+        f"store ptr getelementptr (i8, ptr @elsewhere, i64 -8), ptr %p; {DONE}", " (i8", " inbounds (i8"),
+    "a division before a volatile store": ("store volatile i32 0, ptr %p; %r = udiv i32 %x, %y",
+                                           "%r = udiv i32 %x, %y; store volatile i32 0, ptr %p", {}),
+    "a trap moved past a call": (f"{TRAPS}; {UNMASK}; {DONE}", f"{UNMASK}; {TRAPS}; {DONE}",
+                                 {"attributes": "strictfp"}),
+    "nsz on a call that is run in place": (f"%v = fmul float %f, %f; {KEEP}",
+                                           f"%v = call nsz float @square(float %f); {KEEP}", {}),
+    "an accuracy on a call": changed(f"%v = call float @real(); {KEEP}", "()", "(), !fpmath !{float 2.5}"),
     "an address based on another object": (
         "%r = load i32, ptr %q", "%a = ptrtoint ptr %p to i64; %b = ptrtoint ptr %q to i64; %d = sub i64 %b, %a; "
         "%t = getelementptr i8, ptr %p, i64 %d; %r = load i32, ptr %t", with_first("noundef")),
@@ -148,6 +167,15 @@ LEGAL = {
         f"{SLOT}; {LOAD}; %c = icmp eq i32 %r, 0; br i1 %c, label %d, label %d; d: ret i32 1", DONE, {}),
     "a noundef load of what was never stored": (f"{SLOT}; {LOAD}, !noundef !0; ret i32 1", DONE, {}),
     "a rounding mode that is read, not assumed": changed(ROUNDED, "upward", "dynamic", attributes="strictfp"),
+    "equal constants merged": changed(f"store ptr @text, ptr %p; {DONE}", "@text", "@twin"),
+    "nsz on a call": (f"%v = call nnan nsz float @real(); {KEEP}",
+                      f"%w = call float @real(); %v = fadd float %w, 0.0; {KEEP}", {}),
+    "a parameter that is not returned": (
+        "ret i32 1", "ret i32 %x", {"parameters": PARAMETERS.replace("i32 %x", "i32 returned %x")}),
+    "a bit loaded from any byte": changed("%b = load i1, ptr %p; %r = zext i1 %b to i32", "i1", "i8"),
+    "a bit stored with the rest of its byte": changed(f"store i1 1, ptr %p; {DONE}", "i1 1", "i8 255"),
+    "a long double copied as bits": changed(
+        f"%v = load x86_fp80, ptr %q, align 1; store x86_fp80 %v, ptr %p, align 1; {DONE}", "x86_fp80", "i80"),
     "a dead slot read": (f"{SLOT}; {START}; store i32 1, ptr %s; {END}; {LOAD}", DONE, {}),
     "an invariant load across a call": (
         "%a = load i32, ptr %p, !invariant.load !0; call void @any(); %r = load i32, ptr %p, !invariant.load !0",
@@ -192,6 +220,7 @@ PROVED = {
     "inbounds between two places that are read": changed(
         "%v = load i32, ptr %p; " + STRAYS, "getelementptr", "getelementptr inbounds"),
     "convergent calls kept": (ARMS, ARMS, {}),
+    "fast calls kept": (*[f"%v = call nnan ninf nsz float @real(); {KEEP}"] * 2, {}),
     "a load of null": ("%r = load i32, ptr null", DONE, {}),
 }
 

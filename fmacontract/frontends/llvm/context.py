@@ -81,7 +81,7 @@ class ModuleContext:
             return None
         offset = self._constant_offset(self.types.leading(parts[0])[0], indices)
         size = self.symbols[base.symbol].size if base.symbol in self.symbols else None
-        if offset is None or (size is not None and not 0 <= base.offset + offset <= size):
+        if offset is None or base.offset + offset < 0 or (size is not None and base.offset + offset > size):
             return None  # Outside its object it may be poison.
         return GlobalAddress(base.symbol, base.offset + offset, type_, text)
 

@@ -1,6 +1,7 @@
 """Stack slots, loads, stores and copies in a symbolic run."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 from fmacontract.ir.attributes import ANY_EFFECTS, NO_EFFECTS
 from fmacontract.ir.execution.addresses import Allocation, Storage, Whereabouts, may_overlap
@@ -19,6 +20,8 @@ from fmacontract.ir.model import Function, Instruction
 from fmacontract.ir.types import POINTER
 from semantics.formats import Integer, Type
 from semantics.terms import Term
+
+_MAY_CRASH = replace(NO_EFFECTS, will_return=False)  # A volatile store may be meant to.
 
 
 class AccessingState(SymbolicState):
@@ -149,8 +152,9 @@ class AccessingState(SymbolicState):
             fields = [*fields, *self._padding(fields, size)]
         is_event = self.options.stores_are_events and not all(map(_is_private, places))
         if self._is_seen(instruction) or is_event:
+            effects = _MAY_CRASH if self._is_seen(instruction) else NO_EFFECTS
             self.event(EventKind.ACCESS, signature_of(instruction), [pointer, *(value for _, value in fields)],
-                       instruction, ANY_EFFECTS if instruction.ordering else NO_EFFECTS)
+                       instruction, ANY_EFFECTS if instruction.ordering else effects)
         if is_event:
             self.memory.clobber(self.path, self.position)
         else:

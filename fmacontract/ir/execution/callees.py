@@ -130,8 +130,9 @@ class CallingState(AccessingState):
 
     def _need_call(self, instruction: Instruction, arguments: Lanes) -> None:
         """For what may be left out, but not added."""
+        version = self.calls if isinstance(instruction, Constrained) else 0  # A call may turn traps on.
         call = self.world.application(
-            signature_of(instruction), self._with_poison(arguments), instruction.op, Integer(64)
+            (signature_of(instruction), version), self._with_poison(arguments), instruction.op, Integer(64)
         )
         self.needs.append(Need(self.path.condition, 0, instruction, promises_of(instruction), call=call))
 

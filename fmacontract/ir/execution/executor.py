@@ -174,6 +174,9 @@ class Execution(CallingState):
             if last.function.effects.never_returns:
                 self.undefined_if(self.fold.true, last)
             result = self.restricted(self.of(last.value), last.function.result_attributes, last) if last.value else ()
+            for parameter in (each for each in last.function.parameters if each.attributes.is_returned):
+                self.unspecified_if(self.fold.any_of(self.fold.test("ne", self.fold.bits(ours), self.fold.bits(given))
+                                                     for ours, given in zip(result, self.of(parameter), strict=False)))
             frame.returns.append((Arrival(self.path, self.position, self.calls, result), last))
         else:
             exits = self.exits(last) if isinstance(last, Terminator) else self._unmodelled_exits(last)

@@ -38,6 +38,8 @@ def promises_of(instruction: Instruction) -> frozenset[Hashable]:
             promises.add(("passing", instruction.is_variadic, *(value.passing for value in values)))
     elif isinstance(instruction, Opaque):
         promises.update(instruction.flags)
+    if qualifiers.accuracy is not None:
+        promises.add(("!fpmath", qualifiers.accuracy))
     if qualifiers is not UNQUALIFIED:
         promises.update(
             (f"!{kind}", digest) for kind, digest in qualifiers.annotations.items() if kind not in TYPE_TAGS

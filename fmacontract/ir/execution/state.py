@@ -126,6 +126,9 @@ class SymbolicState(Steps):
         """No witness may take the current path."""
         self.world.unrealistic.append(self.path.condition)
 
+    def unspecified_if(self, condition: Term) -> None:
+        self.world.unrealistic.append(self.fold.both(self.path.condition, condition))
+
     def unknown_constant(self, value: Constant, lane: int, type_: Type) -> Term:
         self.cannot_be_shown()
         name = f"{value.type} {' '.join(value.spelling.split())}[{lane}]"

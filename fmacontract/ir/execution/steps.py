@@ -65,6 +65,9 @@ class Steps(Values):
     def lifetime(self, instruction: Call, pointer: Term) -> None:
         """`llvm.lifetime.start` or `llvm.lifetime.end`."""
 
+    def unspecified_if(self, condition: Term) -> None:
+        """Where the reference leaves open what is computed here, so that no witness may rest on it."""
+
     def step(self, instruction: Instruction) -> Lanes:
         """Any instruction but a phi or a terminator."""
         if instruction.is_arithmetic:
@@ -117,12 +120,18 @@ class Steps(Values):
             return self._packed_access(instruction, pointer, type_)
         fields = list(self._fields(type_, 0, instruction))
         if isinstance(instruction, Store):
+            if any(isinstance(scalar, Integer) and scalar.width % 8 for _, scalar in fields):
+                self.unspecified_if(self.fold.true)
             lanes = map(self._as_stored, self.of(instruction.value))
             self.store(instruction, pointer, [(offset, lane) for (offset, _), lane in zip(fields, lanes, strict=True)])
             return ()
         assert isinstance(instruction, Load)
         stored = self.load(instruction, pointer, [(offset, _stored_type(scalar)) for offset, scalar in fields])
-        return self.promised(tuple(map(self._as_loaded, stored, (scalar for _, scalar in fields))), instruction)
+        loaded = tuple(map(self._as_loaded, stored, (scalar for _, scalar in fields)))
+        for bits, value in zip(stored, loaded, strict=True):
+            if bits is not value:  # No store of this type writes those bits.
+                self.unspecified_if(self.fold.test("ne", self._as_stored(value), bits))
+        return self.promised(loaded, instruction)
 
     def _packed_access(self, instruction: MemoryAccess, pointer: Term, type_: ValueType) -> Lanes:
         """Lanes that are not whole bytes lie in memory as one integer."""
@@ -183,8 +192,9 @@ class Steps(Values):
         return ()
 
     def _flagged_call(self, call: Call, operands: Sequence[Lanes]) -> Lanes:
-        """nnan and ninf hold of any call's arguments and result."""
-        result, excluded = self.external(call, operands), FloatClass.NONE
+        """nnan and ninf hold of any call's arguments and result, and nsz of its result."""
+        result = tuple(self.flagged(lane, call.flags & {"nsz"}, call.name) for lane in self.external(call, operands))
+        excluded = FloatClass.NONE
         for flag, classes in (("nnan", FloatClass.NAN), ("ninf", FloatClass.INF)):
             if flag in call.flags:
                 excluded |= classes
