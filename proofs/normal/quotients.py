@@ -12,7 +12,7 @@ from proofs.normal.groups import Group, NoMatch, Walk, bridge_of, have_one_mode
 from proofs.normal.matching import Attempt, Bridge, Matcher
 from proofs.normal.radicals import Domain, OutOfReach, PowerSum, Reckoning
 from proofs.normal.reassociation import regroupable
-from semantics.environment import IEEE
+from semantics.environment import IEEE, Denormal
 from semantics.exact import from_fraction, rounded
 from semantics.expansion import FUSABLE, is_unit
 from semantics.flags import Licence
@@ -171,6 +171,9 @@ class _ReciprocalGroup(Group):
         return term.args
 
     def licences_for(self, walk: Walk, negated: bool) -> set[Licence] | None:
+        mode = self.matcher.case.environment.mode(self.root.format)
+        if Denormal.POSITIVE_ZERO in (mode.input, mode.output):
+            return None  # Flushing then loses a sign, so negations do not move through a product.
         our_sign, ours = self._tree(self.walk, self.attempt.states)
         their_sign, theirs = self._tree(walk, self.matcher.states)
         has_quotient = any(operands and term.op == "fdiv" for term, operands in self.walk)

@@ -95,6 +95,7 @@ WRONG = [
     ("neg(fma(a, b, c))", "fma(neg(a), b, neg(c))", {"fmt": DOUBLE}),
     ("a", "mul(a, 1)", {"mode": FTZ}),
     ("add(a, 0)", "a", {}),
+    ("div(a, b)", "neg(div(neg(a), b))", {"flags": "arcp", "mode": "positive-zero"}),
     ("sqrt(mul(a, a))", "a", {"flags": "fast"}),
     ("sub(a, b)", "mul(sub(b, a), -1)", {"flags": "reassoc"}),
     (*CHAIN, {"flags": "contract"}),
