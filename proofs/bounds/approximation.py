@@ -59,6 +59,9 @@ def approximation_error(root: Term, reference: Term, whole: Boxes, environment: 
     real = separate(root, scales_inputs=True)
     difference = Separated(apply("fsub", real.arithmetic, reference), real.given)
     tape = record_real(difference, environment)
+    ours, negated = tape.steps[tape.result].args
+    if tape.steps[negated].args == (ours,):  # Equal steps are recorded once.
+        return 0.0, 0.0
     with np.errstate(all="ignore"):
         if len(whole.names) == 1 and precondition is None and (found := _cut(tape, whole, deadline)):
             pieces, points = found
@@ -107,7 +110,8 @@ def _choices(tape: Tape, boxes: Boxes) -> Floats:
 
 def _cut(tape: Tape, whole: Boxes, deadline: float) -> tuple[_Pieces, list[float]] | None:
     """The pieces, and the single inputs that intervals do not settle. None if there are too many."""
-    boxes, settled, points = whole, [], []
+    boxes, settled = whole, []
+    points: list[float] = []
     while boxes.count:
         if boxes.count > MAX_UNDECIDED or len(points) > MAX_PIECES or time.monotonic() > deadline:
             return None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from proofs.bounds import functions
-from proofs.bounds.grid import Boxes, snap, spacing_exponent
+from proofs.bounds.grid import Boxes, spacing_exponent
 from proofs.bounds.intervals import Interval, point
 from proofs.bounds.words import WordRange, any_word, truth, word_operation
 from semantics.array_rounding import from_bits, integral, round_array, to_bits
@@ -117,7 +117,8 @@ class _RangeKernel(FusingKernel):
             return _ANYTHING
         true, fmt = functions.over(term.op, a), term.format
         margin = np.ldexp(self.libm_ulps + 1, spacing_exponent(fmt, true.largest).astype(np.int32))
-        return _spanning([snap(fmt, true.low - margin, np.floor), snap(fmt, true.high + margin, np.ceil)])
+        ends = [round_array(fmt, true.low - margin, Rounding.DOWN), round_array(fmt, true.high + margin, Rounding.UP)]
+        return _spanning(ends, ~np.isfinite(a.largest))
 
     def convert(self, a: Interval, fmt: Format, zero: Zero | None) -> Interval:
         result = Interval(round_array(fmt, a.low, self.direction), round_array(fmt, a.high, self.direction))

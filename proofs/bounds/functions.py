@@ -12,7 +12,6 @@ from semantics.definitions.libm import FUNCTIONS
 
 # What we assume of the host's functions on double: 32 ulps and more, where libraries keep within 4.
 _SLACK, _TINY_SLACK = 2.0**-47, 2.0**-1068
-_FAR_ANGLE = 2.0**40
 
 # Of f, which applies a function by its name; n, which makes a number; and the operand.
 DERIVATIVES: dict[str, Callable[[Callable[[str, Any], Any], Callable[[float], Any], Any], Any]] = {
@@ -80,5 +79,5 @@ def _may_hold(x: Interval, phase: float) -> NDArray[np.bool_]:
     """Whether an angle of so many turns, or whole turns more, may lie inside."""
     first, last = x.low / math.tau - phase, x.high / math.tau - phase
     margin = (x.largest + 1) * 2.0**-49
-    is_met: NDArray[np.bool_] = (np.ceil(first - margin) <= last + margin) | (x.largest > _FAR_ANGLE)
-    return is_met & (x.low != x.high)
+    is_met: NDArray[np.bool_] = (np.ceil(first - margin) <= last + margin) & (x.low != x.high)
+    return is_met

@@ -21,7 +21,8 @@ from semantics.terms import Term
 ROUNDS = 60
 BATCH = 256  # Boxes split in one round; if fewer need it, they are split more than once.
 TOLERANCE = 1.002  # Stop this near to the bound at a single point, which no splitting can beat.
-PATIENCE = 6  # Rounds, for each input that varies, in which the bound may fall by less than that.
+OUTLYING = 1.25
+PATIENCE = 4  # Rounds, for each input that varies, in which the bound may fall by less than that.
 MAX_STEP_ROUNDS = 24_000  # Large terms get fewer rounds.
 WIDE = 64.0  # A range whose ends differ by more than this factor is split by exponent.
 
@@ -65,12 +66,14 @@ def bound_tape(tape: Tape, whole: Boxes, precondition: Term | None = None, deadl
     with np.errstate(all="ignore"):
         found, peaks = refine(analyse, whole, lambda found: found.absolute, rounds, deadline, insists=True)
         faults, relative = found.fault[found.fault != NO_FAULT], float(found.relative.max())
+        is_kept = found.value.low <= found.value.high
+        changes_sign = (found.value.low[is_kept] > 0).any() and (found.value.high[is_kept] < 0).any()
         if faults.size:
             # Splitting stops at the first single point that fails; the boxes left over would add false alarms.
             certain = analyse(whole.with_ends(peaks, peaks)).fault
             faults = certain[certain != NO_FAULT] if (certain != NO_FAULT).any() else faults
-        elif not ((found.value.low > 0).any() and (found.value.high < 0).any()) or math.isfinite(relative):
-            for_relative, _ = refine(analyse, whole, lambda found: found.relative, rounds, deadline)
+        elif math.isfinite(relative) or not changes_sign:
+            for_relative, _ = refine(analyse, whole, lambda found: found.relative, (rounds + 1) // 2, deadline)
             relative = min(relative, float(for_relative.relative.max()))
     steps = [tape.steps[index] for index in sorted(set(faults.tolist()))]
     return ErrorBound(float(found.absolute.max()), relative, float(found.value.low.min()),
@@ -97,20 +100,31 @@ def refine(analyse: Callable[[Boxes], Enclosure], whole: Boxes, measure: Callabl
            deadline: float, insists: bool = False) -> tuple[Enclosure, Floats]:
     """What is known of boxes that cover `whole`, and the points with the largest bounds.
 
-    It stops when the bound no longer moves, unless there is none yet and it `insists`.
+    It stops when the bound no longer moves, unless it `insists` and there is none yet, or a branch holds it up.
     """
     low, high = whole.low, whole.high
     depth = np.zeros(low.shape, dtype=np.int64)
-    table = _as_table(analyse(whole))
+    # Analysing one box costs nearly as much as analysing hundreds, so the first round splits without looking.
+    is_unseen = rounds > 0 and (low < high).any()
+    table = np.full((5, 1), np.finfo(float).max) if is_unseen else _as_table(analyse(whole))
     peaks, at_peaks = whole.at(np.array(0.5)), np.zeros(1)
-    patience, history = PATIENCE * int((low < high).sum()), []
+    varying = int((low < high).sum())
+    patience, history = PATIENCE * varying, []
     for _ in range(rounds):
         bound = measure(_as_enclosure(table))
         history.append(bound.max())
         is_stuck = len(history) > patience and history[-1] * TOLERANCE >= history[-1 - patience]
         unsettled = np.flatnonzero((bound > at_peaks[0] * TOLERANCE) & (low < high).any(axis=0))
-        if not unsettled.size or time.monotonic() > deadline or (is_stuck and not (insists and np.isinf(bound).any())):
+        # At a branch the bound stays far too high until the boxes are tiny, and then drops at once.
+        outliers = unsettled[bound[unsettled] > at_peaks[0] * OUTLYING]
+        is_at_branches = insists and varying == 1 and 0 < outliers.size <= BATCH
+        is_hopeful = is_at_branches or (insists and np.isinf(history[-1]))
+        is_over = not unsettled.size or time.monotonic() > deadline or (is_stuck and not is_hopeful)
+        if is_over and not is_unseen:
             break
+        is_unseen = False
+        if is_at_branches:
+            unsettled = outliers
         chosen = unsettled[np.argsort(-bound[unsettled], kind="stable")[:BATCH]]
         parts, parts_depth = whole.with_ends(low[:, chosen], high[:, chosen]), depth[:, chosen]
         is_unbounded = bool(np.isinf(history[-1]))

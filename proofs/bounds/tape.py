@@ -70,7 +70,8 @@ class _Recorder(Kernel[int]):
 
     def tape(self, root: Term | Separated) -> Tape:
         if isinstance(root, Separated):
-            root, self.given = root.arithmetic, root.given
+            self.given = root.given
+            root = root.arithmetic
         steps: dict[Term, int] = {}
         try:
             for term in ordered([root]):

@@ -15,14 +15,12 @@ SURVIVORS = 96
 MAX_EVALUATIONS = 40_000_000  # Steps times inputs tried: large terms get a smaller population.
 
 
-def population_for(steps: int, varying: Boxes) -> int:
-    """A single input has few roundings to line up."""
-    wanted = POPULATION if len(varying.names) > 1 else POPULATION // 4
-    return max(SURVIVORS, min(wanted, MAX_EVALUATIONS // (GENERATIONS * steps)))
+def population_for(steps: int) -> int:
+    return max(SURVIVORS, min(POPULATION, MAX_EVALUATIONS // (GENERATIONS * steps)))
 
 
 def worst_points(errors_at: Callable[[Floats], Floats], box: Boxes, starts: Floats, size: int, seed: int = 0,
-                 deadline: float = math.inf) -> Floats:
+                 deadline: float = math.inf, generations: int = GENERATIONS) -> Floats:
     """The points whose error seems largest, one per column and the worst first. The caller replays them.
 
     A negative error marks a point that does not count. `starts` are promising points. Moving one input at a time keeps
@@ -37,7 +35,7 @@ def worst_points(errors_at: Callable[[Floats], Floats], box: Boxes, starts: Floa
         special = box.snapped(random.choice([-np.inf, 0.0, 1.0, np.inf], (len(box.names), size // 8)))
         points = np.hstack([starts, box.at(random.random(shape)), special, _in_every_binade(box, size // 4, random),
                             _mutants(box, starts, size, random)])
-        for _ in range(GENERATIONS):
+        for _ in range(generations):
             errors = np.concatenate([best_errors, errors_at(points)])
             points = np.hstack([best, points])
             distinct = np.unique(-errors, return_index=True)[1][:SURVIVORS]

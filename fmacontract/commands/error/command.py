@@ -1,8 +1,9 @@
 """`error`: reads IR, C or FPCore, settles the ranges, and measures each output."""
 
 import os
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Unpack
 
 from fmacontract.commands.error.measuring import measure
@@ -13,6 +14,7 @@ from fmacontract.commands.error.subjects import Measurand, of_core
 from fmacontract.frontends.fpcore import reader as fpcore
 from fmacontract.frontends.llvm.reader import IR_SUFFIXES, module_of
 from fmacontract.ir.modes import ModeOptions, Modes
+from fmacontract.ir.names import on_one_line
 from fmacontract.report.text import counted
 from fmacontract.support import files, overwriting
 from fmacontract.support.errors import InputError
@@ -46,8 +48,8 @@ def error(sources: files.Source | Iterable[files.Source], ranges: RangeSpec = No
     results = []
     with status_line(progress) as show:
         for number, (subject, ends) in enumerate(distinct, 1):
-            title = f"{subject.name} ({number} of {len(distinct)})"
-            results.append(measure(subject, ends, settings, lambda stage, title=title: show(f"{title}: {stage}")))
+            title = f"{on_one_line(subject.name)} ({number} of {len(distinct)})"
+            results.append(measure(subject, ends, settings, partial(_show_stage, show, title)))
     notes = [*reading.notes, *(note for result in results for note in result.notes), *reading.modes.notes]
     report = Accuracies(results, list(dict.fromkeys(notes)))
     if plot is not None:
@@ -55,6 +57,10 @@ def error(sources: files.Source | Iterable[files.Source], ranges: RangeSpec = No
 
         save(figure(report), plot)
     return report
+
+
+def _show_stage(show: Callable[[str], None], title: str, stage: str) -> None:
+    show(f"{title}: {stage}")
 
 
 class _Reading:
@@ -91,7 +97,7 @@ class _Reading:
             return [self._with_reference(output) for output in reading.outputs(module.function(self.function))]
         helpers = {call.callee for caller in module.functions for call in caller.instructions()
                    if call.callee != caller.name}
-        found = []
+        found: list[Measurand] = []
         for function in module.functions:
             outputs = reading.outputs(function)
             if function.name in helpers and (self.reference or any(map(self._missing_ranges, outputs))):

@@ -15,7 +15,7 @@ from proofs.bounds.grid import Boxes
 from proofs.bounds.separation import Separated, separate
 from proofs.bounds.tape import Unbounded, record_real
 from proofs.bounds.truths import truth_at
-from proofs.bounds.worst import population_for, worst_points
+from proofs.bounds.worst import GENERATIONS, population_for, worst_points
 from semantics.arrays import evaluate_arrays, to_bits
 from semantics.environment import Environment
 from semantics.error_free import Floats
@@ -26,7 +26,8 @@ from semantics.operations import OPERATIONS
 from semantics.reals import real_values, ulp_error
 from semantics.terms import Term, constant, ordered, transform
 
-REPLAYED = 8
+REPLAYED = 3
+QUICK_GENERATIONS = 2
 DRAWS = 64  # Of as many samples as are wanted, while too few meet the precondition.
 # An estimate errs about 2^-53 times as much as a double does. Beyond this it is not trusted.
 TRUSTED_ULPS = 2.0**20
@@ -140,8 +141,11 @@ class Gauge:
         return np.where(self.region.seems_to_hold(points), errors, -1.0)
 
     def worst(self, starts: Floats, seed: int, deadline: float) -> WorstInput:
-        size = population_for(len(self._tape.steps), self.region.varying) * (8 if self._ranks_by_ulps else 1)
-        points = worst_points(self._ranks, self.region.box, starts, size, seed, deadline)
+        # Against a reference the search is the answer. Otherwise a single input has few roundings to line up.
+        is_quick = len(self.region.varying.names) == 1 and not self._ranks_by_ulps
+        size = population_for(len(self._tape.steps)) * (2 if self._ranks_by_ulps else 1)
+        generations = QUICK_GENERATIONS if is_quick else GENERATIONS
+        points = worst_points(self._ranks, self.region.box, starts, size, seed, deadline, generations)
         inside = (point for point in points.T if self.region.holds(point))
         replayed = [self.at(point) for point, _ in zip(inside, range(REPLAYED), strict=False)]
         if not replayed:

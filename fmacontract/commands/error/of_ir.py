@@ -44,7 +44,8 @@ class ModuleReading:
             try:
                 run.run()
             except (Unexecutable, Unsized, TooLong, TooEntangled) as reason:
-                obstacle = f"{reason.reason} (line {reason.line})" if isinstance(reason, Unexecutable) else str(reason)
+                line = reason.line if isinstance(reason, Unexecutable) else None
+                obstacle = f"{reason}, on line {line}" if line else str(reason)
                 return found or [replace(blank, inputs=_parameters(run), obstacle=obstacle or "it is too large")]
             outputs = list(self._outputs(run, replace(blank, inputs=_parameters(run))))
             is_cut_short = run.has_cut_loops or run.unfinished is not run.fold.false or (

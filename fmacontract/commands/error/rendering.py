@@ -68,7 +68,8 @@ def _lines(result: Accuracy) -> list[str]:
     facts = _ranges(result), reference and f"against {reference}", f"{counted(result.subject.sites, 'site')} fused"
     lines = [f"{result.name}: {'; '.join(filter(None, facts))}"]
     lines += [f"  {name:18}{first:>12}{second:>12}".rstrip() for name, first, second in rows
-              if not (name.startswith(" ") and first == second == "0")]
+              if not (name.startswith(" ") and first == second == "0")
+              and not (reference and name == "relative bound" and first == second == "none")]
     if reference:
         is_swept = all(form.max_ulps is not None for form in forms.values())
         lines.append("  every input was tried" if is_swept else "  the worst found is a lower bound on the maximum")

@@ -1,6 +1,6 @@
 """A function run by the executor, as `error` needs it: helpers inlined, and what it loads from outside as inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from fmacontract.ir.execution.addresses import Storage, Whereabouts
@@ -10,6 +10,7 @@ from fmacontract.ir.execution.state import Options
 from fmacontract.ir.execution.world import World
 from fmacontract.ir.instructions import Call, Load, Store
 from fmacontract.ir.model import Function, GlobalAddress, Instruction, Module, Value
+from fmacontract.ir.types import ValueType
 from semantics.formats import Format, Type
 from semantics.terms import Term, apply, constant, variable
 
@@ -38,14 +39,15 @@ class MeasuredRun(Execution):
 
     def guarded(self, value: Term) -> Term:
         """The value where the run is defined and ends, and a NaN or an unknown input elsewhere."""
-        if not isinstance(value.type, Format):
+        fmt = value.type
+        if not isinstance(fmt, Format):
             return value
         if self.unfinished is not self.fold.false:
             value = apply("select", self.unfinished, variable(UNFINISHED, value.type), value)
         for condition, instruction in self.undefined.items():
             # Other accesses rest on the caller's pointers, which are taken to be good.
             if instruction is not None and instruction in self._table_reads:
-                nan = constant(value.type, value.type.nan_bits)
+                nan = constant(fmt, fmt.nan_bits)
                 nan.label = f"(undefined behaviour) on line {instruction.line}"
                 value = Term("select", value.type, (condition, nan, value))
         return value
@@ -56,8 +58,8 @@ class MeasuredRun(Execution):
             self.made_by.setdefault(term, instruction)
         return term
 
-    def inputs(self, key: object, value: Value, may_be_poison: bool = True) -> Lanes:
-        lanes = super().inputs(key, value, may_be_poison)
+    def inputs(self, key: Hashable, value: Value, may_be_poison: bool = True, type_: ValueType | None = None) -> Lanes:
+        lanes = super().inputs(key, value, may_be_poison, type_)
         if isinstance(value, Instruction):
             self.causes.update({lane.detail: value for lane in lanes if lane.op == "input"})
         return lanes

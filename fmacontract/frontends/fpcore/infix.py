@@ -27,12 +27,12 @@ def read_infix(text: str, scope: Scope, option: str) -> Term:
         raise InputError(f"{option} has more operations than the limit of {MAX_NESTING}")
     try:
         return real_term(_prefix(ast.parse(source, mode="eval").body, atoms, scope), scope)
-    except (SyntaxError, ValueError):
-        problem = "expected numbers, inputs, + - * / ** and functions, as in exp(x) - 1"
     except Unmodelled as unknown:
         problem = f"there is no function {unknown.what}"
     except InputError as error:
         problem = f"{error.message}; the inputs are {', '.join(list(scope)[:20]) or 'none'}"
+    except (SyntaxError, ValueError):
+        problem = "expected numbers, inputs, + - * / ** and functions, as in exp(x) - 1"
     raise InputError(f"{option} '{text}': {problem}")
 
 
