@@ -59,8 +59,7 @@ def approximation_error(root: Term, reference: Term, whole: Boxes, environment: 
     real = separate(root, scales_inputs=True)
     difference = Separated(apply("fsub", real.arithmetic, reference), real.given)
     tape = record_real(difference, environment)
-    ours, negated = tape.steps[tape.result].args
-    if tape.steps[negated].args == (ours,):  # Equal steps are recorded once.
+    if tape.steps[tape.result].op != "add":  # The two have the same steps.
         return 0.0, 0.0
     with np.errstate(all="ignore"):
         if len(whole.names) == 1 and precondition is None and (found := _cut(tape, whole, deadline)):

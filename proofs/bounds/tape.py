@@ -171,6 +171,9 @@ class _Recorder(Kernel[int]):
         return self._step("constant", detail=float(decode(type_, bits)))
 
     def add(self, a: int, b: int) -> int:
+        if self.steps[b].op == "neg" and self.steps[b].args == (a,):
+            # Zero unless `a` fails, however wide its interval is. libm raises `inexact` so.
+            return self._step("mul", a, self._step("constant", detail=0.0))
         return self._step("add", a, b)
 
     def mul(self, a: int, b: int) -> int:

@@ -21,10 +21,10 @@ from proofs.bounds.pruning import pruned
 from semantics.flags import NO_FLAGS
 from semantics.formats import BOOL, DOUBLE, Format
 from semantics.multiply_adds import every_site, with_fused
-from semantics.terms import Term, constant, inputs_of, transform
+from semantics.terms import Term, constant, inputs_of, ordered, transform
 
 # A loop first runs once, from any state: what it stores may not depend on the pass. Then it is unrolled.
-PASSES = (None, 32, 1024)
+PASSES = (None, 4, 32, 1024)
 
 
 class ModuleReading:
@@ -39,7 +39,10 @@ class ModuleReading:
         blank = Measurand(function.name, self.module.name, function.line, self.modes.of(function).environment,
                           source_names=names, function=function)
         found: list[Measurand] = []
+        sizes: list[int] = []  # Of the condition that a loop goes on, which grows unless the count is fixed.
         for passes in PASSES:
+            if passes == PASSES[-1] and sizes[-1] > sizes[-2]:
+                break
             run = MeasuredRun(function, self._fixed(function, blank), passes, self.settings.deadline())
             try:
                 run.run()
@@ -53,6 +56,7 @@ class ModuleReading:
             if not (is_cut_short and any(output.obstacle for output in outputs)):
                 return outputs
             found = outputs
+            sizes.append(len(ordered([run.unfinished])))
         return found
 
     def _fixed(self, function: Function, blank: Measurand) -> dict[Value, int]:

@@ -67,7 +67,8 @@ def test_a_double_gets_a_lower_and_an_upper_bound():
 
 @pytest.mark.parametrize(("reference", "cause"), [
     ("sine(x)", "no function 'sine'"), ("sin(y)", "'y' is not defined; the inputs are x"),
-    ("sin(x", "expected numbers"), ("pow(x)", "takes 2 operands"), ("x < 1", "expected numbers"), ("", "expected numbers")])
+    ("sin(x", "expected numbers"), ("pow(x)", "takes 2 operands"),
+    ("x < 1", "expected numbers"), ("", "expected numbers")])
 def test_a_bad_reference_says_why(reference, cause):
     done = invoke("error", "-", "--range=0:1", f"--reference={reference}", stdin=CUBIC)
     assert done.exit_code == 2 and cause in done.stderr
