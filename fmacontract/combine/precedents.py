@@ -62,7 +62,8 @@ class Precedent(NamedTuple):
     def of(cls, replacement: Replacement, approval: Approval) -> "Precedent | None":
         """None where committing does more than add these operations."""
         drafts, match = replacement.drafts, replacement.match
-        places: dict[Draft | Value, int] = {value: at for at, value in enumerate([*match.values.values(), *drafts])}
+        known: list[Draft | Value] = [*match.values.values(), *drafts]
+        places = {value: at for at, value in enumerate(known)}
         is_plain = (drafts and replacement.result is drafts[-1] and drafts[-1].op not in SIGN_OPERATIONS
                     and not replacement.rounded and len(replacement.inner) == len(match.inner)
                     and not any("nsz" in kept.flags for kept in replacement.kept))
