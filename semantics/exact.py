@@ -209,7 +209,10 @@ class ExactKernel(Kernel[Any]):
         return function.exact(self, term, *args)
 
     def scale(self, term: Term, a: Number, exponent: int) -> Number:
-        return self.mul(a, power_of_two(exponent, term.args[1].type.width))
+        width = term.args[1].type.width
+        if "contract" in term.flags and abs(integers.as_signed(exponent, width)) > MAX_SCALE:
+            self.doubts.add("the result may depend on an unrounded value that is too large or too small to compute")
+        return self.mul(a, power_of_two(exponent, width))
 
     def input(self, name: str, type_: Type) -> Any:
         return self.constant(type_, self.inputs[name])

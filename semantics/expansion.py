@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from semantics.environment import SETTABLE_ROUNDINGS, Rounding
-from semantics.flags import POISONING
+from semantics.flags import FAST, POISONING
 from semantics.formats import Format, Integer
 from semantics.integers import as_signed
 from semantics.poison import is_poison, poison_if
@@ -81,7 +81,8 @@ def expand(roots: Sequence[Term], reciprocals: bool = True) -> tuple[Term, ...]:
 
     def split(term: Term, args: tuple[Term, ...]) -> Term:
         if term.op == "fmuladd":
-            product = Term("fmul", term.type, args[:2], term.flags | {FUSABLE}, rounding=term.rounding)
+            # `!fpmath` bounds the error of the result, which an error in the product could exceed without limit.
+            product = Term("fmul", term.type, args[:2], term.flags & FAST | {FUSABLE}, rounding=term.rounding)
             return Term("fadd", term.type, (product, args[2]), term.flags, label=term.label, rounding=term.rounding)
         if term.op == "ldexp" and (factor := _normal_power(term.format, args[1])):
             return Term("fmul", term.type, (args[0], factor), term.flags, label=term.label, rounding=term.rounding)

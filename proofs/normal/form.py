@@ -90,7 +90,8 @@ class NormalForm(NodeTable, Kernel[int]):
 
     def scale(self, term: Term, a: int, exponent: int) -> int:
         (kind, _, bits), type_ = self.node(exponent), term.args[1].type
-        if kind == "integer":
+        # A far exponent is clamped, which only a reader of the unrounded result could tell.
+        if kind == "integer" and "contract" not in term.flags:
             return self.mul(a, self._number(power_of_two(bits, type_.width)))
         return self.mul(a, self._make("power_of_two", (exponent,), type_))
 

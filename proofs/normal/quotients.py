@@ -62,7 +62,7 @@ class _AlgebraicGroup(Group):
         return super().bridge_to(twin, not negated) if bridge is None and self._reading.radicands else bridge
 
     def licences_for(self, walk: Walk, negated: bool) -> set[Licence] | None:
-        domain = Domain(self._reading.radicands)
+        domain = Domain(self._reading)
         for meanings in self._meanings_of_constants(walk):
             reading, expression = self._read(walk, self.matcher.states, meanings)
             if domain.are_equal(self._expression, radicals.negated(expression) if negated else expression):
@@ -74,9 +74,13 @@ class _AlgebraicGroup(Group):
     def _needed(self, walk: Walk, theirs: Reckoning, negated: bool) -> set[Licence]:
         ours, needed = self._reading, {Licence.REASSOC}
         # Without its root, a negative radicand no longer gives NaN, and -0 may change its sign.
-        if not Domain(theirs.radicands).implies(ours.radicands):
+        if not Domain(theirs).implies(ours.radicands):
             needed.add(Licence.NNAN)
         loses_roots = bool(ours.radicands) and not theirs.radicands
+        loses_roots |= _has_signed_radicand(ours) and not _has_signed_radicand(theirs)
+        # Cancelling a divisor gives 0/0 a value.
+        if ours.cancels_factors and not ours.divisors <= theirs.divisors:
+            needed.add(Licence.NNAN if "nnan" in self.flags else Licence.NSZ)
         # Moving a negation across a sum changes the sign of an exact zero.
         moves_signs = (ours.adds or theirs.adds) and (negated or ours.negates or theirs.negates)
         if moves_signs or ours.cancels_summands or loses_roots:
@@ -154,6 +158,10 @@ class _AlgebraicGroup(Group):
         """The size of the nearest value, or zero if that is not finite."""
         near = rounded(from_fraction(abs(value)), self.root.format)
         return near.fraction() if near.denominator else Fraction(0)
+
+
+def _has_signed_radicand(side: Reckoning) -> bool:
+    return any(radicand.signs for radicand in side.radicands)
 
 
 _Tree = tuple[Any, ...]  # ("leaf", value), ("inverse", tree) or ("product", tree, tree).

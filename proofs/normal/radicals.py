@@ -41,7 +41,7 @@ class Reckoning:
         """Both sides share `unknowns`."""
         self._unknowns = unknowns
         self.divisors: set[int] = set()  # Unknowns that must not be zero.
-        self.radicands: list[Signs] = []  # Products of signs that must be positive.
+        self.radicands: list[Powers] = []  # Products that must not be negative.
         self.adds = False
         self.negates = False
         self.cancels_summands = False
@@ -99,10 +99,10 @@ class Reckoning:
         ((powers, coefficient),) = self._single(p).items()
         if coefficient < 0:
             ((powers, coefficient),) = self.unknown(frozenset(p.items())).items()
-        self.radicands.append(powers.signs)
+        self.radicands.append(powers)
         size = Fraction(math.isqrt(coefficient.numerator), math.isqrt(coefficient.denominator))
         if size * size != coefficient:
-            ((factor, size),) = self.unknown(coefficient).items()
+            ((factor, size),) = self.unknown(("constant", coefficient)).items()
             powers = self._product(powers, factor)
         return {Powers(frozenset(), tuple((unknown, e / 2) for unknown, e in powers.exponents)): size}
 
@@ -116,26 +116,34 @@ class Reckoning:
 
 
 class Domain:
-    """What is known of the signs where some roots are all real."""
+    """What is known of the signs where one side's roots are all real."""
 
-    def __init__(self, radicands: Iterable[Signs]) -> None:
-        self._basis: list[Signs] = []
-        for signs in radicands:
-            if reduced := self.reduced(signs):
-                self._basis.append(reduced)
+    def __init__(self, side: Reckoning) -> None:
+        self._side = side
 
-    def reduced(self, signs: Signs) -> Signs:
-        for positive in self._basis:
-            if max(positive) in signs:
-                signs ^= positive
-        return signs
-
-    def implies(self, radicands: Iterable[Signs]) -> bool:
-        return not any(map(self.reduced, radicands))
+    def implies(self, radicands: Iterable[Powers]) -> bool:
+        return not any(map(self._open_signs, radicands))
 
     def are_equal(self, p: PowerSum, q: PowerSum) -> bool:
         difference: dict[Powers, Fraction] = {}
         for powers, coefficient in (*p.items(), *negated(q).items()):
-            key = Powers(self.reduced(powers.signs), powers.exponents)
+            key = Powers(self._open_signs(powers), powers.exponents)
             difference[key] = difference.get(key, 0) + coefficient
         return not any(difference.values())
+
+    def _open_signs(self, powers: Powers) -> Signs:
+        """Where the product is not zero. A radicand that may be zero there says nothing of its factors' signs."""
+        nonzero = self._side.divisors.union(unknown for unknown, _ in powers.exponents)
+        basis: list[Signs] = []
+        for radicand in self._side.radicands:
+            is_nonzero = all(unknown in nonzero for unknown, _ in radicand.exponents)
+            if is_nonzero and (positive := _reduced(radicand.signs, basis)):
+                basis.append(positive)
+        return _reduced(powers.signs, basis)
+
+
+def _reduced(signs: Signs, basis: Iterable[Signs]) -> Signs:
+    for positive in basis:
+        if max(positive) in signs:
+            signs ^= positive
+    return signs

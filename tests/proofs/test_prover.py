@@ -68,7 +68,7 @@ ALLOWED = [
     ("sub(div(a, c), div(b, c))", "div(sub(b, a), neg(c))", {"flags": "reassoc nsz"}, "nsz reassoc"),
     ("div(mul(a, 7), 3)", "mul(a, 7 / 3)", {"flags": "reassoc"}, "reassoc"),
     ("mul(sqrt(a), sqrt(b))", "sqrt(mul(a, b))", {"flags": "fast", "target_flags": "fast"}, "nnan reassoc"),
-    ("sqrt(mul(mul(a, b), a))", "mul(abs(a), sqrt(b))", {"flags": "fast", "target_flags": "fast"}, "reassoc"),
+    ("mul(abs(a), sqrt(b))", "sqrt(mul(mul(a, b), a))", {"flags": "fast", "target_flags": "fast"}, "nnan reassoc"),
     *((f"mul(r := sqrt({x}), r)", x, {"flags": "reassoc nnan nsz"}, "nsz nnan reassoc") for x in "abcd"),
     ("add(add(add(a, b), a), a)", "add(mul(a, 3), b)", {"flags": "reassoc"}, "reassoc"),
 ]
