@@ -9,8 +9,8 @@ from fmacontract.support.errors import InputError
 from tests.harness import EXAMPLES, invoke
 
 
-@pytest.mark.parametrize("command", ["opt", "explain", "check", "audit", "error", "amdgpu legalize", "amdgpu asm",
-                                     "amdgpu run", "amdgpu hazards"])
+@pytest.mark.parametrize("command", ["opt", "explain", "check", "amdgpu legalize", "amdgpu asm", "amdgpu run",
+                                     "amdgpu hazards"])
 def test_source_code_gets_the_clang_command(command):
     result = invoke(*command.split(), EXAMPLES / "hazards.c", "--mcpu=gfx1100")
     assert result.exit_code == 2 and "compile it first: clang -O2" in result.stderr

@@ -9,8 +9,8 @@ from semantics.array_rounding import from_bits, round_array, to_bits
 from semantics.formats import DOUBLE, FLOAT, Format, Type
 from semantics.literals import parse_number
 
-_PATTERNS = re.compile(r"(?:0[xX][0-9a-fA-F]{1,16}+\n)++")
-_DECIMALS = re.compile(r"(?:[-+]?+(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?+\d{1,3}+)?+\n)++", re.ASCII)
+_PATTERNS = re.compile(r"(?>0[xX][0-9a-fA-F]{1,16}+\n)++")
+_DECIMALS = re.compile(r"(?>[-+]?+(?:\d++\.?+\d*+|\.\d++)(?>[eE][-+]?+\d{1,3}+)?+\n)++", re.ASCII)
 
 
 def plain_column(type_: Type, cells: Sequence[str]) -> list[int] | None:

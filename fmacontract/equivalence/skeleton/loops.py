@@ -35,6 +35,8 @@ def ties(sweep: Sweep, pinned: dict[Term, Term | None]) -> list[tuple[Term, Term
             continue
         term = terms[view]
         twin = sweep.twin_of(term)
+        if twin is None and pinned.setdefault(term, term) is term and _settled(sweep, view):
+            continue
         if twin is None or pinned.setdefault(term, twin.term) is not twin.term or (
                 twin.term and not problem.is_as_seldom(twin.term, term)):
             raise ChoiceInLoop(term.label)
@@ -44,6 +46,12 @@ def ties(sweep: Sweep, pinned: dict[Term, Term | None]) -> list[tuple[Term, Term
         elif may_be_unrounded:
             _read_rounded(sweep, terms, view)
     return pairs
+
+
+def _settled(sweep: Sweep, view: Term) -> bool:
+    """Has a product that the target fuses in the loop read its factors rounded, and says whether no choice is left."""
+    view.args = tuple(sweep.source.barred(arg) if "contract" in _beneath(arg).flags else arg for arg in view.args)
+    return view not in _choosing(sweep)
 
 
 def _read_rounded(sweep: Sweep, terms: dict[Term, Term], producer: Term) -> None:
