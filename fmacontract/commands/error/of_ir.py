@@ -50,7 +50,8 @@ class ModuleReading:
                 line = reason.line if isinstance(reason, Unexecutable) else None
                 obstacle = f"{reason}, on line {line}" if line else str(reason)
                 return found or [replace(blank, inputs=_parameters(run), obstacle=obstacle or "it is too large")]
-            outputs = list(self._outputs(run, replace(blank, inputs=_parameters(run))))
+            elements = {name: f"{blank.spelled(array)}[{index}]" for name, (array, index) in run.elements.items()}
+            outputs = list(self._outputs(run, replace(blank, inputs=_parameters(run), source_names=names | elements)))
             is_cut_short = run.has_cut_loops or run.unfinished is not run.fold.false or (
                 passes is None and any(isinstance(cause, Phi) for cause in run.causes.values()))
             if not (is_cut_short and any(output.obstacle for output in outputs)):

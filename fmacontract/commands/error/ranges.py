@@ -25,7 +25,8 @@ class GivenRanges:
 
     def of(self, name: str, alias: str, own: Range | None) -> Range | None:
         """A lane `v[2]`, or a later load `v'`, takes the range of `v`. `own`, from the file, beats the default."""
-        named = (self.named.get(key) for key in (name, alias, name.rstrip("'"), name.partition("[")[0]))
+        keys = name, alias, name.rstrip("'"), name.partition("[")[0], alias.partition("[")[0]
+        named = (self.named.get(key) for key in keys)
         return next(filter(None, named), own or self.default)
 
     def expect_known(self, names: Iterable[str]) -> None:

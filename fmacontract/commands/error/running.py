@@ -11,7 +11,7 @@ from fmacontract.ir.execution.world import World
 from fmacontract.ir.instructions import Call, Load, Store
 from fmacontract.ir.model import Function, GlobalAddress, Instruction, Module, Value
 from fmacontract.ir.types import ValueType
-from semantics.formats import Format, Type
+from semantics.formats import Format, Integer, Type
 from semantics.terms import Term, apply, constant, variable
 
 UNFINISHED = "\0loop"  # The input that stands for the result where a loop outruns its unrolling.
@@ -28,6 +28,7 @@ class MeasuredRun(Execution):
                                                   deadline=deadline, volatile_is_plain=True))
         self.made_by: dict[Term, Instruction] = {}
         self.loaded: dict[str, Type] = {}
+        self.elements: dict[str, tuple[str, int]] = {}  # The pointer and the index, for the loads that have them.
         self.stored: dict[Store, Lanes] = {}
         self.causes: dict[str, Instruction] = {}  # Of the inputs that we cannot follow.
         self._table_reads: set[Instruction] = set()
@@ -65,11 +66,22 @@ class MeasuredRun(Execution):
         return lanes
 
     def external(self, instruction: Instruction, operands: Sequence[Lanes]) -> Lanes:
+        if isinstance(instruction, Call) and self._is_frexp(instruction):
+            (value,), (pointer,) = operands
+            self._write(self.places(pointer, 4, 1, instruction, writes=True),
+                        [(0, apply("frexp_exponent", value, to=Integer(32)))])
+            return (apply("frexp", value, label=instruction.name),)
         lanes = super().external(instruction, operands)
         if not (isinstance(instruction, Call) and self._body_of(instruction)):
             self.causes.update({lane.detail: instruction for lane in lanes
                                 if lane in self.world.applications and lane.detail not in self.loaded})
         return lanes
+
+    def _is_frexp(self, call: Call) -> bool:
+        """Clang leaves it a call, since it gives the exponent through a pointer."""
+        if call.callee not in ("frexp", "frexpf") or not call.is_builtin or self._body_of(call):
+            return False
+        return len(call.operands) == 2 and call.operands[0].type.is_float and call.operands[1].type.is_pointer
 
     def global_address(self, symbol: str, width: int) -> Term:
         if symbol not in self._unwritten:
@@ -90,6 +102,9 @@ class MeasuredRun(Execution):
         lanes = tuple(self.world.input((pointer, offset, self.position), name, type_)
                       for name, (offset, type_) in zip(names, fields, strict=True))
         self.loaded.update({lane.detail: lane.type for lane in lanes})
+        if len(spots) == 1 and spots[0].is_fixed and (array := spots[0].allocation):
+            for lane, (offset, type_) in zip(lanes, fields, strict=True):
+                self.elements[lane.detail] = array.name, (spots[0].offset + offset) // (type_.width // 8)
         return lanes
 
     def _was_written(self, spot: Whereabouts) -> bool:

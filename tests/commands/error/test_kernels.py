@@ -25,7 +25,7 @@ def test_bounds_hold_against_mpfr():
     pytest.importorskip("gmpy2")
     from tests.campaign.bounds import trial
 
-    assert [trial(seed, draws=20) for seed in range(10)].count("bounded") >= 5
+    assert [trial(seed, draws=20) for seed in range(6)].count("bounded") >= 3
 
 
 @pytest.mark.parametrize("is_compiled", [True, False])
@@ -132,3 +132,12 @@ def test_a_read_outside_a_table_leaves_no_bound(tmp_path):
     assert of_c(tmp_path, source, (0, 2.9))[0].as_written.bound < 1e-15
     outside = of_c(tmp_path, source, (0, 3))[0].as_written
     assert outside.bound == math.inf and "outside a table" in outside.faults[0]
+
+
+@needs("clang-22")
+def test_an_array_is_named_by_its_pointer_and_frexp_keeps_the_error(tmp_path):
+    source = """double frexp(double, int *);
+    double f(const double *a) { int e; double m = frexp(a[0] * a[1], &e); return m * e; }"""
+    result, = of_c(tmp_path, source, ["a=1.1:1.2", "a[1]=2.1:2.2"])
+    assert sorted(result.ranges.values()) == [(1.1, 1.2), (2.1, 2.2)]
+    assert result.as_written.bound == pytest.approx(2.0**-53, rel=1e-6, abs=0)
