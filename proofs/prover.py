@@ -150,6 +150,8 @@ def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget, thorou
 
 
 def _same_as_written(case: Case, proof: Proof, effort: Effort, budget: Budget, thorough: bool) -> bool:
+    if not thorough and _skips_an_inexact_rounding(case, proof):
+        return False
     stages = Stages(case.as_written(), effort, budget.share(2.0))
     if not thorough and stages.normal_form():
         return True
@@ -159,6 +161,13 @@ def _same_as_written(case: Case, proof: Proof, effort: Effort, budget: Budget, t
     if proof.method.startswith(Method.NORMAL_FORM) and not (thorough and effort.witnesses):
         return False
     return stages.run([stages.abstraction if thorough else stages.light_abstraction]) is not None
+
+
+def _skips_an_inexact_rounding(case: Case, proof: Proof) -> bool:
+    """Machine code that fuses a product of plain inputs changes some result, so a second normal form is wasted."""
+    is_fused = proof.method == Method.NORMAL_FORM and proof.licences == {Licence.CONTRACT}
+    return is_fused and case.target_environment.is_machine and all(
+        term.op == "input" or (term.args and term.args[0].type == term.type) for term in case.source_order)
 
 
 def _witness(claim: Claim, case: Case, fault: Counterexample, effort: Effort, budget: Budget) -> Witness:

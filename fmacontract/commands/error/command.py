@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Unpack
 
+from fmacontract.commands.error.display import Accuracies, DisplayedAccuracy
 from fmacontract.commands.error.measuring import measure
 from fmacontract.commands.error.ranges import GivenRanges, Range, RangeSpec, given_ranges
-from fmacontract.commands.error.results import Accuracies
 from fmacontract.commands.error.settings import DEFAULT_TIMEOUT, ErrorSettings
 from fmacontract.commands.error.subjects import Measurand, of_core
 from fmacontract.frontends.fpcore import reader as fpcore
@@ -51,7 +51,7 @@ def error(sources: files.Source | Iterable[files.Source], ranges: RangeSpec = No
             title = f"{on_one_line(subject.name)} ({number} of {len(distinct)})"
             results.append(measure(subject, ends, settings, partial(_show_stage, show, title)))
     notes = [*reading.notes, *(note for result in results for note in result.notes), *reading.modes.notes]
-    report = Accuracies(results, list(dict.fromkeys(notes)))
+    report = Accuracies([DisplayedAccuracy(**vars(result)) for result in results], list(dict.fromkeys(notes)))
     if plot is not None:
         from fmacontract.commands.error.plots import figure, save
 

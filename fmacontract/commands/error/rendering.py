@@ -4,7 +4,8 @@ import math
 from decimal import ROUND_CEILING, Context, Decimal
 
 from fmacontract.analysis.kinds import shown
-from fmacontract.commands.error.results import ULP_BINS, Accuracies, Accuracy, FormError
+from fmacontract.commands.error.results import ULP_BINS, Accuracy, FormError
+from fmacontract.report.results import Report
 from fmacontract.report.text import counted
 from semantics.literals import decimal, parse_number
 
@@ -51,7 +52,7 @@ def _changes(result: Accuracy) -> str:
     return f"{changes['better']} better, {changes['worse']} worse, {changes['same']} the same"
 
 
-def accuracy_text(report: Accuracies) -> str:
+def accuracy_text(report: Report[Accuracy]) -> str:
     return "\n".join("\n".join([*_lines(result), ""]) for result in report)
 
 

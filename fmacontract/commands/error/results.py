@@ -2,18 +2,15 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from fmacontract.commands.error.ranges import Range
 from fmacontract.commands.error.subjects import Measurand
 from fmacontract.report.judgement import Value
-from fmacontract.report.results import Report, Result, Status
+from fmacontract.report.results import Result, Status
 from semantics.error_free import Floats
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 ULP_BINS = (0.5, 1.0, 2.0, 4.0, 16.0, 256.0)  # Upper ends; one more bin takes the rest.
 
@@ -121,20 +118,3 @@ class Accuracy(Result):
                 "as_written": self.as_written and self.as_written.to_json(),
                 "fused": self.fused and self.fused.to_json(), "samples": self.changes or None,
                 "reference": self.subject.reference_text or None, "reason": self.reason or None}
-
-    def plot(self, kind: str | None = None, against: str | None = None) -> "Figure":
-        """`ulps`, `input` (the error against the input `against`) or `signs`; by default, all that apply."""
-        from fmacontract.commands.error.plots import figure
-
-        return figure([self], kind, against)
-
-    def _repr_html_(self) -> str:
-        return Accuracies([self])._repr_html_()
-
-
-class Accuracies(Report[Accuracy]):
-    def _repr_html_(self) -> str:
-        from fmacontract.commands.error.rendering import display_rows
-        from fmacontract.report.html import table
-
-        return table([row for result in self for row in display_rows(result)], self.notes)

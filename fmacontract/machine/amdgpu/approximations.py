@@ -7,10 +7,12 @@ from fmacontract.machine.amdgpu.caveats import Caveat
 from fmacontract.machine.amdgpu.datapath import NoModel
 from fmacontract.machine.amdgpu.meaning import Issue
 from fmacontract.machine.gpu.editing import APPROXIMATE
+from semantics.definitions.libm import private_context
 from semantics.environment import Denormal
 from semantics.exact import decode
 from semantics.formats import Format
 from semantics.literals import parse_number
+from semantics.reals import MEASURING_BITS, round_real
 from semantics.terms import Term, apply, constant
 
 _BEYOND_EVERY_EXPONENT = 2000
@@ -57,10 +59,6 @@ def _flushed(fmt: Format, bits: int, mode: Denormal) -> int:
 
 
 def _correctly_rounded(function: str, fmt: Format, bits: int) -> int:
-    import mpmath
-
-    from semantics.reals import MEASURING_BITS, round_real
-
     x = float(decode(fmt, bits))
     if math.isnan(x):
         return fmt.nan_bits
@@ -69,17 +67,15 @@ def _correctly_rounded(function: str, fmt: Format, bits: int) -> int:
         return parse_number(fmt, repr(_EDGES[function][edge]))
     if x < 0 and function in ("rsq", "sqrt", "log2"):
         return fmt.nan_bits
-    with mpmath.workprec(MEASURING_BITS):
-        return round_real(fmt, _true_value(function, mpmath.mpf(x)))
+    return round_real(fmt, _true_value(function, private_context(MEASURING_BITS).mpf(x)))
 
 
 def _true_value(function: str, x: Any) -> Any:
-    import mpmath
-
+    context = private_context(MEASURING_BITS)
     if function in ("sin", "cos"):  # Of an angle in turns.
-        return mpmath.sinpi(2 * x) if function == "sin" else mpmath.cospi(2 * x)
+        return context.sinpi(2 * x) if function == "sin" else context.cospi(2 * x)
     if function == "exp2":
-        return mpmath.power(2, max(min(x, _BEYOND_EVERY_EXPONENT), -_BEYOND_EVERY_EXPONENT))
+        return context.power(2, max(min(x, _BEYOND_EVERY_EXPONENT), -_BEYOND_EVERY_EXPONENT))
     if function == "log2":
-        return mpmath.log(x, 2)
-    return 1 / x if function == "rcp" else mpmath.sqrt(x) if function == "sqrt" else 1 / mpmath.sqrt(x)
+        return context.log(x, 2)
+    return 1 / x if function == "rcp" else context.sqrt(x) if function == "sqrt" else 1 / context.sqrt(x)

@@ -6,11 +6,13 @@ from typing import Any
 from fmacontract.machine.amdgpu.cpus import Cpu
 from fmacontract.machine.amdgpu.float_meanings import fraction_of
 from fmacontract.support.errors import InputError
+from semantics.definitions.libm import private_context
 from semantics.environment import Environment
 from semantics.evaluation import evaluate
 from semantics.exact import decode
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format, hex_bits
 from semantics.literals import decimal, parse_number
+from semantics.reals import MEASURING_BITS
 from semantics.terms import Term, apply, constant, variable
 
 RECIPROCAL_OF_TWO_PI = "0.15915494309189533576888376337251436"
@@ -96,40 +98,35 @@ def _bits_at(fmt: Format, rank: int) -> int:
 
 def lowering_error(lowering: TrigLowering, low: float, high: float) -> TrigError | None:
     """With subnormals kept. None where the format has no finite value in the range."""
-    import mpmath
-
     fmt = lowering.format
     largest = float(decode(fmt, fmt.infinity_bits - 1))
     if low > largest or high < -largest:
         return None
     first, last = _rank(fmt, low), _rank(fmt, high)
     candidates, exhaustive = _candidates(lowering, first, last)
-    with mpmath.workprec(256):
-        worst, bits, true, lowered = max(_measured(lowering, bits) for bits in candidates)
-        bound = _bound(lowering, mpmath.mpf(float(decode(fmt, max(abs(first), abs(last))))))
+    worst, bits, true, lowered = max(_measured(lowering, bits) for bits in candidates)
+    bound = _bound(lowering, private_context(MEASURING_BITS).mpf(float(decode(fmt, max(abs(first), abs(last))))))
     return TrigError(fmt, bits, true, lowered, worst, worst if exhaustive else bound, exhaustive)
 
 
 def _measured(lowering: TrigLowering, bits: int) -> tuple[float, int, float, float]:
-    import mpmath
-
+    context = private_context(MEASURING_BITS)
     (turns,) = evaluate([lowering.turns()], {"x": bits}, Environment())
     assert turns is not None
-    x, angle = mpmath.mpf(float(decode(lowering.format, bits))), mpmath.mpf(float(decode(lowering.working, turns)))
-    true, lowered = getattr(mpmath, lowering.function)(x), getattr(mpmath, f"{lowering.function}pi")(2 * angle)
+    x, angle = context.mpf(float(decode(lowering.format, bits))), context.mpf(float(decode(lowering.working, turns)))
+    true, lowered = getattr(context, lowering.function)(x), getattr(context, f"{lowering.function}pi")(2 * angle)
     return float(abs(lowered - true)), bits, float(true), float(lowered)
 
 
 def _bound(lowering: TrigLowering, size: Any) -> float:
     """Neither function has a slope above 1, so the error is at most that of the angle."""
-    import mpmath
-
+    context = private_context(MEASURING_BITS)
     working = lowering.working
-    scale = mpmath.mpf(float(decode(working, lowering.scale)))
-    half_ulp = mpmath.ldexp(1, max(mpmath.frexp(size * scale)[1] - working.precision, working.quantum) - 1)
-    fract = mpmath.ldexp(1, -working.precision) if lowering.fract else 0  # 1 - t rounds for a small negative t.
-    angle = size * abs(2 * mpmath.pi * scale - 1) + 2 * mpmath.pi * (half_ulp + fract)
-    return min(float(angle * (1 + mpmath.ldexp(1, -40))), 2.0)
+    scale = context.mpf(float(decode(working, lowering.scale)))
+    half_ulp = context.ldexp(1, max(context.frexp(size * scale)[1] - working.precision, working.quantum) - 1)
+    fract = context.ldexp(1, -working.precision) if lowering.fract else 0  # 1 - t rounds for a small negative t.
+    angle = size * abs(2 * context.pi * scale - 1) + 2 * context.pi * (half_ulp + fract)
+    return min(float(angle * (1 + context.ldexp(1, -40))), 2.0)
 
 
 def _candidates(lowering: TrigLowering, first: int, last: int) -> tuple[list[int], bool]:
