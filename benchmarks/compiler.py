@@ -52,5 +52,5 @@ def measure() -> Iterable[Figure]:
             ours, theirs = best_times(partial(check, cpu), partial(subprocess.run, command, check=True), repeats=6)
             proved = sum(result["verdict"] in ("exact", "allowed")
                          for result in json.loads(report.read_text())["results"])
-            yield Figure(f"`check --llc` on {FUNCTIONS:,} small functions for {cpu}, over llc's time", ours / theirs, 5,
+            yield Figure(f"`check --llc` on {FUNCTIONS:,} small functions for {cpu}, over llc's time", ours / theirs, 4,
                          detail=f"{ours:.2f} s against {theirs:.2f} s; {proved:,} proved")

@@ -75,7 +75,7 @@ def measure() -> Iterable[Figure]:
         commands = [(*OPT, mixed, CPU), ("llc-22", "-O2", "--mtriple=amdgcn", CPU, mixed), (*OPT, one_chain, CPU)]
         turns = [[usage(*command) for command in commands] for _ in range(3)]
         large, llc, deep = map(min, zip(*turns, strict=True))
-        yield Figure("`opt` on 100,000 instructions, against llc", large.seconds / llc.seconds, 0.33,
+        yield Figure("`opt` on 100,000 instructions, against llc", large.seconds / llc.seconds, 0.25,
                      detail=f"{large.seconds:.1f} s against {llc.seconds:.1f} s")
         yield Figure("`opt` on 100,000 instructions, peak MB", large.megabytes, 500)
         yield Figure("`opt` on one chain 100,000 deep, against llc on the mixed module", deep.seconds / llc.seconds,

@@ -26,7 +26,7 @@ from fmacontract.analysis.sites import Choices
 from fmacontract.analysis.symptoms import grade
 from fmacontract.analysis.witnesses import HarmWitness, WitnessMaker, replay
 from fmacontract.ir.model import Function, Instruction
-from fmacontract.report.judgement import Value
+from fmacontract.report.judgement import ReportedValue
 from semantics.arrays import fits_arrays
 from semantics.environment import Environment
 from semantics.exact import decode
@@ -47,8 +47,8 @@ class Harm:
     symptom: Symptom
     consumer: Instruction
     observed: Term
-    unfused: Value
-    fused: Value
+    unfused: ReportedValue
+    fused: ReportedValue
     witness: HarmWitness
     needs_fma: bool  # The harm lies in not fusing.
     inquiry: Inquiry = field(repr=False)
@@ -188,7 +188,7 @@ class Examination:
                 continue
             if not confirms(probe.symptom, observed.type, results[0][0], results[1][0]):
                 continue
-            unfused, fused = (Value(observed.type, result[:1]) for result in results)
+            unfused, fused = (ReportedValue(observed.type, result[:1]) for result in results)
             given = dict(zip(region.inputs, bits, strict=True))
             whole = self.witnesses.of_result(given)
             witness = whole or self.witnesses.of_consumer(given, observed, unfused, fused)

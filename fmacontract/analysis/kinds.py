@@ -8,7 +8,7 @@ from fmacontract.analysis.consumers import Symptom
 from fmacontract.analysis.harms import Harm
 from fmacontract.analysis.neighbours import operation_of
 from fmacontract.ir.model import Instruction
-from fmacontract.report.judgement import Value
+from fmacontract.report.judgement import ReportedValue
 from semantics.exact import decode
 from semantics.formats import BOOL, Format
 from semantics.literals import decimal
@@ -97,7 +97,7 @@ def consumer_noun(harm: Harm) -> str:
 
 
 @lru_cache(maxsize=4096)
-def shown(value: Value) -> str:
+def shown(value: ReportedValue) -> str:
     def lane(bits: int | None) -> str:
         if bits is None:
             return "poison"

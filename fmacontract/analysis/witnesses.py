@@ -11,7 +11,7 @@ from fmacontract.analysis.names import source_names
 from fmacontract.analysis.regions import WHOLE_REGION, Extent, Region, both_forms, cut_out, input_name
 from fmacontract.ir.instructions import Load, Phi
 from fmacontract.ir.model import Instruction
-from fmacontract.report.judgement import Value
+from fmacontract.report.judgement import ReportedValue
 from semantics.environment import Environment
 from semantics.evaluation import Outcome, evaluate
 from semantics.exact import Undecidable
@@ -27,9 +27,9 @@ class HarmWitness:
     `names` gives the source code's name for a value, where debug info has one, and `origins` says where others arise.
     """
 
-    inputs: dict[str, Value]
-    unfused: Value
-    fused: Value
+    inputs: dict[str, ReportedValue]
+    unfused: ReportedValue
+    fused: ReportedValue
     of: str | None
     reachable: bool
     names: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -94,17 +94,18 @@ class WitnessMaker:
                          tuple(given.get(term, filler(term.type)) for term in whole.inputs), self.environment)
         if results is None or results[0] == results[1]:
             return None
-        unfused, fused = (Value(result.type.element, lanes, result.type.is_vector) for lanes in results)
+        unfused, fused = (ReportedValue(result.type.element, lanes, result.type.is_vector) for lanes in results)
         return HarmWitness(self._arguments(given), unfused, fused, None, True, self.names)
 
-    def of_consumer(self, given: Mapping[Term, int], observed: Term, unfused: Value, fused: Value) -> HarmWitness:
+    def of_consumer(self, given: Mapping[Term, int], observed: Term, unfused: ReportedValue,
+                    fused: ReportedValue) -> HarmWitness:
         from_arguments = all(map(self.flow.is_parameter, given))
         inputs, origins = self._arguments(given) if from_arguments else {}, {}
         for term, bits in () if from_arguments else given.items():
             name = term.label or term.op
             while name in inputs:
                 name += "'"
-            inputs[name], origins[name] = Value(term.type, (bits,)), self._origin_of(term)
+            inputs[name], origins[name] = ReportedValue(term.type, (bits,)), self._origin_of(term)
         always_runs = self.flow.origin[observed].block is self.flow.function.blocks[0]
         return HarmWitness(inputs, unfused, fused, observed.label, from_arguments and always_runs, self.names, origins)
 
@@ -121,7 +122,7 @@ class WitnessMaker:
             extent.add(lane)
         return cut_out(extent, self.fusing)
 
-    def _arguments(self, given: Mapping[Term, int]) -> dict[str, Value]:
+    def _arguments(self, given: Mapping[Term, int]) -> dict[str, ReportedValue]:
         arguments = {}
         for parameter in self.flow.function.parameters:
             lanes = self.flow.lanes(parameter) if parameter.type.is_number else ()
@@ -129,5 +130,5 @@ class WitnessMaker:
             is_listed = not self.flow.function.is_machine_code or any(lane in given for lane in lanes)
             if lanes and is_listed:
                 bits = tuple(given.get(lane, filler(lane.type)) for lane in lanes)
-                arguments[parameter.name] = Value(parameter.type.element, bits, parameter.type.is_vector)
+                arguments[parameter.name] = ReportedValue(parameter.type.element, bits, parameter.type.is_vector)
         return dict(sorted(arguments.items())) if self.flow.function.is_machine_code else arguments

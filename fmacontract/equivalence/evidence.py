@@ -9,7 +9,7 @@ from fmacontract.equivalence.witnesses import Scenario
 from fmacontract.ir.execution.addresses import Whereabouts
 from fmacontract.ir.execution.events import EventKind
 from fmacontract.ir.model import Instruction
-from fmacontract.report.judgement import Judgement, Trace, Value, judgement_of
+from fmacontract.report.judgement import Judgement, ReportedValue, Trace, judgement_of
 from proofs.verdicts import Verdict, Witness
 from semantics.evaluation import evaluate
 from semantics.integers import as_signed
@@ -64,7 +64,7 @@ def _is_one_vector(result: list[Observation]) -> bool:
     return len({seen.instruction for seen in result}) == 1 and result[0].instruction.type.is_vector
 
 
-def _spread(value: Value, lanes: int) -> Value:
+def _spread(value: ReportedValue, lanes: int) -> ReportedValue:
     return replace(value, lanes=value.lanes * lanes)
 
 
@@ -87,13 +87,13 @@ class _Reader:
         return tuple(None if term.op == "input" and term.detail in self.witness.poisoned else bits
                      for term, bits in zip(placed, found, strict=True))
 
-    def inputs(self, differing: list[Term]) -> dict[str, Value]:
+    def inputs(self, differing: list[Term]) -> dict[str, ReportedValue]:
         """Every parameter, then the memory and the results of calls that the runs read."""
         execution, world = self.question.source, self.question.world
         values = {}
         for parameter, lanes in execution.arguments_given.items():
             if len({lane.type for lane in lanes}) == 1:
-                value = Value(lanes[0].type, self.bits(*lanes), parameter.type.is_vector or len(lanes) > 1)
+                value = ReportedValue(lanes[0].type, self.bits(*lanes), parameter.type.is_vector or len(lanes) > 1)
                 values[parameter.name] = _spread(value, parameter.type.lanes) if execution.one_lane else value
         known = {
             lane
@@ -107,10 +107,10 @@ class _Reader:
             known.update(term for term in ordered([cell.value]) if term in world.applications)
             if cell.value in read:
                 name = self._named(cell.location) + (f" after call {cell.version}" if cell.version else "")
-                values.setdefault(name, Value(cell.value.type, self.bits(cell.value)))
+                values.setdefault(name, ReportedValue(cell.value.type, self.bits(cell.value)))
         for term in ordered(differing):
             if term.op == "input" and term not in known:
-                values.setdefault(term.detail, Value(term.type, self.bits(term)))
+                values.setdefault(term.detail, ReportedValue(term.type, self.bits(term)))
         return values
 
     def _named(self, location: Whereabouts) -> str:

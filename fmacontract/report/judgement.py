@@ -18,7 +18,7 @@ Parameters = Mapping[str, Term | Sequence[Term]]  # The input term of each param
 
 
 @dataclass(frozen=True)
-class Value:
+class ReportedValue:
     """The bits of a scalar, or of each lane of a vector. None is poison."""
 
     type: Type
@@ -41,9 +41,9 @@ class Value:
 class Example:
     """An input on which the two sides differ, replayed in the exact evaluator."""
 
-    inputs: dict[str, Value]
-    source: Value
-    target: Value
+    inputs: dict[str, ReportedValue]
+    source: ReportedValue
+    target: ReportedValue
     mode: str
     tininess: str
     as_written: bool = True  # False where `target` is a result that the target permits, not its written one.
@@ -58,7 +58,7 @@ class Example:
 class TraceLine:
     name: str
     operation: str
-    value: Value
+    value: ReportedValue
 
     def to_json(self) -> dict[str, Any]:
         return {"name": self.name, "operation": self.operation, "value": self.value.to_json()}
@@ -160,19 +160,19 @@ def judgement_of(name: str, claim: Claim, verdict: Verdict, *, parameters: Param
 
 
 def _example(claim: Claim, witness: Witness, parameters: Parameters, vector: bool) -> Example:
-    inputs: dict[str, Value] = {}
+    inputs: dict[str, ReportedValue] = {}
     others = claim.inputs()
     given = {name: None if name in witness.poisoned else bits for name, bits in witness.inputs.items()}
     for name, terms in parameters.items():
         lanes = [terms] if isinstance(terms, Term) else terms
         bits = tuple(given.get(lane.detail, 0) for lane in lanes)
-        inputs[name] = Value(lanes[0].type, bits, not isinstance(terms, Term))
+        inputs[name] = ReportedValue(lanes[0].type, bits, not isinstance(terms, Term))
         for lane in lanes:
             others.pop(lane.detail, None)
     for name, type_ in others.items():
-        inputs.setdefault(name, Value(type_, (given.get(name, 0),)))
+        inputs.setdefault(name, ReportedValue(type_, (given.get(name, 0),)))
     shown = slice(None) if vector else slice(witness.output, witness.output + 1)
-    source, target = (Value(claim.source[witness.output].type, side[shown], vector)
+    source, target = (ReportedValue(claim.source[witness.output].type, side[shown], vector)
                       for side in (witness.source, witness.target))
     mode = str(witness.environment)
     if str(witness.target_environment) != mode:
@@ -184,7 +184,7 @@ def _diagnosed(judgement: Judgement, claim: Claim, witness: Witness, wrong: bool
     from proofs import diagnosis
 
     found = diagnosis.trace(claim, witness)
-    source, target = (tuple(TraceLine(step.label, step.op, Value(step.type, (step.bits,)))
+    source, target = (tuple(TraceLine(step.label, step.op, ReportedValue(step.type, (step.bits,)))
                             for step in side[-MAX_TRACED_STEPS:]) for side in (found.source, found.target))
     trace = Trace(source, target, found.true_value, found.source_ulps, found.target_ulps)
     return replace(judgement, trace=trace, remedies=tuple(diagnosis.remedies(claim, witness)) if wrong else ())

@@ -9,7 +9,7 @@ from fmacontract.analysis.kinds import KINDS, shown
 from fmacontract.analysis.witnesses import HarmWitness
 from fmacontract.commands.audit.findings import REGION_CAVEAT, Finding
 from fmacontract.commands.audit.results import Audit, LineEntry
-from fmacontract.report.judgement import Value
+from fmacontract.report.judgement import ReportedValue
 from fmacontract.report.sarif import Alert, sarif_text
 from fmacontract.report.text import coloured, counted
 from semantics.formats import BOOL
@@ -84,7 +84,7 @@ def _frequency_text(frequency: Frequency) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _value_text(value: Value) -> str:
+def _value_text(value: ReportedValue) -> str:
     """Finding the shortest decimal is slow, and witnesses reuse a few numbers."""
     return shown(value) if value.type == BOOL else str(value)
 

@@ -8,7 +8,7 @@ from fmacontract.commands.check.results import CauseOfFault
 from fmacontract.equivalence.checker import judge_pair
 from fmacontract.equivalence.questions import Pair
 from fmacontract.ir.model import Function, Instruction
-from fmacontract.report.judgement import Example, Judgement, Value
+from fmacontract.report.judgement import Example, Judgement, ReportedValue
 from proofs.claims import Effort
 from semantics.flags import FAST, POISONING
 from semantics.formats import Format
@@ -58,7 +58,7 @@ def _kind_of_difference(example: Example) -> CauseOfFault:
     return CauseOfFault.VALUE
 
 
-def _has_signalling_nan(value: Value) -> bool:
+def _has_signalling_nan(value: ReportedValue) -> bool:
     """A witness is made as plain as it can be, so one that has such an input needs it."""
     fmt = value.type
     return isinstance(fmt, Format) and any(bits is not None and fmt.is_nan(bits) and bits & fmt.nan_bits != fmt.nan_bits

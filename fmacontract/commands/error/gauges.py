@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fmacontract.commands.error.results import WorstInput
-from fmacontract.report.judgement import Value
+from fmacontract.report.judgement import ReportedValue
 from proofs.bounds.estimates import Estimate, estimate
 from proofs.bounds.grid import Boxes
 from proofs.bounds.separation import Separated, separate
@@ -34,7 +34,7 @@ TRUSTED_ULPS = 2.0**20
 _TRUSTED_SIZES = 2.0**-900, 2.0**900
 
 
-class Region:
+class InputBox:
     """The inputs that count: those of a box that meet the precondition. Points are the columns of an array."""
 
     def __init__(self, box: Boxes, precondition: Term | None) -> None:
@@ -95,7 +95,7 @@ class Region:
 class Gauge:
     """Against the reference the worst input is that with the most ulps; without one, that with the largest error."""
 
-    def __init__(self, form: Term, reference: Term | None, region: Region, environment: Environment) -> None:
+    def __init__(self, form: Term, reference: Term | None, region: InputBox, environment: Environment) -> None:
         self.form, self.region, self.environment = form, region, environment
         self.real = separate(form)
         self._ranks_by_ulps = reference is not None
@@ -174,8 +174,9 @@ class Gauge:
         elif self._ranks_by_ulps and not computed.denominator and result[0] is not None:
             is_right = encode(fmt, rounded(truth, fmt)) == bits if truth else self._is_as_reference(inputs, bits)
             error = ulps = 0.0 if is_right else math.inf
-        named = {name: Value(type_, (inputs[name],)) for name, type_ in zip(box.names, box.formats, strict=True)}
-        return WorstInput(named, Value(fmt, result), error, ulps)
+        named = {name: ReportedValue(type_, (inputs[name],))
+                 for name, type_ in zip(box.names, box.formats, strict=True)}
+        return WorstInput(named, ReportedValue(fmt, result), error, ulps)
 
     def _is_as_reference(self, inputs: dict[str, int], bits: int) -> bool:
         """For a result that is not finite, where the reference has no real value."""

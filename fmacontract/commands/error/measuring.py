@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fmacontract.commands.error.gauges import Gauge, Region
+from fmacontract.commands.error.gauges import Gauge, InputBox
 from fmacontract.commands.error.ranges import Range, whole_box
 from fmacontract.commands.error.results import Accuracy, FormError, WorstInput
 from fmacontract.commands.error.settings import ErrorSettings
@@ -48,7 +48,7 @@ def measure(subject: Measurand, ranges: dict[str, Range], settings: ErrorSetting
         return Accuracy(subject, reason=error.message)  # The file's own ranges fail for this entry alone.
     ranges = {name: (float(box.low[row, 0]), float(box.high[row, 0])) for row, name in enumerate(box.names)}
     try:
-        return _Measurement(subject, Region(box, subject.precondition), settings, show).result(ranges)
+        return _Measurement(subject, InputBox(box, subject.precondition), settings, show).result(ranges)
     except (Unbounded, NoInstruction) as error:
         return Accuracy(subject, ranges, reason=str(error))
 
@@ -66,7 +66,7 @@ def _obstacle(subject: Measurand) -> str:
 
 
 class _Measurement:
-    def __init__(self, subject: Measurand, region: Region, settings: ErrorSettings,
+    def __init__(self, subject: Measurand, region: InputBox, settings: ErrorSettings,
                  show: Callable[[str], None]) -> None:
         assert subject.forms
         self.subject, self.region, self.settings, self.show = subject, region, settings, show

@@ -8,7 +8,7 @@ import numpy as np
 
 from fmacontract.commands.error.ranges import Range
 from fmacontract.commands.error.subjects import Measurand
-from fmacontract.report.judgement import Value
+from fmacontract.report.judgement import ReportedValue
 from fmacontract.report.results import Result, Status
 from semantics.error_free import Floats
 
@@ -23,8 +23,8 @@ def _number(value: float) -> float | None:
 class WorstInput:
     """Replayed in the exact evaluator. `error` is infinite where the result or the true value is not finite."""
 
-    inputs: dict[str, Value]
-    value: Value
+    inputs: dict[str, ReportedValue]
+    value: ReportedValue
     error: float
     ulps: float
 

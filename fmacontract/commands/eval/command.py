@@ -15,7 +15,7 @@ from fmacontract.ir.execution.loops import Unexecutable
 from fmacontract.ir.model import Function, Instruction
 from fmacontract.ir.modes import ModeOptions, Modes
 from fmacontract.ir.types import ValueType
-from fmacontract.report.judgement import Value
+from fmacontract.report.judgement import ReportedValue
 from fmacontract.report.results import Report, Result
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
@@ -32,7 +32,7 @@ class Evaluation(Result):
     """The function's result on the row at `line`."""
 
     line: int
-    value: Value
+    value: ReportedValue
 
     def to_json(self) -> dict[str, Any]:
         lanes = ["poison" if bits is None else decimal(self.value.type, bits) for bits in self.value.lanes]
@@ -67,7 +67,8 @@ def evaluate(source: files.Source, inputs: files.Source | Iterable[Mapping[str, 
             ) from None
         scalar, is_vector = type_.element, type_.is_vector
         return Report(
-            [Evaluation(line, Value(scalar, bits, is_vector)) for line, bits in zip(table.lines, found, strict=True)],
+            [Evaluation(line, ReportedValue(scalar, bits, is_vector))
+             for line, bits in zip(table.lines, found, strict=True)],
             [*module.notes, *modes.notes, *table.notes],
         )
 
