@@ -165,7 +165,7 @@ def _same_as_written(case: Case, proof: Proof, effort: Effort, budget: Budget, t
 
 def _skips_an_inexact_rounding(case: Case, proof: Proof) -> bool:
     """Machine code that fuses a product of plain inputs changes some result, so a second normal form is wasted."""
-    is_fused = proof.method == Method.NORMAL_FORM and proof.licences == {Licence.CONTRACT}
+    is_fused = proof.method == Method.NORMAL_FORM and proof.licences == frozenset({Licence.CONTRACT})
     return is_fused and case.target_environment.is_machine and all(
         term.op == "input" or (term.args and term.args[0].type == term.type) for term in case.source_order)
 
