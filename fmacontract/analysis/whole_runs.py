@@ -15,7 +15,7 @@ from fmacontract.ir.execution.loops import Unexecutable
 from fmacontract.ir.instructions import Opaque
 from fmacontract.ir.model import Instruction, Value
 from fmacontract.ir.terms import TermBuilder
-from fmacontract.report import judgement
+from fmacontract.report.judgement import ReportedValue
 from semantics.evaluation import evaluate
 from semantics.exact import Undecidable, decode
 from semantics.formats import Format, Type
@@ -83,7 +83,7 @@ def _compared(harm: Harm, lane: int, runs: Sequence["_WatchedRun"], names: Mappi
         if runs[0].function.is_machine_code:
             inputs = dict(sorted(inputs.items()))  # Registers come in the order of their first use.
         if len(inputs) <= MAX_INPUTS and confirms(harm.symptom, type_, unfused[lane], fused_[lane]):
-            results = [judgement.Value(type_, (bits[lane],)) for bits in (unfused, fused_)]
+            results = [ReportedValue(type_, (bits[lane],)) for bits in (unfused, fused_)]
             return HarmWitness(inputs, results[0], results[1], harm.observed.label, True, names)
     return None
 
@@ -106,8 +106,8 @@ class _WatchedRun(Run):
                  watched: set[Instruction], fuses: bool) -> None:
         super().__init__(examination.flow.function, examination.environment, MAX_STEPS)
         self.examination, self.setting, self.memory, self.fuses = examination, setting, memory, fuses
-        self.inputs: dict[str, judgement.Value] = {}
-        self.readings: list[tuple[Bits, dict[str, judgement.Value]]] = []  # With the inputs that were read by then.
+        self.inputs: dict[str, ReportedValue] = {}
+        self.readings: list[tuple[Bits, dict[str, ReportedValue]]] = []  # With the inputs that were read by then.
         self._seen: dict[Instruction, object] = dict.fromkeys(watched)
         self._objects: dict[int, str] = {}
 
@@ -129,7 +129,7 @@ class _WatchedRun(Run):
                 bits = tuple(self._choice(parameter, lane, type_.element) for lane in range(type_.lanes))
                 arguments[parameter] = bits
                 if parameter.users or not is_machine_code:
-                    self.inputs[parameter.name] = judgement.Value(type_.element, bits, type_.is_vector)
+                    self.inputs[parameter.name] = ReportedValue(type_.element, bits, type_.is_vector)
         with suppress(_Enough, StillRunning, UndefinedBehaviour, Unexecutable, Undecidable):
             self.call(arguments)
 
@@ -181,7 +181,7 @@ class _WatchedRun(Run):
         if instruction.type.is_pointer:
             self._objects[bits] = name
         else:
-            self.inputs[name] = judgement.Value(type_, (bits,))
+            self.inputs[name] = ReportedValue(type_, (bits,))
         return bits
 
     def unknown_result(self, instruction: Instruction, operands: Sequence[Bits]) -> Bits:
