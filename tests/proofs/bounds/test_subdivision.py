@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import pytest
 
-from fmacontract.commands.error.gauges import Gauge, Region
+from fmacontract.commands.error.gauges import Gauge, InputBox
 from proofs.bounds.enclosure import FaultKind
 from proofs.bounds.grid import Boxes
 from proofs.bounds.subdivision import PossibleFault, bound_error
@@ -86,7 +86,7 @@ def test_the_worst_input_nearly_attains_the_bound():
     root = apply("fsub", apply("fdiv", apply("sqrt", Y), X), apply("fmul", number(DOUBLE, 0.129), cube))
     ranges = {"x": (1, 2), "y": (0.5, 3)}
     bound = bound_error(root, ranges, PLAIN, rounds=25)
-    region = Region(Boxes.of(inputs_of([root]), ranges), None)
+    region = InputBox(Boxes.of(inputs_of([root]), ranges), None)
     found = Gauge(root, None, region, PLAIN).worst(bound.peaks, 0, math.inf)
     worst = {name: value.lanes[0] for name, value in found.inputs.items()}
     assert all(low <= float(decode(DOUBLE, worst[name])) <= high for name, (low, high) in ranges.items())
