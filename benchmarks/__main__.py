@@ -1,5 +1,7 @@
+import os
 import pkgutil
 import sys
+import tempfile
 from concurrent.futures import ProcessPoolExecutor
 
 import benchmarks
@@ -13,7 +15,9 @@ def main() -> int:
     print("| Measure | Result | Goal | Detail |\n|---|---|---|---|")
     missed = False
     # A process for each topic: caches would carry over, and a child's peak memory starts at its parent's.
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+    with tempfile.TemporaryDirectory() as cache, ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        # Everything runs from cached bytecode, as installed packages do, even where the environment forbids writing it.
+        os.environ |= {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
         for name in sys.argv[1:] or topics:
             for figure in pool.submit(figures_of, name).result():
                 print(figure.row(), flush=True)

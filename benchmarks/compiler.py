@@ -1,7 +1,6 @@
 """Checking 1,000 small functions, against llc compiling them."""
 
 import json
-import os
 import random
 import shutil
 import subprocess
@@ -39,13 +38,11 @@ def measure() -> Iterable[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         module, report = Path(folder, "functions.ll"), Path(folder, "report.json")
         module.write_text("".join(_function(generator, f"f{index}") for index in range(FUNCTIONS)))
-        # From cached bytecode, as an installed package runs.
-        cached = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
 
         def check(cpu: str) -> None:
             with report.open("w") as output:
                 subprocess.run([sys.executable, "-m", "fmacontract", "check", module, "--llc", f"--mcpu={cpu}",
-                                "--format=json"], stdout=output, stderr=subprocess.DEVNULL, env=cached, check=False)
+                                "--format=json"], stdout=output, stderr=subprocess.DEVNULL, check=False)
 
         for cpu, triple in TARGETS.items():
             command = [llc, f"-mtriple={triple}", f"-mcpu={cpu}", module, "-o", Path(folder, "out.s")]

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 import resource
 import shutil
@@ -33,12 +32,11 @@ int main(void) {{
 
 
 def timed(folder: Path, *command: str | Path, repeats: int = 3) -> tuple[float, str]:
-    """The least processor time, and what the command printed. Python runs from cached bytecode, as once installed."""
-    environment = os.environ | {"PYTHONPYCACHEPREFIX": str(folder), "PYTHONDONTWRITEBYTECODE": ""}
+    """The least processor time, and what the command printed."""
     best = math.inf
     for _ in range(repeats):
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=True)
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         best = min(best, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
     return best, done.stdout or done.stderr

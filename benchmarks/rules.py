@@ -13,7 +13,7 @@ def _python(*arguments: str) -> None:
 
 
 def measure() -> Iterable[Figure]:
-    (proving,) = best_times(partial(_python, "-m", "fmacontract", "prove", "-j1"), repeats=2)
-    (importing,) = best_times(partial(_python, "-c", "import numpy, z3"))
+    proving, importing = best_times(partial(_python, "-m", "fmacontract", "prove", "-j1"),
+                                    partial(_python, "-c", "import numpy, z3"))
     yield Figure("`prove -j1` on the built-in rules and lemmas, against `import numpy, z3`", proving / importing, 60,
                  detail=f"{proving:.1f} s against {importing:.2f} s")

@@ -5,6 +5,7 @@ import pickle
 import sys
 from contextlib import suppress
 from functools import cache
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from fmacontract.rules.model import Rule
@@ -13,7 +14,7 @@ from fmacontract.support.errors import InputError
 
 _PACKAGE = Path(__file__).parent
 LIBRARY = _PACKAGE / "library"
-_PARSED = _PACKAGE / "__pycache__" / f"library.{sys.implementation.cache_tag}.pickle"
+_PARSED = Path(cache_from_source(__file__)).with_name(f"library.{sys.implementation.cache_tag}.pickle")
 
 
 @cache
