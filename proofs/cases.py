@@ -196,8 +196,8 @@ def cases_of(claim: Claim) -> list[Case]:
     separate = any(side.denormal_f32 is not None for side in sides)
     found: dict[tuple[DenormalMode, ...], Case] = {}
     for actual, actual_f32 in product(every, every) if separate else zip(every, every, strict=True):
-        ours, theirs = (replace(side, denormal=_resolved(side.denormal, actual),
-                                denormal_f32=_resolved(side.mode(FLOAT), actual_f32) if separate else None)
+        ours, theirs = (replace(side, denormal=side.denormal.resolved(actual),
+                                denormal_f32=side.mode(FLOAT).resolved(actual_f32) if separate else None)
                         for side in sides)
         key = tuple(side.mode(fmt) for side in (ours, theirs) for fmt in first.formats)
         found.setdefault(key, replace(first, environment=ours, target_environment=theirs))
@@ -220,8 +220,3 @@ def essence(claim: Claim) -> Hashable:
 
 def _is_dynamic(mode: DenormalMode) -> bool:
     return Denormal.DYNAMIC in (mode.output, mode.input)
-
-
-def _resolved(mode: DenormalMode, actual: DenormalMode) -> DenormalMode:
-    return DenormalMode(actual.output if mode.output is Denormal.DYNAMIC else mode.output,
-                        actual.input if mode.input is Denormal.DYNAMIC else mode.input)

@@ -63,6 +63,11 @@ class DenormalMode:
         modes = [DenormalMode(*halves) for halves in product(self.output.cases(), self.input.cases())]
         return sorted(modes, key=lambda mode: mode.output is not mode.input)
 
+    def resolved(self, actual: "DenormalMode") -> "DenormalMode":
+        """With each dynamic half taken from `actual`."""
+        return DenormalMode(actual.output if self.output is Denormal.DYNAMIC else self.output,
+                            actual.input if self.input is Denormal.DYNAMIC else self.input)
+
 
 IEEE = DenormalMode()
 FLUSH = DenormalMode(Denormal.PRESERVE_SIGN, Denormal.PRESERVE_SIGN)

@@ -63,12 +63,6 @@ class Signature:
         """Whether the result's type must be stated, since no operand has it."""
         return self.result is not TypeSlot.BOOL and self.result not in self.operands
 
-    def result_for(self, operands: Sequence[Type]) -> Type | None:
-        """None for a conversion."""
-        if self.result is TypeSlot.BOOL:
-            return BOOL
-        return None if self.converts else operands[self.operands.index(self.result)]
-
     def admits(self, operands: Sequence[Type], result: Type) -> bool:
         if len(operands) != len(self.operands):
             return False

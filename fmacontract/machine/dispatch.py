@@ -8,6 +8,17 @@ from fmacontract.machine.lifting import Unliftable
 Handler = Callable[..., None]  # Takes the instruction, then the groups of its pattern.
 
 
+class SpelledInstruction:
+    """An instruction whose handler reads its operands from their text."""
+
+    mnemonic: str
+    operands: list[str]
+
+    def expect(self, count: int) -> None:
+        if len(self.operands) != count:
+            raise ValueError(self.mnemonic)
+
+
 class InstructionSet:
     """The first pattern that matches wins. Each is compiled when it is first tried."""
 

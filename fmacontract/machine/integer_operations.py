@@ -1,4 +1,4 @@
-"""Instructions with integer results that AArch64 and RISC-V have in common."""
+"""Instructions with integer results that several processors have in common."""
 
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.frame import integers

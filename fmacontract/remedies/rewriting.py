@@ -9,11 +9,12 @@ from typing import NamedTuple
 from fmacontract.frontends.c.brackets import Item
 from fmacontract.frontends.c.feeding import feeding_lines
 from fmacontract.frontends.c.programs import CProgram
-from fmacontract.frontends.c.sources import Sources, shown_path
+from fmacontract.frontends.c.sources import Sources
 from fmacontract.frontends.c.tokens import Macro, SourceText
 from fmacontract.machine.listings import demangled
 from fmacontract.remedies import barrier
 from fmacontract.remedies.lines import Care, Edit, LineEditor, SumEdits
+from fmacontract.support.files import shown_path
 from fmacontract.toolchain.builds import CXX, C
 
 _COPY_SUFFIX = "_UNFUSED"

@@ -54,6 +54,10 @@ class Document:
         return text
 
 
+def shown_path(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
 def is_text(source: Source) -> TypeGuard[str]:
     return isinstance(source, str) and "\n" in source
 

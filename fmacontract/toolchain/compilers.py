@@ -11,7 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from fmacontract.support.errors import InputError
-from fmacontract.support.files import Document
+from fmacontract.support.files import Document, shown_path
 from fmacontract.toolchain.builds import CUDA, Compilation
 
 TIMEOUT = 600.0
@@ -89,7 +89,7 @@ def _for_one_gpu(compilation: Compilation) -> Compilation:
 
 
 def _compile(compilation: Compilation, flags: Sequence[str]) -> Document:
-    name = _shown_path(compilation.source)
+    name = shown_path(compilation.source)
     with tempfile.TemporaryDirectory(prefix="fmacontract-") as folder:
         output = Path(folder, "output")
         done = _run([*compilation.command, *flags, str(compilation.source), "-o", str(output)], compilation.directory)
@@ -97,10 +97,6 @@ def _compile(compilation: Compilation, flags: Sequence[str]) -> Document:
             said = done.stderr.strip().splitlines()[:SHOWN_LINES]
             raise CompilerError("\n".join([f"`{shlex.join(compilation.command)}` could not compile this", *said]), name)
         return Document(name, output.read_bytes())
-
-
-def _shown_path(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 @cache

@@ -14,11 +14,12 @@ from fmacontract.analysis.whole_runs import Allowance, witness_by_running
 from fmacontract.commands.audit.findings import Evidence, Finding
 from fmacontract.commands.audit.fingerprints import fingerprint
 from fmacontract.commands.audit.remedies import remedy
-from fmacontract.frontends.c.sources import own_part, path_of, shown_path
+from fmacontract.frontends.c.sources import own_part, path_of
 from fmacontract.ir.model import Function, Instruction
 from fmacontract.ir.names import on_one_line
 from fmacontract.ir.places import Location, Place
 from fmacontract.report.text import counted
+from fmacontract.support.files import shown_path
 from semantics.environment import Environment
 
 RUN_STEPS = 60_000  # For all the runs that look for witnesses.

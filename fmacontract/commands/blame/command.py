@@ -15,7 +15,7 @@ from fmacontract.commands.blame.investigation import Investigation
 from fmacontract.commands.blame.results import Blame, BlamedLine, Conclusion
 from fmacontract.commands.blame.runs import CommandRunner, RunSettings
 from fmacontract.commands.blame.suspects import FusedSite, Suspects
-from fmacontract.frontends.c.sources import Sources, path_of, shown_path
+from fmacontract.frontends.c.sources import Sources, path_of
 from fmacontract.ir.names import on_one_line
 from fmacontract.ir.places import Location, Place
 from fmacontract.remedies.advice import remedy_for
@@ -155,7 +155,7 @@ def _with_reasons(lines: list[BlamedLine], blamed: list[list[FusedSite]], suspec
 
 
 def _shown(location: Location, directory: str) -> Location:
-    return location._replace(file=on_one_line(shown_path(path_of(location, directory))))
+    return location._replace(file=on_one_line(files.shown_path(path_of(location, directory))))
 
 
 def _recorded(sites: Sequence[FusedSite], suspects: Suspects) -> list[builds.Compilation]:

@@ -19,7 +19,7 @@ from fmacontract.report.judgement import ReportedValue
 from fmacontract.report.results import Report, Result
 from fmacontract.support import files
 from fmacontract.support.errors import InputError
-from semantics.environment import Denormal, DenormalMode, Environment, Rounding, Tininess
+from semantics.environment import Denormal, Environment, Rounding, Tininess
 from semantics.formats import FLOAT
 from semantics.literals import decimal
 from semantics.terms import paused_gc
@@ -103,18 +103,13 @@ def _settled(function: Function, modes: Modes) -> Environment:
     own, asked = modes.of(function).environment, modes.default().environment
     if len(own.denormal.cases()) == len(own.mode(FLOAT).cases()) == 1:
         return own
-    general, single = _filled(own.denormal, asked.denormal), _filled(own.mode(FLOAT), asked.mode(FLOAT))
+    general, single = own.denormal.resolved(asked.denormal), own.mode(FLOAT).resolved(asked.mode(FLOAT))
     named = modes.options.get("denormal_fp_math") or modes.options.get("denormal_fp_math_f32")
     if not named or len(general.cases()) > 1 or len(single.cases()) > 1:
         raise function.module.error(f"@{function.name} has a dynamic denormal mode; say which one it runs in, "
                                     "as in --denormal-fp-math=ieee", function.start)
     modes.notes[:] = [note for note in modes.notes if Denormal.DYNAMIC not in note]
     return Environment(general, single)
-
-
-def _filled(own: DenormalMode, asked: DenormalMode) -> DenormalMode:
-    return DenormalMode(asked.output if own.output is Denormal.DYNAMIC else own.output,
-                        asked.input if own.input is Denormal.DYNAMIC else own.input)
 
 
 def _expect_columns(table: Table, part: Slice) -> None:

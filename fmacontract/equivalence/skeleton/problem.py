@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from fmacontract.ir.execution.world import Application
+from fmacontract.ir.execution.world import Application, operands_of
 from proofs.claims import Claim
 from semantics.environment import Denormal
 from semantics.formats import Format
@@ -29,7 +29,7 @@ class Problem:
         return self.claim.target + self.target_terms
 
     def operands(self, term: Term) -> tuple[Term, ...]:
-        return term.args or (self.applications[term].arguments if term in self.applications else ())
+        return operands_of(term, self.applications)
 
     def order(self, roots: Iterable[Term], operands: Callable[[Term], Sequence[Term]] | None = None) -> list[Term]:
         """Operands first."""

@@ -32,10 +32,6 @@ def own_part(place: Place) -> Place:
     return place
 
 
-def shown_path(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
 class Sources:
     """Each file is read once.
 

@@ -23,6 +23,11 @@ class Application(NamedTuple):
     arguments: tuple[Term, ...]
 
 
+def operands_of(term: Term, applications: Mapping[Term, Application]) -> tuple[Term, ...]:
+    """What a term depends on: an operation's operands, or the arguments of the function that an input stands for."""
+    return term.args or (applications[term].arguments if term in applications else ())
+
+
 @dataclass(frozen=True)
 class FoundBytes:
     """Memory as the function finds it (`version` 0), or as the event at that position leaves it."""
@@ -81,7 +86,7 @@ class World:
         return term
 
     def operands(self, term: Term) -> tuple[Term, ...]:
-        return term.args or (self.applications[term].arguments if term in self.applications else ())
+        return operands_of(term, self.applications)
 
     def unknowable(self, name: str, type_: Type) -> Term:
         term = self.input(object(), name, type_)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.aarch64.operands import NO_MODIFIER, ZERO, Adjustment, ArmRegister, immediate, parsed, register
 from fmacontract.machine.aarch64.operands import register_or_none as maybe_register
-from fmacontract.machine.dispatch import InstructionSet
+from fmacontract.machine.dispatch import InstructionSet, SpelledInstruction
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.integer_operations import extended, shifted
 
@@ -27,7 +27,7 @@ def modified(bits: Bits, modifier: Adjustment, width: int) -> Bits:
     return extended(bits.cut(0, min(bits.width, EXTENDED_WIDTHS[kind[-1]])), width, kind[0] == "s").shifted(amount)
 
 
-class ArmExecution:
+class ArmExecution(SpelledInstruction):
     def __init__(self, machine: Machine, text: str) -> None:
         self.machine = machine
         self.mnemonic, operands, self.modifier = parsed(text)
@@ -72,10 +72,6 @@ class ArmExecution:
     def sources(self, count: int) -> list[Bits]:
         self.expect(count + 1)
         return [self.read(index) for index in range(1, count + 1)]
-
-    def expect(self, count: int) -> None:
-        if len(self.operands) != count:
-            raise ValueError(self.mnemonic)
 
     def number(self, index: int, limit: int) -> int:
         """An immediate from zero to the limit."""

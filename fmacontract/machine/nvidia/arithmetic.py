@@ -3,6 +3,7 @@
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.frame import integers
 from fmacontract.machine.gpu.editing import APPROXIMATE
+from fmacontract.machine.integer_operations import extended
 from fmacontract.machine.lifting import Unliftable
 from semantics.environment import Rounding
 from semantics.flags import NO_FLAGS, Flags
@@ -94,10 +95,6 @@ def integer_predicate(relation: str, is_signed: bool) -> str:
     if relation not in ("lt", "le", "gt", "ge"):
         raise Unliftable("no model for this comparison")
     return ("s" if is_signed else "u") + relation
-
-
-def extended(bits: Bits, width: int, is_signed: bool) -> Bits:
-    return integers.sign_extended(bits, width) if is_signed else bits.resized(width)
 
 
 def wide_product(left: Bits, right: Bits, is_signed: bool) -> Bits:

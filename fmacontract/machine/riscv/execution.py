@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from fmacontract.ir.bits import Bits, choose
-from fmacontract.machine.dispatch import InstructionSet
+from fmacontract.machine.dispatch import InstructionSet, SpelledInstruction
 from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.lifting import Unliftable
@@ -66,15 +66,11 @@ class UpperHalves:
         return f"the address at {self._labels.get(id(line), line.where)}"
 
 
-class RiscVExecution:
+class RiscVExecution(SpelledInstruction):
     def __init__(self, machine: Machine, line: Line, halves: UpperHalves) -> None:
         self.machine, self.line, self.halves = machine, line, halves
         self.mnemonic, operands = parsed(line.text)
         self.operands = list(operands)
-
-    def expect(self, count: int) -> None:
-        if len(self.operands) != count:
-            raise ValueError(self.mnemonic)
 
     def get(self, operand: str) -> Bits:
         name = _register(operand, INTEGER_REGISTERS)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.frame import integers
+from fmacontract.machine.integer_operations import extended
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.nvidia import arithmetic
 from fmacontract.machine.nvidia.arithmetic import DIRECTIONS, FLOAT_PREDICATES, LOGIC, TO_WHOLE, flush_flags
@@ -126,7 +127,7 @@ def convert(ptx: PtxOperands) -> None:
         result = Bits.of(*(_converted(ptx, source) for source in sources))
     else:
         ptx.allow()
-        result = arithmetic.extended(sources[0], new.width, old.is_signed)
+        result = extended(sources[0], new.width, old.is_signed)
     ptx.write(ptx.operands[0], result, new.is_signed)
 
 

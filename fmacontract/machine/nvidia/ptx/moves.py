@@ -7,6 +7,7 @@ from fmacontract.machine.frame import integers
 from fmacontract.machine.frame.pointers import Pointer, addends
 from fmacontract.machine.gpu import threads
 from fmacontract.machine.gpu.logic import truth_table
+from fmacontract.machine.integer_operations import extended
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.nvidia import arithmetic
 from fmacontract.machine.nvidia.ptx.floats import compare, convert
@@ -77,7 +78,7 @@ def _funnel_shift(ptx: PtxOperands) -> None:
 
 def _extract(ptx: PtxOperands) -> None:
     value, start, width = ptx.read(ptx.operands[1], ptx.type), _number(ptx.word(2)), _number(ptx.word(3))
-    ptx.give(arithmetic.extended(value.cut(start, width), value.width, ptx.type.is_signed))
+    ptx.give(extended(value.cut(start, width), value.width, ptx.type.is_signed))
 
 
 def _insert(ptx: PtxOperands) -> None:

@@ -9,9 +9,10 @@ from fmacontract.ir.bits import Bits
 from fmacontract.machine.frame import integers
 from fmacontract.machine.gpu.threads import CONSTANT_SPACE, LOCAL_SPACE, SHARED_SPACE
 from fmacontract.machine.gpu.words import Words
+from fmacontract.machine.integer_operations import extended
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line
-from fmacontract.machine.nvidia.arithmetic import extended, operand_of
+from fmacontract.machine.nvidia.arithmetic import operand_of
 from fmacontract.machine.nvidia.launch import GRID_REGISTERS
 from fmacontract.machine.nvidia.ptx.text import PtxFunction, Variable
 from semantics.environment import Environment

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from fmacontract.ir.bits import Bits
+from fmacontract.machine.integer_operations import extended
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.nvidia import arithmetic
 from fmacontract.machine.nvidia.arithmetic import DIRECTIONS, FLOAT_PREDICATES, LOGIC, TO_WHOLE, flush_flags
@@ -189,7 +190,7 @@ def _to_integer(sass: SassOperands) -> None:
     if sass.machine.strict and ("NTZ" in sass.modifiers) == (fmt == DOUBLE or width == 64):
         raise Unliftable("no model for this conversion")
     result = arithmetic.to_integer(sass.float(source, fmt), width, is_signed, _WHOLE[sass.among(*_WHOLE)], _flags(sass))
-    sass.write(destination, arithmetic.extended(Bits.of(result), max(width, 32), is_signed))
+    sass.write(destination, extended(Bits.of(result), max(width, 32), is_signed))
 
 
 def _to_float(sass: SassOperands) -> None:

@@ -6,6 +6,7 @@ from fmacontract.ir.bits import Bits
 from fmacontract.machine.frame import integers
 from fmacontract.machine.gpu import threads
 from fmacontract.machine.gpu.logic import truth_table
+from fmacontract.machine.integer_operations import extended
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.nvidia import arithmetic
 from fmacontract.machine.nvidia.launch import GRID_REGISTERS
@@ -241,7 +242,7 @@ def _load(sass: SassOperands) -> None:
     else:
         space, address = _address(sass, place)
         bits = sass.machine.load(address, width, space, _alignment(sass, width, space))
-    sass.write(destination, arithmetic.extended(bits, max(width, 32), bool(sass.among("S8", "S16"))))
+    sass.write(destination, extended(bits, max(width, 32), bool(sass.among("S8", "S16"))))
 
 
 def _store(sass: SassOperands) -> None:
