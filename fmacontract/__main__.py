@@ -26,8 +26,10 @@ def _run() -> None:
             setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
     # We use no BLAS, whose idle threads spin on the cores that the compiler and the solvers need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from fmacontract.support.collector import collect_rarely
     from fmacontract.support.shadowing import put_ours_first
 
+    collect_rarely()
     put_ours_first()
     from fmacontract.cli.main import main as run_command
 

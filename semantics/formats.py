@@ -1,14 +1,31 @@
 """The scalar types: binary floating-point formats of any size, and integers."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property
+from operator import index
+from typing import Any
 
 MAX_EXPONENT_BITS = 20
 MAX_PRECISION = 256
 
+_MADE: dict[tuple[type, tuple[int, ...]], Any] = {}
 
-@dataclass(frozen=True)
-class Format:
+
+class _MadeOnce(type):
+    """Equal types are one object. They are compared and hashed everywhere, and by identity that takes no call."""
+
+    def __call__(cls, *sizes: int) -> Any:
+        key = cls, sizes
+        return _MADE.get(key) or _MADE.setdefault(key, super().__call__(*map(index, sizes)))
+
+
+class _Scalar(metaclass=_MadeOnce):
+    def __reduce__(self: Any) -> tuple[type, tuple[int, ...]]:
+        return type(self), astuple(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Format(_Scalar):
     """An IEEE 754 binary format. `precision` counts the hidden bit."""
 
     exponent_bits: int
@@ -80,8 +97,8 @@ class Format:
         return self.exponent_bits >= other.exponent_bits and self.precision >= other.precision
 
 
-@dataclass(frozen=True)
-class Integer:
+@dataclass(frozen=True, eq=False)
+class Integer(_Scalar):
     width: int
 
     def __str__(self) -> str:

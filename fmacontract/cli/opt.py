@@ -9,6 +9,7 @@ from fmacontract.cli.options import PATH, mode_options
 from fmacontract.cli.output import json_text, print_message, print_notes
 from fmacontract.support import files
 from fmacontract.support.destinations import are_several
+from fmacontract.toolchain import embedded
 
 
 @click.command("opt", short_help="Rewrite each a*b+c as a target would, with a proof.")
@@ -34,6 +35,7 @@ def command(sources: tuple[str, ...], output: str, report: str | None, output_fo
       fmacontract opt kernel.ll --mcpu=gfx900 --denormal-fp-math-f32=preserve-sign
       fmacontract opt kernel.ll --mcpu=haswell --pin -o pinned.ll --report rewrites.json
     """
+    embedded.warm_up()
     from fmacontract.commands.opt.batch import optimize_all
 
     prints_json = output_format == "json" or report == files.STANDARD_STREAM

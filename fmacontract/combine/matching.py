@@ -142,20 +142,26 @@ class RuleIndex:
         self._by_root: dict[str, list[Rule]] = {}
         for rule in rules:
             self._by_root.setdefault(rule.source.op, []).append(rule)
-        self._compiled: dict[str, list[RulePattern]] = {}
+        self._compiled: dict[Rule, list[RulePattern]] = {}
         self._fitting: dict[Outlook, list[RulePattern]] = {}
         self.roots = frozenset(self._by_root)
 
     def patterns(self, outlook: Outlook) -> list[RulePattern]:
         """Those that could match, whatever flags they ask for."""
         op = outlook[0]
-        if op not in self._compiled:
-            self._compiled[op] = [RulePattern(rule, source) for rule in self._by_root.get(op, ())
-                                  for source in rule.patterns]
         opcodes = (op, FAST, *((seen[0], FAST, *seen[2:]) for seen in outlook[2:]))
         if opcodes not in self._fitting:
-            self._fitting[opcodes] = [pattern for pattern in self._compiled[op] if pattern.fits(opcodes, FAST)]
+            below = {seen[0] for seen in outlook[2:]}
+            rules = [rule for rule in self._by_root.get(op, ())
+                     if all(arg.op in below for arg in rule.source.args if arg.args)]
+            self._fitting[opcodes] = [pattern for rule in rules for pattern in self._patterns_of(rule)
+                                      if pattern.fits(opcodes, FAST)]
         return self._fitting[opcodes]
+
+    def _patterns_of(self, rule: Rule) -> list[RulePattern]:
+        if rule not in self._compiled:
+            self._compiled[rule] = [RulePattern(rule, source) for source in rule.patterns]
+        return self._compiled[rule]
 
     def matches(self, root: Instruction) -> list[Match]:
         return [match for pattern in self.patterns(outlook_of(root)) if (match := pattern.bind(root))]

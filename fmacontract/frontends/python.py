@@ -97,8 +97,8 @@ class Expression:
 
 
 def _operands(values: tuple[Any, ...], default: Format | None = None) -> list[Term]:
-    types = {value.term.type for value in values if isinstance(value, Expression)}
-    type_ = types.pop() if types else default
+    types = list(dict.fromkeys(value.term.type for value in values if isinstance(value, Expression)))
+    type_ = types.pop(0) if types else default
     if type_ is None:
         raise TypeError("this operation works on the arguments of a fmacontract.function")
     if types:

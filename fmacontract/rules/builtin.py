@@ -1,11 +1,10 @@
 """The built-in library. Parsing it would be a third of `opt`'s start-up, so it is kept parsed beside the bytecode."""
 
-import hashlib
 import pickle
 import sys
 from contextlib import suppress
 from functools import cache
-from importlib.util import cache_from_source
+from importlib.util import cache_from_source, source_hash
 from pathlib import Path
 
 from fmacontract.rules.model import Rule
@@ -36,7 +35,5 @@ def builtin_rules() -> tuple[Rule, ...]:
 
 def _stamp() -> bytes:
     """A digest of the rules' text and of the code that reads it."""
-    digest = hashlib.sha256()
-    for path in sorted([*_PACKAGE.glob("*.py"), *LIBRARY.glob("*.rules")]):
-        digest.update(bytes(path) + b"\0" + path.read_bytes())
-    return digest.digest()
+    paths = sorted([*_PACKAGE.glob("*.py"), *LIBRARY.glob("*.rules")])
+    return source_hash(b"".join(bytes(path) + b"\0" + path.read_bytes() for path in paths))

@@ -1,6 +1,5 @@
 """Runs SMT-LIB queries: Z3 in this process where it stops on time, and either solver in a child that can be killed."""
 
-import hashlib
 import re
 import subprocess
 import sys
@@ -106,6 +105,8 @@ def ask_in_child(solver: str, query: str, symbols: list[str], budget: Budget) ->
 
 def _emit(query: str, answer: str, budget: Budget, kind: str) -> None:
     if budget.emit_smt2:
+        import hashlib
+
         budget.emit_smt2.mkdir(parents=True, exist_ok=True)
         name = f"{kind}-{hashlib.sha256(query.encode()).hexdigest()[:16]}.smt2"
         status = answer if answer in ("sat", "unsat") else "unknown"

@@ -1,6 +1,5 @@
 """The metadata that is attached to an instruction, as far as it changes what the instruction means."""
 
-import hashlib
 import re
 from collections import Counter
 from dataclasses import replace
@@ -78,6 +77,8 @@ class MetadataReader:
 
 
 def digest_of(text: str) -> str:
+    import hashlib
+
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 

@@ -12,9 +12,9 @@ _MAX_CHOICES = 4  # Of nested selects between pointers.
 _INDEXING = ("shl", "mul", "sext", "zext", "constant")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pointer(Integer):
-    space: int = 0
+    space: int
 
 
 def number_of(pointer: Term) -> Term:

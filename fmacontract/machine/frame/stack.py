@@ -25,7 +25,7 @@ class Stack:
     def __init__(self, machine: "Machine") -> None:
         self._machine: Machine = weakref.proxy(machine)  # So that a run is freed without the collector.
         self._convention = machine.architecture.convention
-        self.base = number_of(Term("frame", Pointer(machine.architecture.pointer_width)))
+        self.base = number_of(Term("frame", Pointer(machine.architecture.pointer_width, 0)))
         self._owned = self._convention.pushed + self._convention.home_space
         self._realigned_at: int | None = None
         self._realigned_to = 0

@@ -5,7 +5,6 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TypeVar
@@ -109,6 +108,8 @@ def run_all(function: Callable[[T], R], tasks: Sequence[T], sharing: Sharing, ti
 
 def _run_here(function: Callable[[T], R], tasks: Sequence[T], jobs: int, timeout: float,
               budget: float | None) -> Generator[tuple[int, R | Lost], None, None]:
+    from concurrent.futures import ThreadPoolExecutor, as_completed
+
     with ThreadPoolExecutor(jobs) as threads, closing(Crew()) as crew:
         indices = {threads.submit(crew.call, function, task, timeout): index for index, task in enumerate(tasks)}
         for future in as_completed(indices, budget):

@@ -17,6 +17,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, TypeVar
 
+from fmacontract.support.collector import collect_rarely
 from fmacontract.support.errors import InputError
 
 T = TypeVar("T")
@@ -95,6 +96,7 @@ def _kill_group(leader: int) -> None:
 
 def serve() -> None:
     """The child's side. Its standard output joins its standard error, to keep the replies apart."""
+    collect_rarely()
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     # On Windows, loading numpy's libraries waits for ever on a standard input that a thread is reading.
