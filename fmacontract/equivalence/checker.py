@@ -31,7 +31,7 @@ from semantics.terms import ordered, paused_gc
 
 _ALIASING_ALLOWANCE = 400  # How many stores all loads may look through, beyond one for each instruction.
 _MAX_TERMS_FOR_AN_EXAMPLE = 2000
-_UNVOUCHED = "the target may touch memory, or call a pure function, where the source does not"
+_UNVOUCHED = "the target may touch memory, point into an object or call a function where the source does not"
 _SMALL = 12  # Floating-point operations.
 _SECONDS_FOR_AN_EXAMPLE = 0.5
 

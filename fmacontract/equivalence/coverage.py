@@ -1,30 +1,41 @@
 """The target may touch only memory that the source shows to be there, and call only what the source calls."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from fmacontract.ir.execution.addresses import Allocation, Storage, Whereabouts
 from fmacontract.ir.execution.events import Need
+from fmacontract.ir.execution.state import SymbolicState
 from fmacontract.ir.execution.world import World
 from semantics.terms import Term
 
 
-def uncovered(world: World, source: Sequence[Need], target: Sequence[Need]) -> Iterator[tuple[Term, Need]]:
-    """For each need of the target's, where no need of the source's vouches for it."""
-    fold = world.fold
+def uncovered(run: SymbolicState, target: Sequence[Need]) -> Iterator[Term]:
+    """For each need of the target's, where no need of the source's run vouches for it."""
+    world, fold, source = run.world, run.fold, run.needs
     by_place: dict[object, list[Need]] = {}
     by_allocation: dict[Allocation | None, list[Need]] = {}
     for need in source:
         by_place.setdefault(need.location or need.call, []).append(need)
         by_allocation.setdefault(_identified(need.location), []).append(need)
     for need in target:
-        alike = [other for other in by_place.get(need.location or need.call, ()) if _vouches(other, need)]
+        alike = _vouchers(run, by_place.get(need.location or need.call, ()), need)
         if _is_granted(need) or any(other.size >= need.size and other.condition in (need.condition, fold.true)
                                     for other in alike):
             continue
         allocation = _identified(need.location)
         near = [*by_allocation.get(allocation, ()), *by_allocation.get(None, ())] if allocation else source
-        others = [other for other in near if _vouches(other, need)]
-        yield fold.both(need.condition, fold.negation(_covered(world, need, others))), need
+        yield fold.both(need.condition, fold.negation(_covered(world, need, list(_vouchers(run, near, need)))))
+
+
+def foreign_pointer(world: World, source: Term, target: Term) -> Term:
+    """Where the target's pointer is based on another object than the source's, even if the two are equal."""
+    fold, alternatives = world.fold, world.addresses.alternatives
+    ours = [(condition, place.allocation) for condition, place in alternatives(source) if _identified(place)]
+    theirs = [(condition, place.allocation) for condition, place in (alternatives(target) if ours else ())
+              if _identified(place) or (place.allocation is None and not place.is_fixed)]
+    return fold.any_of(fold.both(first, second) for first, old in ours for second, new in theirs
+                       if old is not new and first is not fold.negation(second))
 
 
 def _identified(location: Whereabouts | None) -> Allocation | None:
@@ -32,10 +43,24 @@ def _identified(location: Whereabouts | None) -> Allocation | None:
     return None if allocation is None or allocation.storage is Storage.UNKNOWN else allocation
 
 
-def _vouches(ours: Need, theirs: Need) -> bool:
-    """Memory that was there before a call may have been freed since."""
-    return (ours.promises >= theirs.promises and (ours.writes or not theirs.writes)
-            and (ours.call is None) == (theirs.call is None) and ours.calls_before >= theirs.calls_before)
+def _vouchers(run: SymbolicState, candidates: Iterable[Need], theirs: Need) -> Iterator[Need]:
+    """Each under the condition on which it vouches.
+
+    Memory may be freed at a barrier, so no access may come after one that the source's came before. Another thread
+    may own it until one, so no write may come before it either.
+    """
+    fold = run.fold
+    for ours in candidates:
+        is_alike = ours.promises >= theirs.promises and (ours.call is None) == (theirs.call is None)
+        if not is_alike or (theirs.writes and not ours.writes):
+            continue
+        if ours.last_barrier == theirs.last_barrier or (ours.last_barrier > theirs.last_barrier and not theirs.writes):
+            yield ours
+            continue
+        first, last = sorted((ours.last_barrier, theirs.last_barrier))
+        parted = fold.any_of(condition for position, condition in run.barriers if first < position <= last)
+        if parted not in (fold.true, ours.condition, theirs.condition):
+            yield replace(ours, condition=fold.both(ours.condition, fold.negation(parted)))
 
 
 def _is_granted(need: Need) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from fmacontract.equivalence.coverage import uncovered
+from fmacontract.equivalence.coverage import foreign_pointer, uncovered
 from fmacontract.equivalence.inlining import inliner
 from fmacontract.equivalence.observations import Aspect, Observation, Observer
 from fmacontract.equivalence.skeleton.problem import Problem
@@ -13,7 +13,7 @@ from fmacontract.ir.execution.executor import execute
 from fmacontract.ir.execution.state import Options
 from fmacontract.ir.execution.world import World
 from fmacontract.ir.instructions import Address, Return
-from fmacontract.ir.model import Constant, Function, Instruction
+from fmacontract.ir.model import Constant, Function
 from fmacontract.ir.modes import Mode
 from proofs.claims import Claim
 from semantics.environment import SETTABLE_ROUNDINGS
@@ -70,7 +70,7 @@ class Question:
     def is_realistic(self) -> bool:
         """Whether every input of the claim is one that a caller can give."""
         sides, world = (self.source, self.target), self.world
-        return not (world.applications or world.unrealistic or world.doubtful or self.has_loops
+        return not (world.applications or world.unrealistic or world.doubtful or self.has_loops or self.unvouched
                     or any(side.needs or (side.undefs.uses and side.undefined) for side in sides)
                     or any(event.kind is not EventKind.RETURN for side in sides for event in side.events)
                     or any(allocation.storage not in (Storage.PARAMETER, Storage.NOALIAS) or allocation.dereferenceable
@@ -82,13 +82,22 @@ class Question:
         return self.fold.any_of([*self.world.impossible, *self.source.impossible, *self.source.undefined])
 
     @cached_property
-    def unvouched(self) -> dict[Term, Instruction]:
-        """Where the target touches memory, or calls a function, without the source's word that it may."""
-        return {
-            condition: need.instruction
-            for condition, need in uncovered(self.world, self.source.needs, self.target.needs)
-            if condition is not self.fold.false
-        }
+    def unvouched(self) -> list[Term]:
+        """Where the target touches memory, calls a function or gives out a pointer without the source's word."""
+        fold, source, target = self.fold, self.source, self.target
+        found = list(uncovered(source, target.needs))
+        found += [fold.both(seen.condition, foreign_pointer(self.world, seen.source, seen.target))
+                  for seen in self._pointers_given_out()]
+        if target.errno_is_open is not source.errno_is_open:
+            found.append(fold.both(target.errno_is_open, fold.negation(source.errno_is_open)))
+        return [condition for condition in dict.fromkeys(found) if condition is not fold.false]
+
+    def _pointers_given_out(self) -> list[Observation]:
+        """And the integers of their size. A machine's addresses are only numbers."""
+        if self.pair.target.is_machine_code:
+            return []
+        types = {base.type for base in self.world.addresses.allocations}
+        return [seen for seen in self.observations if seen.source is not seen.target and seen.source.type in types]
 
     def claim(self, excuse: Term) -> Claim:
         """One output for each observation, then one that is poison where the target is undefined, if it can be."""
@@ -123,7 +132,7 @@ class Question:
             return ()
         needs, addresses = self.target.needs, self.world.addresses
         return (*(need.condition for need in needs), *(need.call for need in needs if need.call),
-                *(addresses.address_of(need.location) for need in needs if need.location))
+                *(addresses.address_of(need.location) for need in needs if need.location), self.target.errno_is_open)
 
     def result_lanes(self) -> list[Observation]:
         return [seen for seen in self.observations if (seen.kind, seen.aspect) == (EventKind.RETURN, Aspect.ARGUMENT)]

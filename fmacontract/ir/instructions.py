@@ -127,7 +127,7 @@ class Call(_NotArithmetic):
     """
 
     __slots__ = ("argument_count", "bundles", "convention", "effects", "intrinsic", "is_builtin", "is_tail",
-                 "is_variadic")
+                 "is_variadic", "promises")
 
     def __init__(self, type_: ValueType, callee: str | Value, arguments: Sequence[Value],
                  effects: Effects = ANY_EFFECTS, flags: Flags = NO_FLAGS) -> None:
@@ -137,6 +137,7 @@ class Call(_NotArithmetic):
             super().__init__("call", type_, (*arguments, callee), flags)
         self.argument_count = len(arguments)
         self.effects = effects
+        self.promises: frozenset[str] = frozenset()  # What its attributes say of the callee, beyond `effects`.
         self.intrinsic: str | None = None
         self.is_builtin = False
         self.is_tail = False  # Promises that the callee does not touch the caller's stack.

@@ -20,6 +20,7 @@ declare i32 @abs(i32) memory(none) nounwind willreturn
 declare ptr @__errno_location() memory(none) nounwind willreturn
 declare float @logf(float) memory(errnomem: write) nounwind willreturn
 declare float @sqrtf(float)
+declare void @returning() nounwind willreturn
 define weak i32 @replaceable() {
   ret i32 1
 }
@@ -64,6 +65,13 @@ TRAPS = ('%v = call float @llvm.experimental.constrained.fdiv.f32(float 1.0, flo
 UNMASK = "call void @any() strictfp nounwind willreturn"
 KEEP = f"store float %v, ptr %p; {DONE}"
 FIELD = "%t = getelementptr {i32, i64}, ptr %p, i32 0, i32 1; %r = load i32, ptr %t"
+LOGARITHM = "%l = call float @logf(float %f)"
+REWRITE = "%o = load i32, ptr %p; store i32 %o, ptr %p"
+RELEASE = "store i32 1, ptr %p; store atomic i32 1, ptr %q release, align 4"
+FORK = ("%c = icmp eq i32 %x, 0; br i1 %c, label %a, label %b; a: call void @returning(); call void @returning(); ",
+        "; b: %v = load volatile i32, ptr %q; %w = load volatile i32, ptr %q; ")
+LAST_USE = "%r = load i32, ptr %p; call void @returning(); ret i32 %r"
+EITHER = "%c = icmp eq ptr %p, %q; %e = select i1 %c, ptr %p, ptr %q"
 IS_NULL = "%c = icmp eq ptr %p, null; %r = zext i1 %c to i32"
 
 
@@ -161,6 +169,34 @@ ILLEGAL = {
     "an address based on another object": (
         "%r = load i32, ptr %q", "%a = ptrtoint ptr %p to i64; %b = ptrtoint ptr %q to i64; %d = sub i64 %b, %a; "
         "%t = getelementptr i8, ptr %p, i64 %d; %r = load i32, ptr %t", with_first("noundef")),
+    "errno read through a parameter": changed(f"store i32 0, ptr %p; {LOGARITHM}; %r = load i32, ptr %p",
+                                              "%r = load i32, ptr %p", DONE),
+    "errno cleared before the call": (f"{LOGARITHM}; store i32 0, ptr %p; {DONE}",
+                                      f"store i32 0, ptr %p; {LOGARITHM}; {DONE}", {}),
+    "a fast call that may set errno": (DONE, f"%l = call nnan afn float @logf(float %f); {DONE}", {}),
+    "an equal pointer to another object": (f"{EITHER}; call void @use(ptr %e); {DONE}",
+                                           f"call void @use(ptr %q); {DONE}", {}),
+    "a pointer based on null": (f"call void @use(ptr %q); {DONE}", "%b = ptrtoint ptr %q to i64; "
+                                f"%t = getelementptr i8, ptr null, i64 %b; call void @use(ptr %t); {DONE}", {}),
+    "a bit stored for a byte": changed(f"store i8 1, ptr %p; {DONE}", "i8", "i1"),
+    "a bit loaded from a byte": ("%b = load i8, ptr %p; %c = trunc i8 %b to i1; %r = zext i1 %c to i32",
+                                 "%c = load i1, ptr %p; %r = zext i1 %c to i32", {}),
+    "a store before the lock is taken": changed(f"call void @returning(); store i32 1, ptr %p; {DONE}", "call",
+                                                f"{REWRITE}; call"),
+    "a store after a release": (f"{RELEASE}; {DONE}", f"{RELEASE}; {REWRITE}; {DONE}", {}),
+    "a load after a call, on the shorter path": (
+        f"{FORK[0]}br label %d{FORK[1]}br label %d; d: {LAST_USE}",
+        f"{FORK[0]}{LAST_USE}{FORK[1]}%s = load i32, ptr %p; call void @returning(); %t = load i32, ptr %p; ret i32 %s",
+        {}),
+    "undef that decides twice": (
+        "ret i32 1", "%u = trunc i32 undef to i1; %a = select i1 %u, i32 1, i32 2; %r = select i1 %u, i32 %a, i32 1",
+        {}),
+    "nosync on a call": changed(f"call void @any(); {DONE}", "()", "() nosync"),
+    "a call that becomes a builtin": changed("%r = call i32 @abs(i32 %x) nobuiltin", " nobuiltin", ""),
+    "a tail call that gets a copy": changed(f"call void @use(ptr %p); {DONE}", "call", "tail call",
+                                            **with_first("byval(i32)")),
+    "a tail call after a slot became a number": changed(
+        f"{SLOT}; %i = ptrtoint ptr %s to i64; store i64 %i, ptr %p; call void @any(); {DONE}", "call", "tail call"),
 }
 LEGAL = {
     "a branch on what was never stored": (
@@ -221,6 +257,20 @@ PROVED = {
         "%v = load i32, ptr %p; " + STRAYS, "getelementptr", "getelementptr inbounds"),
     "convergent calls kept": (ARMS, ARMS, {}),
     "fast calls kept": (*[f"%v = call nnan ninf nsz float @real(); {KEEP}"] * 2, {}),
+    "a bit stored and loaded again": (
+        "%c = trunc i32 %x to i1; store i1 %c, ptr %p; %b = load i1, ptr %p; %r = zext i1 %b to i32",
+        "%c = trunc i32 %x to i1; store i1 %c, ptr %p; %r = and i32 %x, 1", {}),
+    "a store on each path, of which one calls": (
+        "%c = icmp eq i32 %x, 0; br i1 %c, label %a, label %b; a: call void @any(); br label %b; "
+        f"b: store i32 1, ptr %p; {DONE}",
+        f"%c = icmp eq i32 %x, 0; br i1 %c, label %a, label %b; a: call void @any(); store i32 1, ptr %p; {DONE}; "
+        f"b: store i32 1, ptr %p; {DONE}", {}),
+    "a pointer chosen by a branch": (
+        f"{EITHER}; call void @use(ptr %e); {DONE}",
+        "%c = icmp ne ptr %p, %q; br i1 %c, label %a, label %b; a: call void @use(ptr %q); ret i32 0; "
+        f"b: call void @use(ptr %p); {DONE}", {"parameters": PARAMETERS.replace("ptr", "ptr noundef")}),
+    "a long word across a call that sets errno": changed(
+        f"store i64 0, ptr %p; {LOGARITHM}; %w = load i64, ptr %p; %r = trunc i64 %w to i32", "i64 %w", "i64 0"),
     "a load of null": ("%r = load i32, ptr null", DONE, {}),
 }
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fmacontract.frontends.llvm.arithmetic import expect, expect_count, fits, without_immediate
 from fmacontract.frontends.llvm.attributes import read_attributes
-from fmacontract.frontends.llvm.effects import call_effects, with_hidden_accesses
+from fmacontract.frontends.llvm.effects import call_effects, other_promises, with_hidden_accesses
 from fmacontract.frontends.llvm.headers import Returned, Typed, read_returned
 from fmacontract.frontends.llvm.scope import Scope
 from fmacontract.frontends.llvm.symbols import UNDECLARED, Header
@@ -126,6 +126,8 @@ def _call(scope: Scope, name: str, flags: Flags, text: _CallText, header: Header
                 call_effects(own, header.attributes, intrinsic), flags)
     call.intrinsic, call.convention, call.is_variadic = intrinsic, text.returned.convention, text.is_variadic
     call.is_builtin = bool(name) and _is_builtin(scope, name, own, header)
+    if not intrinsic:
+        call.promises = other_promises({**header.attributes, **own})
     for bundle in text.bundles:
         parts = _BUNDLE.fullmatch(bundle)
         if parts is None:

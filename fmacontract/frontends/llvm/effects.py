@@ -14,6 +14,8 @@ _OLDER_LOCATIONS = {"argmemonly": ("argument_memory",), "inaccessiblememonly": (
 # LLVM knows an intrinsic's attributes even where its declaration is missing or leaves them out.
 _PURE_INTRINSICS = ("llvm.vector.reduce.", "llvm.frexp", "llvm.modf", "llvm.sincos", "llvm.expect", "llvm.fake.use",
                     "llvm.arithmetic.fence", "llvm.donothing")
+_OTHER_PROMISES = frozenset({"nosync", "nofree", "nocallback", "norecurse", "mustprogress", "allockind", "allocsize",
+                             "alloc-family", "nocreateundeforpoison"})
 _BUNDLES_WITHOUT_ACCESS = frozenset({"convergencectrl", "ptrauth", "kcfi", "funclet"})
 
 
@@ -37,6 +39,10 @@ def call_effects(own: Mapping[str, str], declared: Mapping[str, str], intrinsic:
         return effects
     allowed = _memory(declared["memory"])
     return replace(effects, **{name: getattr(effects, name) & allowed[name] for name in _EVERYWHERE})
+
+
+def other_promises(attributes: Mapping[str, str]) -> frozenset[str]:
+    return frozenset(f"{name} {attributes[name]}" for name in attributes.keys() & _OTHER_PROMISES)
 
 
 def with_hidden_accesses(effects: Effects, copies_argument: bool, bundles: Collection[str]) -> Effects:

@@ -28,8 +28,9 @@ class AccessingState(SymbolicState):
     def __init__(self, function: Function, world: World, options: Options) -> None:
         super().__init__(function, world, options)
         self._stack_slots = 0
+        self._has_copies = any(parameter.attributes.by_value for parameter in function.parameters)
         self._lifetimes: dict[Allocation | None, Lifetime] = {}
-        self._leaks: list[Path] = []  # Where the address of a stack slot was stored, or given to a callee to keep.
+        self._leaks: list[Path] = []  # Where the address of a stack slot was stored, made a number, or given away.
 
     def allocate(self, instruction: Alloca) -> Term:
         count = self.of(instruction.operands[0])[0] if instruction.operands else self.fold.true
@@ -68,9 +69,14 @@ class AccessingState(SymbolicState):
             self.memory.write(self.path, location, fresh)
 
     def _points_to_stack(self, value: Term) -> bool:
-        return bool(self._stack_slots) and any(
-            location.allocation and location.allocation.is_on_stack
+        return (self._stack_slots > 0 or self._has_copies) and isinstance(value.type, Integer) and any(
+            location.allocation and (location.allocation.is_on_stack or location.allocation.is_copy)
             for _, location in self.world.addresses.alternatives(value))
+
+    def rearranged(self, instruction: Instruction) -> Lanes:
+        if instruction.op == "ptrtoint" and any(map(self._points_to_stack, self.of(instruction.operands[0]))):
+            self._leaks.append(self.path)
+        return super().rearranged(instruction)
 
     def _access_promises(self, instruction: Instruction, allocation: Allocation | None,
                          writes: bool) -> frozenset[Hashable]:
@@ -103,7 +109,7 @@ class AccessingState(SymbolicState):
                 self.impossible.append(fold.both(fold.both(self.path.condition, condition), strays))
             self.undefined_if(fold.both(condition, fault), instruction)
             reached = self._reached_for(pointer)
-            self.needs.append(Need(fold.both(reached, condition), self.calls, instruction,
+            self.needs.append(Need(fold.both(reached, condition), self.last_barrier, instruction,
                                    self._access_promises(instruction, allocation, writes), location, size, writes))
         return places
 
@@ -146,7 +152,7 @@ class AccessingState(SymbolicState):
     def store(self, instruction: Store, pointer: Term, fields: Sequence[tuple[int, Term]]) -> None:
         size = self.layout.stored_size(instruction.value.type)
         places = self.places(pointer, size, instruction.alignment, instruction, writes=True)
-        if instruction.value.type.is_pointer and self._points_to_stack(fields[0][1]):
+        if not instruction.value.type.is_number and any(self._points_to_stack(value) for _, value in fields):
             self._leaks.append(self.path)
         if instruction.value.type.is_aggregate and not self.options.volatile_is_plain:
             fields = [*fields, *self._padding(fields, size)]

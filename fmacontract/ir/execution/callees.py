@@ -13,7 +13,7 @@ from fmacontract.ir.execution.paths import also_taken
 from fmacontract.ir.execution.signatures import promises_of, signature_of
 from fmacontract.ir.execution.state import Options
 from fmacontract.ir.execution.world import World
-from fmacontract.ir.instructions import Call, Constrained, Exceptions, Opaque
+from fmacontract.ir.instructions import Address, Alloca, Call, Constrained, Exceptions, MemoryAccess, Opaque, Store
 from fmacontract.ir.model import Function, GlobalAddress, Instruction
 from semantics.environment import SETTABLE_ROUNDINGS, Rounding
 from semantics.exceptions import raises_nothing
@@ -22,6 +22,7 @@ from semantics.formats import Integer
 from semantics.operations import OPERATIONS
 from semantics.terms import Term
 
+_ERRNO_BYTES = 4
 _ERRNO_NAMES = ("errno", "__errno_location", "__errno", "_errno", "__error")
 
 
@@ -30,6 +31,7 @@ class CallingState(AccessingState):
         super().__init__(function, world, options)
         self.assumed_roundings: set[Rounding] = set()  # Behaviour is undefined if another is in force.
         self.rounding_modes: set[Term] = set()  # The inputs that say which one is.
+        self.errno_is_open = self.fold.false  # Where a call's flags leave it free to set errno or not.
         self._callees = {i.callee: i for i in options.reference.instructions()
                          if isinstance(i, Call)} if options.reference and function.is_machine_code else {}
 
@@ -43,7 +45,7 @@ class CallingState(AccessingState):
             if instruction.rounding:
                 self.assumed_roundings.add(instruction.rounding)
             return result
-        version = 0 if self.world.is_realistic else self.calls
+        version = 0 if self.world.is_realistic else self.last_barrier
         mode = self.world.input(("rounding", version), "rounding mode", ROUNDING_MODE)
         self.rounding_modes.add(mode)
         return tuple(self._in_rounding_mode(lane, mode) for lane in result)
@@ -59,15 +61,16 @@ class CallingState(AccessingState):
     def library_call(self, op: str, instruction: Call, arguments: Sequence[Lanes]) -> Lanes:
         sets_errno = OPERATIONS[op].sets_errno and Access.WRITE in self._as_declared(instruction, NO_EFFECTS).errno
         if sets_errno and instruction.flags.isdisjoint(("afn", "nnan")):
-            effects = replace(NO_EFFECTS, errno=Access.WRITE) if self._names_errno else NO_EFFECTS
+            effects = replace(NO_EFFECTS, errno=Access.WRITE) if self._may_reach_errno else NO_EFFECTS
             self._side_effect(instruction, arguments, effects)
+        elif sets_errno:
+            self.errno_is_open = self.fold.either(self.errno_is_open, self.path.condition)
         return super().library_call(op, instruction, arguments)
 
     @cached_property
-    def _names_errno(self) -> bool:
-        """No other pointer is taken to reach it."""
+    def _may_reach_errno(self) -> bool:
         instructions = (self.options.reference or self.function).instructions()
-        return any(instruction.callee in _ERRNO_NAMES
+        return any(instruction.callee in _ERRNO_NAMES or _fits_errno(instruction)
                    or any(isinstance(value, GlobalAddress) and value.symbol in _ERRNO_NAMES
                           for value in instruction.operands) for instruction in instructions)
 
@@ -130,7 +133,7 @@ class CallingState(AccessingState):
 
     def _need_call(self, instruction: Instruction, arguments: Lanes) -> None:
         """For what may be left out, but not added."""
-        version = self.calls if isinstance(instruction, Constrained) else 0  # A call may turn traps on.
+        version = self.last_barrier if isinstance(instruction, Constrained) else 0  # A call may turn traps on.
         call = self.world.application(
             (signature_of(instruction), version), self._with_poison(arguments), instruction.op, Integer(64)
         )
@@ -150,3 +153,15 @@ class CallingState(AccessingState):
             return result
         self.event(EventKind.CALL, signature_of(instruction), sum(operands, ()), instruction, instruction.effects)
         return self.inputs(("event", self.position), instruction)
+
+
+def _fits_errno(access: Instruction) -> bool:
+    """Whether it may be to an int that the caller chose. A type tag on a float says that it is not."""
+    if not isinstance(access, MemoryAccess):
+        return False
+    type_, base = access.value.type if isinstance(access, Store) else access.type, access.address
+    while isinstance(base, Address):
+        base = base.base
+    if isinstance(base, Alloca | GlobalAddress) or (type_.is_float and "tbaa" in access.qualifiers.annotations):
+        return False
+    return access.function.module.layout.stored_size(type_) <= _ERRNO_BYTES

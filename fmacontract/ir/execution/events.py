@@ -39,7 +39,7 @@ class Need:
     """Undefined behaviour unless the outside allows it: to touch `size` bytes, or to call a pure function."""
 
     condition: Term
-    calls_before: int  # On the path with the most.
+    last_barrier: int  # The position of the latest one on any path that leads here.
     instruction: Instruction
     promises: frozenset[Hashable]
     location: Whereabouts | None = None

@@ -31,7 +31,7 @@ _WITHOUT_WRITES = Effects(Access.READ, Access.READ, Access.READ, Access.READ)
 class Arrival(NamedTuple):
     path: Path
     position: int
-    calls: int
+    last_barrier: int
     values: Lanes  # For the phis of the block, or to be returned.
 
 
@@ -113,7 +113,8 @@ class Execution(CallingState):
         return self.options.unroll is None and any(isinstance(item, Loop) for item in self._schedule(function))
 
     def _body(self, function: Function) -> list[tuple[Arrival, Instruction]]:
-        self._frames.append(_Frame({function.blocks[0]: [Arrival(self.path, self.position, self.calls, ())]}))
+        entry = Arrival(self.path, self.position, self.last_barrier, ())
+        self._frames.append(_Frame({function.blocks[0]: [entry]}))
         self._items(self._schedule(function))
         return self._frames.pop().returns
 
@@ -131,7 +132,7 @@ class Execution(CallingState):
 
     def _arrive(self, arrivals: Sequence[Arrival], labels: Sequence[str] = ()) -> Lanes:
         self.position = max(arrival.position for arrival in arrivals)
-        self.calls = max(arrival.calls for arrival in arrivals)
+        self.last_barrier = max(arrival.last_barrier for arrival in arrivals)
         for arrival in arrivals:
             if arrival.position < self.position:
                 self.skips_positions = self.fold.either(self.skips_positions, arrival.path.condition)
@@ -177,7 +178,7 @@ class Execution(CallingState):
             for parameter in (each for each in last.function.parameters if each.attributes.is_returned):
                 self.unspecified_if(self.fold.any_of(self.fold.test("ne", self.fold.bits(ours), self.fold.bits(given))
                                                      for ours, given in zip(result, self.of(parameter), strict=False)))
-            frame.returns.append((Arrival(self.path, self.position, self.calls, result), last))
+            frame.returns.append((Arrival(self.path, self.position, self.last_barrier, result), last))
         else:
             exits = self.exits(last) if isinstance(last, Terminator) else self._unmodelled_exits(last)
             for target, literal in exits:
@@ -197,7 +198,7 @@ class Execution(CallingState):
     def _branch(self, block: Block, target: Block, path: Path) -> None:
         frame = self._frames[-1]
         values = tuple(lane for phi in _phis(target) for lane in self.of(phi.operands[phi.predecessors.index(block)]))
-        frame.arrivals.setdefault(target, []).append(Arrival(path, self.position, self.calls, values))
+        frame.arrivals.setdefault(target, []).append(Arrival(path, self.position, self.last_barrier, values))
         for loop, (used_later, ways_out) in frame.exits.items():
             if target not in loop.blocks:
                 ways_out.append((path, tuple(lane for value in used_later for lane in self._so_far(value))))
@@ -237,11 +238,11 @@ class Execution(CallingState):
         self.event(EventKind.LOOP_ENTRY, signature, entering, first, ANY_EFFECTS if writers else _WITHOUT_WRITES,
                    _loop_promises(loop))
         self.loop_entries[self.path] = before
-        if not all(isinstance(instruction, Load | Store) for instruction in writers):
-            self.calls += 1
+        if not all(isinstance(instruction, Store) and instruction.ordering is None for instruction in writers):
+            self.barrier(before)
         position, outer = self.position, self.loops
         self.loops = (*outer, position)
-        frame.arrivals[header] = [Arrival(self.path, position, self.calls, self._any_state(loop, carried))]
+        frame.arrivals[header] = [Arrival(self.path, position, self.last_barrier, self._any_state(loop, carried))]
         self._items(loop.body)
         if header in frame.arrivals:
             repeating = self._loop_state(header, carried)

@@ -30,7 +30,9 @@ def promises_of(instruction: Instruction) -> frozenset[Hashable]:
     qualifiers = instruction.qualifiers
     promises: set[Hashable] = set()
     if isinstance(instruction, Call) and not instruction.function.is_machine_code:
-        promises.update(instruction.flags, effect_promises(instruction.effects))
+        promises.update(instruction.flags, effect_promises(instruction.effects), instruction.promises)
+        if instruction.is_builtin:
+            promises.add("builtin")
         if not instruction.function.effects.may_unwind:
             promises.add("nounwind")
         values = qualifiers.result, *map(qualifiers.operand, range(instruction.argument_count))

@@ -18,7 +18,7 @@ from fmacontract.ir.instructions import Call
 from fmacontract.ir.model import Constant, Function, Global, Instruction, Value
 from fmacontract.ir.types import ValueType
 from semantics.flags import NO_FLAGS, POISONING, Flags
-from semantics.formats import BOOL, Type
+from semantics.formats import BOOL, Integer, Type
 from semantics.operations import OPERATIONS
 from semantics.terms import Term
 
@@ -55,7 +55,9 @@ class SymbolicState(Steps):
         self.one_lane, self.wraps = options.one_lane, self.wraps or options.wraps
         self.path = Path(None, self.fold.true, self.fold.true)
         self.position = 0  # Of the last event on any path that leads here.
-        self.calls = 0  # The most on any such path, of those that may free memory or set the rounding mode.
+        # Events that may free memory, hand it to another thread or set the rounding mode: where each happens.
+        self.barriers: list[tuple[int, Term]] = []
+        self.last_barrier = 0  # The position of the latest one on any path that leads here.
         self.loops: tuple[int, ...] = ()  # The positions of the loops that are open, where each runs once.
         self.has_cut_loops = False
         self.loop_entries: dict[Path, Path] = {}  # From the path at a loop's header to the one that enters it.
@@ -129,6 +131,12 @@ class SymbolicState(Steps):
     def unspecified_if(self, condition: Term) -> None:
         self.world.unrealistic.append(self.fold.both(self.path.condition, condition))
 
+    def spare_bits(self, width: int) -> Term | None:
+        """Only IR against IR leaves them open: back ends write zeros, and a witness stays clear of them."""
+        if self.options.reference is None or self.options.volatile_is_plain or self.world.is_realistic:
+            return None
+        return self.world.input("spare bits", "spare bits", Integer(width))
+
     def unknown_constant(self, value: Constant, lane: int, type_: Type) -> Term:
         self.cannot_be_shown()
         name = f"{value.type} {' '.join(value.spelling.split())}[{lane}]"
@@ -166,11 +174,16 @@ class SymbolicState(Steps):
                       for lane, scalar in enumerate(scalars))
         return (self.world.as_pointer(lanes[0]),) if type_.is_pointer else lanes
 
+    def barrier(self, path: Path) -> None:
+        """Makes the latest event one."""
+        self.last_barrier = self.position
+        self.barriers.append((self.position, path.condition))
+
     def event(self, kind: EventKind, signature: Hashable, arguments: Sequence[Term], instruction: Instruction,
               effects: Effects = NO_EFFECTS, promises: frozenset[Hashable] = frozenset()) -> None:
         self.position += 1
-        if kind is EventKind.CALL and Access.WRITE in effects.memory:
-            self.calls += 1
+        if kind in (EventKind.CALL, EventKind.ACCESS) and Access.WRITE in effects.memory:
+            self.barrier(self.path)
         may_stop = effects.may_unwind or not effects.will_return
         reachable = effects.argument_memory | effects.other_memory | effects.errno
         self.events.append(Event(kind, self.position, signature, self.memory.now(self.path), tuple(arguments),

@@ -68,6 +68,10 @@ class Steps(Values):
     def unspecified_if(self, condition: Term) -> None:
         """Where the reference leaves open what is computed here, so that no witness may rest on it."""
 
+    def spare_bits(self, width: int) -> Term | None:
+        """What a store of a type such as i1 writes to the rest of its byte. None for zeros, which a load ignores."""
+        return None
+
     def step(self, instruction: Instruction) -> Lanes:
         """Any instruction but a phi or a terminator."""
         if instruction.is_arithmetic:
@@ -159,7 +163,8 @@ class Steps(Values):
         if type_.width % 8 == 0:
             return value
         if isinstance(type_, Integer):
-            return fold.resized(value, _stored_type(type_).width)
+            spare = self.spare_bits(-type_.width % 8)
+            return fold.joined([value, spare]) if spare else fold.resized(value, _stored_type(type_).width)
         fraction = type_.precision - 1  # x86_fp80 spells out its leading bit.
         leading = fold.test("ne", fold.field(value, fraction, type_.exponent_bits), 0)
         return fold.joined(
@@ -168,8 +173,13 @@ class Steps(Values):
 
     def _as_loaded(self, stored: Term, type_: Type) -> Term:
         fold = self.fold
-        if not isinstance(type_, Format) or stored.type == type_:
-            return fold.resized(stored, type_.width)
+        if stored.type == type_:
+            return stored
+        if not isinstance(type_, Format):
+            value, spare = fold.resized(stored, type_.width), self.spare_bits(-type_.width % 8)
+            if spare is None:
+                return value
+            return fold.poison_if(fold.test("ne", fold.field(stored, type_.width, spare.type.width), spare), value)
         parts = [
             fold.field(stored, 0, type_.precision - 1),
             fold.field(stored, type_.precision, type_.exponent_bits + 1),

@@ -62,6 +62,6 @@ class Undefs:
             return 0
         count = Counter(roots)
         for term in ordered(roots):
-            if term.op not in ("select", "is_poison"):
-                count.update(term.args)
+            if term.op != "is_poison":
+                count.update(set(term.args) if term.op == "select" else term.args)
         return sum(max(count[term] - 1, 0) for term in self.tainted(roots))
