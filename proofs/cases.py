@@ -2,20 +2,20 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
+from typing import Any
 
 from proofs.claims import Claim
-from proofs.explicit.rewriting import made_explicit
+from proofs.graphs import Graphs, without, without_flags
 from proofs.poison_inputs import with_switches
 from semantics.environment import IEEE, Denormal, DenormalMode, Environment, Tininess
-from semantics.expansion import RECIPROCAL, expand
+from semantics.expansion import expand
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import FLOAT, Format, Type
 from semantics.interpreter import Site
 from semantics.nans import heeds_signalling
-from semantics.operations import OPERATIONS, Kind
-from semantics.terms import Flat, Term, flatten, ordered, transform
+from semantics.terms import Flat, Term, flatten
 
 _AFN = frozenset({"afn"})
 
@@ -30,6 +30,7 @@ class Case:
     environment: Environment
     target_environment: Environment
     tininess: tuple[Tininess, ...]
+    graphs: Graphs  # A copy with other roots gets its own.
     licensed: bool = True  # False compares the written results only.
     # Sites of the source whose choice was made elsewhere: True if as written, False if in some unknown way.
     settled: Mapping[Site, bool] = field(default_factory=dict)
@@ -37,25 +38,29 @@ class Case:
     positions: tuple[int, ...] = ()  # Where these outputs stand in the claim, if they are not all of them.
     subjects: tuple[int, ...] | None = None  # In an explicit case: the original output that each one is about.
 
-    @cached_property
+    def __post_init__(self) -> None:
+        if not self.graphs.are(self.source, self.target, self.assumptions):
+            object.__setattr__(self, "graphs", Graphs(self.source, self.target, self.assumptions))
+
+    @property
     def source_order(self) -> list[Term]:
-        return ordered(self.source)
+        return self.graphs.source_order
 
-    @cached_property
+    @property
     def target_order(self) -> list[Term]:
-        return ordered(self.target)
+        return self.graphs.target_order
 
-    @cached_property
+    @property
     def terms(self) -> list[Term]:
-        return self.source_order + self.target_order + ordered(self.assumptions)
+        return self.graphs.terms
 
-    @cached_property
+    @property
     def inputs(self) -> dict[str, Type]:
-        return {term.detail: term.type for term in self.terms if term.op == "input"}
+        return self.graphs.inputs
 
-    @cached_property
+    @property
     def formats(self) -> list[Format]:
-        return [type_ for type_ in dict.fromkeys(term.type for term in self.terms) if isinstance(type_, Format)]
+        return self.graphs.formats
 
     @cached_property
     def has_modes(self) -> bool:
@@ -68,18 +73,19 @@ class Case:
         """The tininess models that can make a difference."""
         return self.tininess if self.has_modes or any(t.op == "mad" for t in self.terms) else self.tininess[:1]
 
-    @cached_property
+    @property
     def explicit(self) -> "Case":
         """A case that implies this one, and that may be proved with all NaNs taken for equal."""
-        if self.subjects is not None:
-            return self
-        found = made_explicit(self.source, self.target, self.assumptions, self.terms, self.environment.nan_bits,
-                              self.target_environment.is_machine)
-        case = replace(self, source=found.source, target=found.target, assumptions=found.assumptions,
-                       subjects=found.subjects)
-        if (case.source, case.target, case.assumptions) == (self.source, self.target, self.assumptions):
-            vars(case).update(source_order=self.source_order, target_order=self.target_order, terms=self.terms)
-        return case
+        return self._made_explicit if self.subjects is None else self
+
+    @cached_property
+    def _made_explicit(self) -> "Case":
+        graphs, subjects = self.graphs.explicit(self.environment.nan_bits, self.target_environment.is_machine)
+        return self._on(graphs, subjects=subjects)
+
+    def _on(self, graphs: Graphs, **changes: Any) -> "Case":
+        return replace(self, source=graphs.source, target=graphs.target, assumptions=graphs.assumptions, graphs=graphs,
+                       **changes)
 
     def values_and_nans(self) -> tuple["Case", "Case"]:
         """The explicit case in two parts. Any one result is NaN or is not, so each part may make its own choices."""
@@ -104,8 +110,7 @@ class Case:
 
     def as_written(self, source_keeps: Flags = NO_FLAGS) -> "Case":
         """The question whether both sides give the same bits, whatever their flags say."""
-        case = replace(self, source=without_flags(self.source, source_keeps), target=without_flags(self.target),
-                       licensed=False)
+        case = self._on(self.graphs.written(source_keeps), licensed=False)
         if not (self.environment.nan_bits and self.target_environment.is_machine
                 and any(map(heeds_signalling, self.target_order))):
             return case
@@ -163,34 +168,48 @@ def nameless(roots: Sequence[Term]) -> Flat:
     return tuple(renamed), places
 
 
-def without_flags(roots: Sequence[Term], kept: Flags = NO_FLAGS) -> tuple[Term, ...]:
-    """Expanded graphs with the same written results and no flags but `kept`."""
-
-    def strip(term: Term, args: tuple[Term, ...]) -> Term:
-        if term.op == "fmul" and RECIPROCAL in term.args[1].flags:
-            return Term("fdiv", term.type, (args[0], args[1].args[1]), term.flags & kept, label=term.label,
-                        rounding=term.rounding)
-        return term.rebuilt(args, term.flags & kept) if args else term
-
-    return transform(roots, strip)
-
-
-def without(roots: Sequence[Term], flags: Flags) -> tuple[Term, ...]:
-    return transform(roots, lambda term, args: term.rebuilt(args, term.flags - flags) if args else term)
-
-
 def cases_of(claim: Claim) -> list[Case]:
+    return _cases_on(_graphs_of(claim), claim)
+
+
+class RelatedClaims:
+    """Claims of which many have the very same terms in another mode. The work on those terms is done once."""
+
+    def __init__(self) -> None:
+        self._graphs: dict[Hashable, Graphs] = {}
+
+    def cases_of(self, claim: Claim) -> list[Case]:
+        return _cases_on(self._graphs_of(claim), claim)
+
+    def essence(self, claim: Claim) -> Hashable:
+        """The same for claims that differ only in a half of a denormal mode that none of their operations heeds."""
+        graphs, environment = self._graphs_of(claim), claim.environment
+        read, computed = graphs.flushable
+        return (graphs, *[environment.mode(fmt).input for fmt in read],
+                *[environment.mode(fmt).output for fmt in computed],
+                replace(environment, denormal=IEEE, denormal_f32=None), claim.tininess, claim.ulps,
+                claim.target_environment, claim.target_is_machine)
+
+    def _graphs_of(self, claim: Claim) -> Graphs:
+        key = claim.source, claim.target, claim.assumptions, claim.poisonable, claim.environment.is_version_1
+        if key not in self._graphs:
+            self._graphs[key] = _graphs_of(claim)
+        return self._graphs[key]
+
+
+def _graphs_of(claim: Claim) -> Graphs:
     claim = with_switches(claim)
     source, target = expand(claim.source), expand(claim.target)
     if claim.environment.is_version_1:
         source, target = without(source, _AFN), without(target, _AFN)
-    assumptions = without_flags(expand(claim.assumptions))
-    theirs = replace(claim.target_environment or claim.environment, optional_flush=not claim.target_is_machine,
-                     is_machine=claim.target_is_machine, nan_bits=claim.environment.nan_bits,
-                     langref=claim.environment.langref, is_version_1=claim.environment.is_version_1)
-    first = Case(source, target, assumptions, claim.environment, theirs, claim.tininess)
+    return Graphs(source, target, without_flags(expand(claim.assumptions)) if claim.assumptions else ())
+
+
+def _cases_on(graphs: Graphs, claim: Claim) -> list[Case]:
+    theirs = _for_target(claim.environment, claim.target_environment, claim.target_is_machine)
+    first = Case(graphs.source, graphs.target, graphs.assumptions, claim.environment, theirs, claim.tininess, graphs)
     sides = first.environment, first.target_environment
-    if not any(_is_dynamic(mode) for side in sides for mode in (side.denormal, side.mode(FLOAT))):
+    if not any(map(_is_dynamic, sides)):
         return [first]
     every = DenormalMode(Denormal.DYNAMIC, Denormal.DYNAMIC).cases()
     separate = any(side.denormal_f32 is not None for side in sides)
@@ -204,19 +223,12 @@ def cases_of(claim: Claim) -> list[Case]:
     return list(found.values())
 
 
-def essence(claim: Claim) -> Hashable:
-    """The same for claims that differ only in a half of a denormal mode that none of their operations heeds."""
-    (rows, roots), outputs, environment, *rest = claim.key()
-    halves: set[tuple[Type, str, Denormal]] = set()
-    for op, type_, args, *_ in rows:
-        kind = OPERATIONS[op].kind if args else Kind.BITS
-        if kind in (Kind.ARITHMETIC, Kind.READER):
-            read = (rows[arg][1] for arg in args)
-            halves.update((fmt, "in", environment.mode(fmt).input) for fmt in read if isinstance(fmt, Format))
-        if kind is Kind.ARITHMETIC:
-            halves.add((type_, "out", environment.mode(type_).output))
-    return rows, roots, outputs, frozenset(halves), replace(environment, denormal=IEEE, denormal_f32=None), *rest
+@lru_cache(1024)
+def _for_target(ours: Environment, theirs: Environment | None, is_machine: bool) -> Environment:
+    return replace(theirs or ours, optional_flush=not is_machine, is_machine=is_machine, nan_bits=ours.nan_bits,
+                   langref=ours.langref, is_version_1=ours.is_version_1)
 
 
-def _is_dynamic(mode: DenormalMode) -> bool:
-    return Denormal.DYNAMIC in (mode.output, mode.input)
+def _is_dynamic(environment: Environment) -> bool:
+    general, single = environment.denormal, environment.mode(FLOAT)
+    return Denormal.DYNAMIC in (general.output, general.input, single.output, single.input)

@@ -4,8 +4,8 @@ Two values correspond if they are the same function over the reals, up to sign, 
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 
-from proofs.cases import Case
 from proofs.fingerprints import PRIME, fingerprints, unsigned
 from semantics.formats import Format
 from semantics.interpreter import EXACT, ON_NAN, RESULT, Site
@@ -17,41 +17,50 @@ PRODUCT = -3  # With an fma or mad: its product, which is no site of the interpr
 MAX_GUESSES = 6
 
 
-
 class Correspondence:
-    def __init__(self, case: Case) -> None:
+    def __init__(self, source: Sequence[Term], target: Sequence[Term], source_order: Sequence[Term],
+                 target_order: Sequence[Term]) -> None:
+        self._sites: dict[Site, list[tuple[Site, bool]]] = {}
         self.prints: dict[Term, int] = {}
-        fingerprints(case.source_order, self.prints)
-        fingerprints(case.target_order, self.prints)
+        fingerprints(source_order, self.prints)
+        fingerprints(target_order, self.prints)
         self._outputs: dict[Term, list[tuple[Site, bool]]] = {}
         self._terms: dict[int, list[Term]] = {}
         self._by_reader: dict[tuple[int, int], list[Site]] = {}
         self._by_value: dict[int, list[Site]] = {}
         self._rank: dict[Site, int] = {}
-        self._heeding = [term for term in case.target_order if heeds_signalling(term)]
-        self._index_outputs(case)
-        self._places = self._places_in(case.source_order)
-        self._by_place = {place: term for term, place in self._places_in(case.target_order).items()}
-        leaves_first = sorted(case.target_order, key=lambda term: bool(term.args))
+        self._heeding = [term for term in target_order if heeds_signalling(term)]
+        self._index_outputs(source, target)
+        self._places = self._places_in(source_order)
+        self._by_place = {place: term for term, place in self._places_in(target_order).items()}
+        leaves_first = sorted(target_order, key=lambda term: bool(term.args))
         for term in reversed(leaves_first):
             self._terms.setdefault(unsigned(self.prints[term]), []).append(term)
-        for term in case.target_order:
+        for term in target_order:
             for site in _reads(term, with_product=True):
                 key = self._key(site)
                 self._by_reader.setdefault(key, []).append(site)
                 self._by_value.setdefault(key[1], []).append(site)
         counts: dict[tuple[int, int], int] = {}
-        for term in case.source_order:
+        for term in source_order:
             for site in _reads(term, with_product=False):
                 key = self._key(site)
                 self._rank[site] = counts[key] = counts.get(key, -1) + 1
 
+    def own_copy(self) -> "Correspondence":
+        """For a caller that will change the fingerprints, since several cases may share this one."""
+        other = copy(self)
+        other.prints, other._sites = dict(self.prints), {}
+        return other
+
     def identify(self, term: Term, twin: Term, negated: bool) -> None:
         """From now on `term` stands for `twin`, although a folded constant may make them differ over the reals."""
         self.prints[term] = -self.prints[twin] % PRIME if negated else self.prints[twin]
+        self._sites.clear()
 
     def refresh(self, term: Term) -> None:
         fingerprints([term], self.prints)
+        self._sites.clear()
 
     def twins(self, term: Term) -> list[tuple[Term, bool]]:
         """The target's terms for a term of the source, the likeliest first, and whether each is negated."""
@@ -68,8 +77,13 @@ class Correspondence:
         """The target's outputs, for a result that reaches the source's through moves and negations alone."""
         return self._outputs.get(site[0], ()) if site[1] == RESULT else ()
 
-    def sites(self, site: Site) -> Iterator[tuple[Site, bool]]:
+    def sites(self, site: Site) -> list[tuple[Site, bool]]:
         """The target's sites for a site of the source, the likeliest first, and whether each is negated."""
+        if site not in self._sites:
+            self._sites[site] = list(dict.fromkeys(self._likely_sites(site)))
+        return self._sites[site]
+
+    def _likely_sites(self, site: Site) -> Iterator[tuple[Site, bool]]:
         term, index = site
         if index == ON_NAN:
             alike = [twin for twin, _ in self.twins(term)] + self._heeding[:MAX_GUESSES]
@@ -108,8 +122,8 @@ class Correspondence:
             places[term] = *key, counts[key]
         return places
 
-    def _index_outputs(self, case: Case) -> None:
-        for term, twin in zip(case.source, case.target, strict=True):
+    def _index_outputs(self, source: Sequence[Term], target: Sequence[Term]) -> None:
+        for term, twin in zip(source, target, strict=True):
             stack = [(term, False)]
             for _ in range(4 * MAX_GUESSES):
                 if not stack:

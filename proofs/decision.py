@@ -18,7 +18,7 @@ from proofs.search.replay import Counterexample, Replay
 from proofs.smt.solvers import Budget, OutOfTime
 from proofs.verdicts import Method
 from semantics.approximation import tolerance
-from semantics.flags import POISONING, Licence
+from semantics.flags import NO_FLAGS, POISONING, Licence
 from semantics.fused import NoInstruction
 from semantics.operations import OPERATIONS
 
@@ -71,7 +71,7 @@ class Stages:
 
     @cached_property
     def _builders(self) -> list[BridgeBuilder]:
-        flags = {flag for term in self.case.source_order for flag in term.flags} if self.case.licensed else set()
+        flags = self.case.graphs.source_flags if self.case.licensed else NO_FLAGS
         builders: list[BridgeBuilder] = [reciprocal_bridge] if "arcp" in flags else []
         return [*builders, regrouping_bridge, algebraic_bridge] if "reassoc" in flags else builders
 

@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from proofs.cases import without
 from proofs.claims import Claim, Effort
+from proofs.graphs import without
 from proofs.poison_inputs import switch_for, with_switches_for
 from proofs.prover import is_proved
 from proofs.smt.solvers import Budget, OutOfTime

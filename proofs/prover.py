@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
-from proofs.cases import Case, cases_of
+from proofs.cases import Case, RelatedClaims, cases_of
 from proofs.claims import DEFAULT_EFFORT, Claim, Effort
 from proofs.decision import DIRECTED_SAMPLES, QUICK_SAMPLES, Proof, Refutation, StageResult, Stages, Undecided
 from proofs.poison_inputs import poisoned_in, switch_for, with_switches_for
@@ -27,12 +27,12 @@ KEPT_FLAGS = "the new operations keep the old ones' nnan or ninf, as is LLVM's p
 
 
 @paused_gc()
-def judge(claim: Claim, effort: Effort = DEFAULT_EFFORT) -> Verdict:
+def judge(claim: Claim, effort: Effort = DEFAULT_EFFORT, related: RelatedClaims | None = None) -> Verdict:
     if any(side and side.rounding is not Rounding.NEAREST_EVEN
            for side in (claim.environment, claim.target_environment)):
         return Unknown(reason="the prover knows only rounding to nearest even")
     budget = Budget(time.monotonic() + effort.timeout, effort.emit_smt2)
-    cases = cases_of(claim)
+    cases = related.cases_of(claim) if related else cases_of(claim)
     if len(cases[0].terms) > max(effort.timeout * MAX_TERMS_A_SECOND, MAX_TERMS_A_SECOND / 4):
         return Unknown(reason=f"{len(cases[0].terms)} operations are too many for the time allowed")
     if claim.ulps is not None:
@@ -115,7 +115,7 @@ def _completed(case: Case, proof: Proof, effort: Effort, budget: Budget) -> Proo
 
 def _nnan_may_hide_a_difference(case: Case) -> bool:
     """Equal values need no licence, but the bits of their NaNs may."""
-    if not case.environment.nan_bits or not any("nnan" in term.flags for term in case.source_order):
+    if not case.environment.nan_bits or "nnan" not in case.graphs.source_flags:
         return False
     written = case.as_written()
     return written.explicit.source != written.source
@@ -140,7 +140,7 @@ def _written_difference(claim: Claim, proofs: list[tuple[Case, Proof]], effort: 
 
 def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget, thorough: bool) -> Witness | None:
     """An input where the written results differ, and the source's is not poison if the search finds such a one."""
-    may_be_poison = any(term.flags & POISONING for term in case.source_order)
+    may_be_poison = not POISONING.isdisjoint(case.graphs.source_flags)
     for kept in (POISONING, NO_FLAGS) if thorough and may_be_poison else (POISONING,):
         written = case.as_written(kept)
         refuter = Stages(written, effort, budget).refuter

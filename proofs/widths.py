@@ -1,6 +1,6 @@
 """How many bits a value can need, which shows when rounding or flushing it changes nothing."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from semantics.exact import Number
@@ -36,14 +36,17 @@ class Width(NamedTuple):
         quantum, high = min(self.quantum, other.quantum), max(self.high, other.high) + 1
         return _capped(high - quantum, quantum, quantum, high)
 
+    @lru_cache(1024)  # noqa: B019 (a width is a value)
     def either(self, other: "Width") -> "Width":
         return Width(max(self.precision, other.precision), min(self.quantum, other.quantum),
                      min(self.low, other.low), max(self.high, other.high))
 
+    @lru_cache(1024)  # noqa: B019 (a width is a value)
     def rounded(self, fmt: Format) -> "Width":
         return Width(min(self.precision, fmt.precision), max(self.quantum, fmt.quantum), max(self.low, fmt.quantum),
                      min(self.high + 1, fmt.max_exponent + 1))
 
+    @lru_cache(1024)  # noqa: B019 (a width is a value)
     def flushed(self, fmt: Format) -> "Width":
         return self._replace(low=max(self.low, fmt.min_exponent))
 
@@ -63,6 +66,7 @@ def _capped(precision: int, quantum: int, low: int, high: int) -> Width:
     return NOTHING if quantum >= UNBOUNDED >> 1 else Width(precision, quantum, low, high)
 
 
+@cache
 def of_format(fmt: Format) -> Width:
     return Width(fmt.precision, fmt.quantum, fmt.quantum, fmt.max_exponent + 1)
 

@@ -166,9 +166,17 @@ class Explorer:
         runs: dict[tuple[State, ...], Any] = {(): None}
         allowance = MAX_EXTRA_RUNS + 4 * len(self.order)
         for term in self.order:
+            results: dict[tuple[State, ...], list[State]] = {}
+            if not disputed:
+                operands = tuple([agreed[arg] for arg in term.args])
+                results[operands] = results_of(term, operands)
+                if len(results[operands]) == 1:  # The usual case: one run goes on as one.
+                    agreed[term] = results[operands][0]
+                    runs[()] = ChoicePath(term, agreed[term], runs[()])
+                    allowance -= 1
+                    continue
             kept = [i for i, live in enumerate(disputed) if self._last_reader[live] is not term]
             place = {live: i for i, live in enumerate(disputed)}
-            results: dict[tuple[State, ...], list[State]] = {}
             following: dict[tuple[State, ...], Any] = {}
             for values, run in runs.items():
                 operands = tuple([values[place[arg]] if arg in place else agreed[arg] for arg in term.args])

@@ -39,6 +39,10 @@ class State(NamedTuple):
     payloads: frozenset[int] | None = None  # Only in `semantics.evaluation`: those that a computed NaN may have.
 
 
+def _as_written(site: Site, options: Sequence[Option], either_zero: bool) -> Any:
+    return options[0][1]
+
+
 class Interpreter:
     """Runs graphs from `semantics.expansion.expand` in a mode that is not dynamic.
 
@@ -52,10 +56,11 @@ class Interpreter:
         self.kernel = kernel
         self.environment = environment
         self.chooser = chooser
+        self._choose = chooser or _as_written
         self.unrounded = unrounded or {}
         self._values: dict[Term, Any] = {}
         self._signalling: dict[Term, Any] = {}
-        self._known_zeros: dict[int, tuple[Format, Zero | None, Zero | None]] = {}
+        self._known_zeros: dict[Format, tuple[Zero | None, Zero | None]] = {}
 
     def states(self, order: Iterable[Term]) -> dict[Term, State]:
         states: dict[Term, State] = {}
@@ -96,23 +101,27 @@ class Interpreter:
             computed = self._heeding_signals(term, operands, computed)
         options: list[Option] = [(None, computed)]
         exact = None
-        if operation.kind is Kind.ARITHMETIC:
-            options = self._results(term, operation, computed, operands)
+        if operation.rounds:
+            options = self._results(k, term, operation, computed, operands)
             if flags and self.chooser:
                 options += self._approximations(term, computed, read)
             if RECIPROCAL in flags or (self.chooser and ("contract" in flags or FUSABLE in flags)):
                 exact = computed
         elif operands[-1].exact is not None and (operation.kind is Kind.SIGN or term.op == "poison_if"):
             exact = operation.meaning(k, term, *read[:-1], operands[-1].exact)
-        either_zero = "nsz" in flags and self.environment.langref < 23 and isinstance(term.type, Format)
-        flips = self._zero_operands_flip(term, read) if "nsz" in flags and self._flips_at_result(term) else None
-        value = self._choose((term, RESULT), self._with_flips(options, flips), either_zero)
+        either_zero, flips = False, None
+        if "nsz" in flags:
+            either_zero = self.environment.langref < 23 and isinstance(term.type, Format)
+            flips = self._zero_operands_flip(term, read) if self._flips_at_result(term) else None
+            options = self._with_flips(options, flips)
+        value = self._choose((term, RESULT), options, either_zero)
         if exact is not None:
             # Each user looks through a flagged fpext by itself, however the fpext read its operand.
-            through = [operands[0].exact] if term.op == "fpext" and operands[0].exact is not None else []
+            unrounded: list[Option] = [(None, exact)]
+            if term.op == "fpext" and operands[0].exact is not None:
+                unrounded.insert(0, (None, operands[0].exact))
             free_sign = either_zero or ("nsz" in flags and operation.kind is Kind.SIGN and term.op != "fabs")
-            unrounded = self._with_flips([(None, x) for x in (*through, exact)], flips)
-            exact = self._choose((term, EXACT), unrounded, free_sign)
+            exact = self._choose((term, EXACT), self._with_flips(unrounded, flips), free_sign)
         return State(value, exact, self._poison(term, operation, operands, read, value))
 
     def _flips_at_result(self, term: Term) -> bool:
@@ -132,9 +141,6 @@ class Interpreter:
         k = self.kernel
         return options + [(Licence.NSZ, k.select(flips, k.flip_zero(x), x)) for _, x in options]
 
-    def _choose(self, site: Site, options: Sequence[Option], either_zero: bool) -> Any:
-        return options[0][1] if self.chooser is None else self.chooser(site, options, either_zero)
-
     def _arbitrary(self, term: Term, operand: State) -> Any:
         if operand.poison is None:
             return operand.value
@@ -147,14 +153,14 @@ class Interpreter:
         """What replaces a subnormal input, and a subnormal result."""
         if operation.always_flushes:
             return Zero.SAME_SIGN, Zero.SAME_SIGN
-        if id(fmt) not in self._known_zeros:
+        if fmt not in self._known_zeros:
             mode = self.environment.mode(fmt)
-            self._known_zeros[id(fmt)] = fmt, _ZEROS[mode.input], _ZEROS[mode.output]
-        return self._known_zeros[id(fmt)][1:]
+            self._known_zeros[fmt] = _ZEROS[mode.input], _ZEROS[mode.output]
+        return self._known_zeros[fmt]
 
     def _other_zeros(self, zero: Zero) -> tuple[Zero, ...]:
         """SAME_SIGN adds no result, but provers match it by shape."""
-        either_sign = zero is Zero.POSITIVE and self.chooser and self.environment.is_version_1
+        either_sign = self.environment.is_version_1 and self.chooser and zero is Zero.POSITIVE
         return (Zero.NEGATIVE, Zero.SAME_SIGN) if either_sign else ()
 
     def _read(self, term: Term, operation: Operation, index: int, operand: State) -> Any:
@@ -162,14 +168,13 @@ class Interpreter:
         if not isinstance(producer.type, Format):
             return value
         options: list[Option] = [(None, value)]
-        if operation.kind in (Kind.ARITHMETIC, Kind.READER):
+        if operation.flushes_operands:
             zero, _ = self._zeros(producer.type, operation)
             if zero is not None:
                 options = [(None, self.kernel.flush(value, producer.type, zero))]
                 for other in self._other_zeros(zero):
                     options.append((Licence.FLUSH, self.kernel.flush(value, producer.type, other)))
-        contracts = operation.kind is Kind.ARITHMETIC or (term.op == "fcmp" and self.environment.is_version_1)
-        if operand.exact is not None and contracts:
+        if operand.exact is not None and (operation.rounds or (term.op == "fcmp" and self.environment.is_version_1)):
             if RECIPROCAL in producer.flags:
                 options = [(None, operand.exact), *((Licence.ARCP, value) for _, value in options)]
             elif FUSABLE in producer.flags:
@@ -185,8 +190,9 @@ class Interpreter:
         loses_sign = operation.kind is Kind.READER or term.op in ("fabs", "copysign")
         return self.environment.langref >= 23 and not loses_sign and not self._flips_at_result(term)
 
-    def _results(self, term: Term, operation: Operation, exact: Any, operands: Sequence[State]) -> list[Option]:
-        k, fmt = self.kernel_for(term), term.format
+    def _results(self, k: Kernel[Any], term: Term, operation: Operation, exact: Any,
+                 operands: Sequence[State]) -> list[Option]:
+        fmt = term.format
         input_zero, zero = self._zeros(fmt, operation)
         options: list[Option] = [(None, k.round(exact, fmt, zero))]
         if self.chooser is None or operation.always_flushes or not self.environment.optional_flush:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from semantics.definitions import floats, integers, libm
@@ -72,6 +72,14 @@ class Operation:
     library: KnownFunction | None = None  # For a function whose ordinary results differ between maths libraries.
     sign_operand: int | None = None  # An operand whose zero's sign can reach a result that is not zero.
     undefined: Callable[..., Any] | None = None  # When the result is poison whatever the flags.
+
+    @cached_property
+    def rounds(self) -> bool:
+        return self.kind is Kind.ARITHMETIC
+
+    @cached_property
+    def flushes_operands(self) -> bool:
+        return self.kind in (Kind.ARITHMETIC, Kind.READER)
 
     @property
     def arity(self) -> int:

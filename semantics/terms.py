@@ -99,6 +99,13 @@ def transform(roots: Sequence[Term], change: Callable[[Term, tuple[Term, ...]], 
     return tuple(new[root] for root in roots)
 
 
+def reflagged(roots: tuple[Term, ...], *, add: Flags = NO_FLAGS, keep: Flags | None = None) -> tuple[Term, ...]:
+    def change(term: Term, args: tuple[Term, ...]) -> Term:
+        return term.rebuilt(args, (term.flags if keep is None else term.flags & keep) | add) if args else term
+
+    return transform(roots, change)
+
+
 @contextmanager
 def paused_gc() -> Iterator[None]:
     """Building a large graph makes no garbage, yet the collector would walk it again and again."""

@@ -20,8 +20,8 @@ from fmacontract.ir.execution.world import World
 from fmacontract.ir.model import Function
 from fmacontract.ir.modes import Mode
 from fmacontract.report.judgement import Judgement
-from proofs.cases import without_flags
 from proofs.claims import Claim, Effort
+from proofs.graphs import without_flags
 from proofs.prover import judge
 from proofs.smt.solvers import Budget
 from proofs.verdicts import Allowed, Exact, Unknown, Verdict, Wrong

@@ -1,19 +1,19 @@
 """The types, denormal modes and tininess models over which rules are proved."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 
 from fmacontract.rules.guards import LANGREF, MAX_WIDTH, ROUNDING, WIDTH
-from fmacontract.rules.instances import claim_of
+from fmacontract.rules.instances import TypedRule
 from fmacontract.rules.model import Role, Rule, Setting
 from fmacontract.support.errors import InputError
 from proofs.claims import EVERY_TININESS, Claim
 from semantics.environment import DYNAMIC, STATIC_ROUNDINGS, DenormalMode, Environment, Rounding, Tininess
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, LLVM_FORMATS, Format, Integer, Type
-from semantics.terms import Term, transform
 
 EVERY_MODE = tuple(DYNAMIC.cases())  # A claim under `dynamic` is the claim under each of these.
 
@@ -50,25 +50,26 @@ class Coverage:
             return [Environment(mode) for mode in self.float_modes]
         return [Environment(mode, None if own == mode else own) for mode, own in product(self.modes, self.float_modes)]
 
-    def settings(self, rule: Rule, wide: Format, narrow: Format | None, environment: Environment) -> Iterator[Setting]:
-        """Every choice of what else the rule depends on."""
-        roundings = _roundings(rule)
+    def settings(self, rule: Rule, wide: Format, narrow: Format | None,
+                 environments: Iterable[Environment]) -> Iterator[Setting]:
+        """In each environment, every choice of what else the rule depends on."""
         reads_nsz = rule.tests(LANGREF) or any("nsz" in node.flags for node in rule.nodes)
         langrefs = self.langrefs if reads_nsz else self.langrefs[:1]
-        for (integer, short), rounding, langref in product(self._integer_pairs(rule), roundings, langrefs):
-            own = replace(environment, langref=langref, nan_bits=self.nan_bits)
-            yield Setting(wide, narrow, own, integer, short, rounding)
+        choices = product(environments, self._integer_pairs(rule), _roundings(rule), langrefs)
+        for environment, (integer, short), rounding, langref in choices:
+            yield Setting(wide, narrow, _read_as(environment, langref, self.nan_bits), integer, short, rounding)
 
     def cases(self, rule: Rule) -> Iterator[Instance]:
         """Wherever the guards on types and modes let the rule fire."""
         for wide, narrow in self.format_pairs(rule):
-            for environment in self.environments(wide, narrow) if rule.has_floats else [Environment()]:
-                for setting in self.settings(rule, wide, narrow, environment):
-                    claim = claim_of(rule, setting, self.tininess)
-                    if claim is not None and self.source_flags:
-                        claim = replace(claim, source=reflagged(claim.source, add=self.source_flags))
-                    if claim is not None:
-                        yield setting, claim
+            typed: dict[Hashable, TypedRule] = {}
+            environments = self.environments(wide, narrow) if rule.has_floats else [Environment()]
+            for setting in self.settings(rule, wide, narrow, environments):
+                key = setting.integer, setting.short, setting.rounding
+                if key not in typed:
+                    typed[key] = TypedRule(rule, setting, self.source_flags)
+                if claim := typed[key].claim_in(setting, self.tininess):
+                    yield setting, claim
 
     def _integer_pairs(self, rule: Rule) -> Iterator[tuple[Integer | None, Integer | None]]:
         integers = self.integers
@@ -79,6 +80,11 @@ class Coverage:
         return product(long, short)
 
 
+@cache
+def _read_as(environment: Environment, langref: int, nan_bits: bool) -> Environment:
+    return replace(environment, langref=langref, nan_bits=nan_bits)
+
+
 def _roundings(rule: Rule) -> list[Rounding]:
     """Only a rule that speaks of rounding is proved in other modes than the default, and in `ra` only by name."""
     tests = rule.tests(ROUNDING)
@@ -86,13 +92,6 @@ def _roundings(rule: Rule) -> list[Rounding]:
         return [Rounding.NEAREST_EVEN]
     named = {word for test in tests for word in test.args}
     return [rounding for rounding in STATIC_ROUNDINGS if rounding is not Rounding.NEAREST_AWAY or rounding in named]
-
-
-def reflagged(roots: tuple[Term, ...], *, add: Flags = NO_FLAGS, keep: Flags | None = None) -> tuple[Term, ...]:
-    def change(term: Term, args: tuple[Term, ...]) -> Term:
-        return term.rebuilt(args, (term.flags if keep is None else term.flags & keep) | add) if args else term
-
-    return transform(roots, change)
 
 
 def parse_types(names: Iterable[str]) -> tuple[tuple[Format, ...], tuple[Integer, ...]]:

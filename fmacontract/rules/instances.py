@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from fmacontract.rules.guards import NOUNDEF, VALUE_TESTS, any_of, holds_in, negation
 from fmacontract.rules.literals import fits, literal_bits
@@ -9,11 +10,11 @@ from fmacontract.rules.model import CONSTANT, LITERAL, VALUE, Guard, Node, Rule,
 from proofs.claims import EVERY_TININESS, Claim
 from semantics.environment import Rounding, Tininess
 from semantics.evaluation import evaluate
-from semantics.flags import NO_FLAGS
+from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import BOOL
 from semantics.integer_poison import undefined_condition, with_poison
 from semantics.operations import OPERATIONS, Detail, Kind
-from semantics.terms import Term, apply, constant, inputs_of, ordered, variable
+from semantics.terms import Term, apply, constant, inputs_of, ordered, reflagged, variable
 
 DIVISION_OUTPUT = 1  # Where a rule divides integers, the claim has this output too.
 
@@ -44,14 +45,21 @@ def _rounding(node: Node, setting: Setting) -> Rounding | None:
 
 def condition(guard: Guard, setting: Setting) -> bool | Term:
     """The guard's truth where formats and modes decide it, and otherwise an i1 term over the rule's inputs."""
+    return _holds_outright(guard, setting) or _on_values(guard, setting) or False
+
+
+def _holds_outright(guard: Guard, setting: Setting) -> bool:
+    return any(holds_in(test, setting) for test in guard.tests if test.name not in VALUE_TESTS)
+
+
+def _on_values(guard: Guard, setting: Setting) -> Term | None:
+    """The guard's tests of values, which depend on no denormal mode."""
     open_tests = []
     for test in guard.tests:
         if test.name in VALUE_TESTS:
             term = VALUE_TESTS[test.name].condition(*terms_of(test.values, setting, flags=False))
             open_tests.append(negation(term) if test.negated else term)
-        elif holds_in(test, setting):
-            return True
-    return any_of(open_tests) if open_tests else False
+    return any_of(open_tests) if open_tests else None
 
 
 def decide(guard: Guard, setting: Setting, constants: Mapping[str, int]) -> bool | None:
@@ -66,20 +74,47 @@ def decide(guard: Guard, setting: Setting, constants: Mapping[str, int]) -> bool
 
 def claim_of(rule: Rule, setting: Setting, tininess: tuple[Tininess, ...] = EVERY_TININESS) -> Claim | None:
     """None where the types and modes keep the rule from firing."""
-    if not all(_is_well_typed(node, setting) for node in rule.nodes):
-        return None
-    conditions = [condition(guard, setting) for guard in rule.requires if not _well_defined(guard)]
-    if False in conditions:
-        return None
-    source, target = terms_of([rule.source], setting), terms_of([rule.target], setting)
-    assumptions = tuple(term for term in conditions if isinstance(term, Term))
-    if rule.version == 1:
-        environment = replace(setting.environment, nan_bits=False, is_version_1=True)
-        return Claim(source, target, environment, tininess, assumptions, rule.ulps)
-    source, target = _with_undefined_behaviour(source, target)
-    values = {node.name for node in rule.nodes if node.op == VALUE}
-    return Claim(source, target, setting.environment, tininess, assumptions, rule.ulps,
-                 poisonable=frozenset(values.difference(map(_well_defined, rule.requires))))
+    return TypedRule(rule, setting).claim_in(setting, tininess)
+
+
+class TypedRule:
+    """A rule with its types and rounding chosen. Its claims in all environments have the same terms."""
+
+    def __init__(self, rule: Rule, setting: Setting, source_flags: Flags = NO_FLAGS) -> None:
+        """`source_flags` are added to every operation of the source."""
+        self._rule, self._setting, self._source_flags = rule, setting, source_flags
+        self._is_well_typed = all(_is_well_typed(node, setting) for node in rule.nodes)
+        self._guards = [guard for guard in rule.requires if not _well_defined(guard)]
+        self._conditions: dict[Guard, Term | None] = {}
+        values = {node.name for node in rule.nodes if node.op == VALUE and rule.version > 1}
+        self._poisonable = frozenset(values.difference(map(_well_defined, rule.requires)))
+
+    def claim_in(self, setting: Setting, tininess: tuple[Tininess, ...]) -> Claim | None:
+        """For a setting that differs from the first at most in its environment."""
+        if not self._is_well_typed:
+            return None
+        assumptions = []
+        for guard in self._guards:
+            if _holds_outright(guard, setting):
+                continue
+            if guard not in self._conditions:
+                self._conditions[guard] = _on_values(guard, setting)
+            if (assumption := self._conditions[guard]) is None:
+                return None
+            assumptions.append(assumption)
+        environment = setting.environment
+        if self._rule.version == 1:
+            environment = replace(environment, nan_bits=False, is_version_1=True)
+        source, target = self._sides
+        return Claim(source, target, environment, tininess, tuple(assumptions), self._rule.ulps,
+                     poisonable=self._poisonable)
+
+    @cached_property
+    def _sides(self) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
+        source, target = terms_of([self._rule.source], self._setting), terms_of([self._rule.target], self._setting)
+        if self._rule.version > 1:
+            source, target = _with_undefined_behaviour(source, target)
+        return reflagged(source, add=self._source_flags) if self._source_flags else source, target
 
 
 def _with_undefined_behaviour(source: tuple[Term, ...], target: tuple[Term, ...]) -> tuple[tuple[Term, ...], ...]:

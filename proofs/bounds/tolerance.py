@@ -7,7 +7,8 @@ from fractions import Fraction
 
 from proofs.bounds.subdivision import bound_error
 from proofs.bounds.tape import Unbounded
-from proofs.cases import Case, without_flags
+from proofs.cases import Case
+from proofs.graphs import without_flags
 from proofs.smt.solvers import Budget
 from proofs.smt.solving import equal_over_reals
 from semantics.exact import decode

@@ -6,7 +6,7 @@ final comparison.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations, product
 from typing import Any
 
@@ -63,16 +63,19 @@ class Matcher:
         self.budget = budget
         self.form = NormalForm()
         self.values: dict[Site, int] = {}
-        self._target = Interpreter(self.form, case.target_environment, self._open if case.licensed else None)
+        # The chooser is no method, since a cycle would keep the whole form until the collector finds it.
+        chooser = partial(_left_open, self.form, self.values) if case.licensed else None
+        self._target = Interpreter(self.form, case.target_environment, chooser)
         self.states = self._target.states(budget.timed(case.target_order))
         self._implications = Implications(self.form)
         self._target_nodes = len(self.form.nodes)
+        self._revised_correspondence: Correspondence | None = None  # Once a bridge has been crossed.
         self._overrides: dict[Site, int] = {}
         self._revisions: dict[Term, Iterator[dict[Site, int]]] = {}
 
-    @cached_property
+    @property
     def correspondence(self) -> Correspondence:
-        return Correspondence(self.case)
+        return self._revised_correspondence or self.case.graphs.correspondence
 
     @cached_property
     def readers(self) -> dict[int, list[Term]]:
@@ -89,7 +92,7 @@ class Matcher:
 
     def attempt(self, builders: Sequence[BridgeBuilder] = ()) -> Attempt:
         attempt = Attempt()
-        chooser = (lambda *choice: self._follow(attempt, *choice)) if self.case.licensed else None
+        chooser = partial(self._follow, attempt) if self.case.licensed else None
         interpreter = Interpreter(self.form, self.case.environment, chooser)
         states = attempt.states
         astray: set[Term] = set()
@@ -145,15 +148,6 @@ class Matcher:
         if ours.value != theirs.value:
             return self._implications.holds(self.form.constant(BOOL, 1), ours.poison)
         return self._implications.holds(theirs.poison, ours.poison)
-
-    def _open(self, site: Site, options: Sequence[Option], either_zero: bool) -> int:
-        value: int = options[0][1]
-        if len(options) > 1:
-            value = self.form.choice(site, [option for _, option in options])
-        if either_zero:
-            value = self.form.choice((site, "zero"), [value, self.form.flip_zero(value)])
-        self.values[site] = value
-        return value
 
     def _follow(self, attempt: Attempt, site: Site, options: Sequence[Option], either_zero: bool) -> int:
         pick: int = options[0][1]
@@ -236,7 +230,20 @@ class Matcher:
         attempt.keeps_poisoning_flags |= own is not None and not bridge.licences.isdisjoint(_REWRITING)
         attempt.crossed[term] = bridge
         attempt.simple_contractions &= bridge.licences.isdisjoint((Licence.CONTRACT, Licence.FMULADD))
+        self._revised_correspondence = self._revised_correspondence or self.correspondence.own_copy()
         self.correspondence.identify(term, bridge.twin, bridge.negated)
+
+
+def _left_open(form: NormalForm, values: dict[Site, int], site: Site, options: Sequence[Option],
+               either_zero: bool) -> int:
+    """A choice of the target, noted in `values`."""
+    value: int = options[0][1]
+    if len(options) > 1:
+        value = form.choice(site, [option for _, option in options])
+    if either_zero:
+        value = form.choice((site, "zero"), [value, form.flip_zero(value)])
+    values[site] = value
+    return value
 
 
 def _revisions(attempt: Attempt, stray: Term, current: dict[Site, int]) -> Iterator[dict[Site, int]]:

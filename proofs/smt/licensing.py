@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from proofs.cases import Case, without, without_flags
+from proofs.cases import Case
+from proofs.graphs import without, without_flags
 from proofs.smt.solvers import Budget
 from proofs.smt.solving import AbstractQueries, fits_abstraction
 from semantics.approximation import close_reciprocal
@@ -14,7 +15,7 @@ _FLAGS = (Licence.CONTRACT, Licence.NSZ, Licence.NNAN, Licence.NINF)
 
 
 def available(case: Case) -> list[Licence]:
-    flags = {flag for term in case.source_order for flag in term.flags}
+    flags = case.graphs.source_flags
     licences = [*(licence for mark, licence in _MARKS.items() if mark in flags),
                 *(licence for licence in _FLAGS if licence in flags), *_approximations(case)]
     return [*licences, Licence.FLUSH] if case.has_modes else licences

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from proofs.cases import Case
-from proofs.correspondence import PRODUCT, Correspondence
+from proofs.correspondence import PRODUCT
 from proofs.smt.solvers import Budget
 from proofs.smt.text import FALSE, TRUE, Script, all_of, any_of, equal, negation
 from semantics.evaluation import Odometer
@@ -40,7 +40,6 @@ class Obligation:
         self.kernel, self.case = kernel, case
         self._values: dict[Site, Any] = {}
         self._site_numbers: dict[Site, int] = {}
-        self._correspondence: Correspondence | None = None
         self._written_target = written_target
         for state in Interpreter(kernel, case.environment).run(case.assumptions):
             kernel.script.assume(state.value)
@@ -103,8 +102,8 @@ class Obligation:
         return value
 
     def _guesses(self, site: Site, guided: bool) -> list[Any]:
-        self._correspondence = self._correspondence or Correspondence(self.case)
-        sites = self._correspondence.sites(site) if guided or site[1] == ON_NAN else self._correspondence.outputs(site)
+        correspondence = self.case.graphs.correspondence
+        sites = correspondence.sites(site) if guided or site[1] == ON_NAN else correspondence.outputs(site)
         any_type = site[1] == ON_NAN or site[0].op == "arbitrary"
         values = (self.kernel.neg(value) if negated else value for other, negated in sites
                   if (value := self._value_at(other)) is not None and (any_type or not isinstance(value, str)))

@@ -1,14 +1,16 @@
 """SMT-LIB text: shared subexpressions, truth values, and the integer operations, where i1 is Bool."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 
 from semantics.formats import Integer
 
 TRUE, FALSE = "true", "false"
 
+_NEGATED_NAME = re.compile(r"\(not \w+\)")
 _BINARY = {"add": "bvadd", "sub": "bvsub", "mul": "bvmul", "and": "bvand", "or": "bvor", "xor": "bvxor",
            "shl": "bvshl", "lshr": "bvlshr", "ashr": "bvashr", "udiv": "bvudiv", "urem": "bvurem"}
 
@@ -17,19 +19,20 @@ def negation(p: str) -> str:
     return FALSE if p == TRUE else TRUE if p == FALSE else p[5:-1] if p.startswith("(not ") else f"(not {p})"
 
 
-def _joined(op: str, parts: Iterable[str], neutral: str) -> str:
-    kept = list(dict.fromkeys(part for part in parts if part != neutral))
-    if negation(neutral) in kept:
-        return negation(neutral)
-    return neutral if not kept else kept[0] if len(kept) == 1 else f"({op} {' '.join(kept)})"
+def _joined(op: str, parts: Sequence[str], neutral: str, decisive: str) -> str:
+    if decisive in parts:
+        return decisive
+    kept = dict.fromkeys(parts)
+    kept.pop(neutral, None)
+    return f"({op} {' '.join(kept)})" if len(kept) > 1 else next(iter(kept), neutral)
 
 
 def all_of(*parts: str) -> str:
-    return _joined("and", parts, TRUE)
+    return _joined("and", parts, TRUE, FALSE)
 
 
 def any_of(*parts: str) -> str:
-    return _joined("or", parts, FALSE)
+    return _joined("or", parts, FALSE, TRUE)
 
 
 def equal(a: str, b: str) -> str:
@@ -48,6 +51,7 @@ def ite(condition: str, a: str, b: str) -> str:
     return a if condition == TRUE or a == b else b if condition == FALSE else f"(ite {condition} {a} {b})"
 
 
+@lru_cache(256)
 def real(value: Fraction) -> str:
     top, bottom = (f"{Decimal(part):f}.0" for part in (abs(value.numerator), value.denominator))
     size = top if value.denominator == 1 else f"(/ {top} {bottom})"
@@ -105,9 +109,11 @@ class Script:
         return self.declare(self._names.setdefault(f"?{key}", f"u{len(self._names)}"), sort)
 
     def define(self, sort: str, expression: str) -> str:
-        if not expression.startswith("(") or re.fullmatch(r"\(not \w+\)", expression):
+        if not expression.startswith("("):
             return expression
         if expression not in self._names:
+            if _NEGATED_NAME.fullmatch(expression):
+                return expression
             name = self._names[expression] = f"t{len(self._names)}"
             self._sorts[name] = sort
             self.lines.append(f"(define-fun {name} () {sort} {expression})")

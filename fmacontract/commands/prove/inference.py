@@ -45,7 +45,7 @@ def infer(rule: Rule, coverage: Coverage, effort: Effort) -> tuple[Inference, ..
                         or {environment.denormal, environment.denormal_f32} == {IEEE, FLUSH}]
         modes: dict[tuple[Choice, str, bool], list[str]] = {}
         for environment in environments:
-            settings = [setting for setting in coverage.settings(rule, wide, narrow, environment)
+            settings = [setting for setting in coverage.settings(rule, wide, narrow, [environment])
                         if claim_of(rule, setting)]
             for finding in _Search(rule, settings, coverage, clock).weakest() if settings else ():
                 modes.setdefault(finding, []).append(str(environment))

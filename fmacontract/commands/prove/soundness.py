@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 from fmacontract.commands.prove.results import RuleJudgement, RuleOutcome, judgement_for
 from fmacontract.report.judgement import judgement_of
-from fmacontract.rules.coverage import Coverage, Instance, describe, describe_setting, reflagged
+from fmacontract.rules.coverage import Coverage, Instance, describe, describe_setting
 from fmacontract.rules.instances import DIVISION_OUTPUT
 from fmacontract.rules.model import Promise, Rule, Setting
 from fmacontract.support.errors import InputError
 from proofs.assumptions import satisfiable
-from proofs.cases import essence
+from proofs.cases import RelatedClaims
 from proofs.claims import Claim, Effort
 from proofs.prover import judge
 from proofs.verdicts import Allowed, Exact, Method, Unknown, Verdict, Wrong
 from semantics.flags import CONTRACT, Licence
+from semantics.terms import reflagged
 
 DEFAULT_TIMEOUT = 60.0
 FIRST_TRY_SHARE = 0.1  # Of the time left, so that one hard case cannot hide a later one that is plainly wrong.
@@ -37,17 +38,23 @@ class Clock:
     def __init__(self, effort: Effort) -> None:
         self._effort = effort
         self.confirms = True  # Whether Z3 is also asked what the normal form has proved, if the effort says so.
+        self.claims = RelatedClaims()
         self._deadline = time.monotonic() + effort.timeout
 
     def effort(self, share: float = 1.0) -> Effort:
-        return replace(self._effort, timeout=max(self._deadline - time.monotonic(), 0.0) * share)
+        return replace(self._effort, timeout=self._seconds(share))
+
+    def _seconds(self, share: float) -> float:
+        return max(self._deadline - time.monotonic(), 0.0) * share
 
     def judge(self, claim: Claim, share: float = 1.0, *, witnesses: bool = True, brute_force: bool = True) -> Verdict:
-        effort = self.effort(share)
-        if not effort.timeout:
+        seconds = self._seconds(share)
+        if not seconds:
             return Unknown(reason=f"not tried: the limit of {self._effort.timeout:g} s was spent")
-        verdict = judge(claim, replace(effort, witnesses=witnesses, brute_force=brute_force and effort.brute_force,
-                                       solver=self.confirms and effort.solver))
+        effort = replace(self._effort, timeout=seconds, witnesses=witnesses,
+                         brute_force=brute_force and self._effort.brute_force,
+                         solver=self.confirms and self._effort.solver)
+        verdict = judge(claim, effort, self.claims)
         if isinstance(verdict, Allowed) and (verdict.witness or self._effort.granted):
             # The rule's report names these whatever its other cases need.
             self._effort = replace(self._effort, granted=self._effort.granted.union(verdict.licences))
@@ -62,17 +69,21 @@ def prove_rule(rule: Rule, coverage: Coverage | None = None, effort: Effort | No
     require_possible(rule, coverage, clock)
     decided: list[_Decided] = []
     proofs: dict[Hashable, _Decided] = {}
+    has_example = False
     for case in cases:
         setting, claim = case
-        if alike := proofs.get(key := essence(claim)):
+        if alike := proofs.get(key := clock.claims.essence(claim)):
             decided.append(alike._replace(setting=setting))
             continue
         # Z3 has proved the normal form's lemmas. It confirms the rule too in the first formats, in each single mode.
-        clock.confirms = setting.formats == cases[0][0].formats and setting.environment.denormal_f32 in (
-            None, cases[0][0].environment.denormal_f32)
+        first = cases[0][0]
+        has_first_formats = (setting.wide, setting.narrow) == (first.wide, first.narrow)
+        clock.confirms = has_first_formats and setting.environment.denormal_f32 in (
+            None, first.environment.denormal_f32)
         # One example of differing bits is enough, and searching for one costs more than most proofs.
-        search = rule.expect_refuted or not any(earlier.verdict.witness for earlier in decided)
+        search = rule.expect_refuted or not has_example
         decided.append(_decide(rule, case, clock, search=search, last_try=False))
+        has_example |= decided[-1].verdict.witness is not None
         if decided[-1].outcome is RuleOutcome.REFUTED:
             return _report_case(rule, decided[-1])
         if decided[-1].outcome is RuleOutcome.PROVED:

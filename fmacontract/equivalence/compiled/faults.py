@@ -12,12 +12,11 @@ from fmacontract.equivalence.compiled.results import FaultReport
 from fmacontract.equivalence.compiled.subjects import Compiland, only_computes
 from fmacontract.frontends.llvm.compiling import steering_attributes
 from fmacontract.ir.terms import TermBuilder
-from fmacontract.rules.coverage import reflagged
 from proofs.claims import Effort
 from semantics.environment import IEEE
 from semantics.flags import FAST, NO_FLAGS, spell
 from semantics.formats import FLOAT, Format
-from semantics.terms import Term, inputs_of, ordered, transform, variable
+from semantics.terms import Term, inputs_of, ordered, reflagged, transform, variable
 
 MAX_SHRINK_TERMS = 30_000  # Over all the functions tried for one fault.
 # Sampling finds a fault at once, and a search for faults needs no proofs.
