@@ -42,7 +42,7 @@ class Question:
         options = replace(
             options,
             one_lane=_is_lanewise(pair.source) and _is_lanewise(pair.target),
-            volatile_is_plain=pair.target.is_machine_code,
+            target_is_machine=pair.target.is_machine_code,
             reference=pair.source,
             inline=inliner(pair.source, pair.target),
         )

@@ -47,7 +47,7 @@ class Scenario:
         for seen in question.observations:
             if seen.aspect is Aspect.HAPPENING and seen.kind is not EventKind.RETURN:
                 differs = fold.test("ne", seen.source, seen.target)
-                yield fold.both(differs, skips) if _is_surely_kept(seen) else differs
+                yield fold.both(differs, skips) if _is_surely_kept(seen, question.pair.target) else differs
 
     def placed(self, claim: Claim) -> Claim:
         return replace(
@@ -75,11 +75,12 @@ class Scenario:
                        for term in ordered(location.varying for location in places))
 
 
-def _is_surely_kept(seen: Observation) -> bool:
+def _is_surely_kept(seen: Observation, target: Function) -> bool:
     """No function of the C library that takes only numbers and gives nothing can be left out."""
     instruction = seen.instruction
     if isinstance(instruction, MemoryAccess):
-        return instruction.ordering is None  # Atomic accesses may be merged, or given a stronger ordering.
+        # Atomic accesses may be merged, or given a stronger ordering. A back end may have to split a wide access.
+        return instruction.ordering is None and not target.is_machine_code
     return instruction.type.text == "void" and all(operand.type.is_number for operand in instruction.operands)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from fmacontract.ir.attributes import ANY_EFFECTS, NO_EFFECTS
+from fmacontract.ir.attributes import ANY_EFFECTS, NO_EFFECTS, Effects
 from fmacontract.ir.execution.addresses import Allocation, Storage, Whereabouts, may_overlap
 from fmacontract.ir.execution.broken_promises import is_forbidden
 from fmacontract.ir.execution.escapes import MAX_COPIED_BYTES, stays_private, variable_type
@@ -18,9 +18,10 @@ from fmacontract.ir.execution.world import World, overlaps
 from fmacontract.ir.instructions import Alloca, Call, Load, MemoryAccess, Store
 from fmacontract.ir.model import Function, Instruction
 from fmacontract.ir.types import POINTER
-from semantics.formats import Integer, Type
+from semantics.formats import DOUBLE, FLOAT, HALF, Integer, Type
 from semantics.terms import Term
 
+_FORMATS = {fmt.width: fmt for fmt in (HALF, FLOAT, DOUBLE)}
 _MAY_CRASH = replace(NO_EFFECTS, will_return=False)  # A volatile store may be meant to.
 
 
@@ -58,7 +59,7 @@ class AccessingState(SymbolicState):
 
     def lifetime(self, instruction: Call, pointer: Term) -> None:
         allocation = self.world.addresses.locate(pointer).allocation
-        if not allocation or self.options.volatile_is_plain:
+        if not allocation or self.options.is_as_compiled:
             return
         if allocation.storage is Storage.STACK:
             self.event(EventKind.EXCEPTION, instruction.intrinsic, [pointer], instruction)
@@ -130,20 +131,35 @@ class AccessingState(SymbolicState):
             for offset, value in fields:
                 self.memory.write(path, location.plus(offset), value, _is_aligned(alignment, offset, value.type))
 
-    def _is_seen(self, access: MemoryAccess) -> bool:
-        return access.ordering is not None or (access.is_volatile and not self.options.volatile_is_plain)
+    def _is_seen(self, access: MemoryAccess, places: list[tuple[Term, Whereabouts]]) -> bool:
+        """Machine code shows no access to its stack."""
+        is_hidden = self.options.volatile_is_plain or (
+            self.options.target_is_machine and all(map(_is_on_stack, places)))
+        return access.ordering is not None or (access.is_volatile and not is_hidden)
+
+    def _seen_as(self, type_: Type) -> Type:
+        """A machine's access has a width, but no type."""
+        return _FORMATS.get(type_.width, type_) if self.options.target_is_machine else type_
+
+    def _access_event(self, access: MemoryAccess, pointer: Term, values: Sequence[Term], effects: Effects) -> None:
+        values = [self.fold.recast(value, self._seen_as(value.type)) for value in values]
+        size = self.layout.stored_size(access.value.type if isinstance(access, Store) else access.type)
+        is_untyped = self.options.target_is_machine and not access.ordering
+        signature = (access.op, size, len(values)) if is_untyped else signature_of(access)
+        self.event(EventKind.ACCESS, signature, [pointer, *values], access, ANY_EFFECTS if access.ordering else effects)
 
     def load(self, instruction: Load, pointer: Term, fields: Sequence[tuple[int, Type]]) -> Lanes:
         size = self.layout.stored_size(instruction.type)
         places = self.places(pointer, size, instruction.alignment, instruction, writes=False)
-        if self._is_seen(instruction):
+        is_seen = self._is_seen(instruction, places)
+        if is_seen:
             # What it gives is the outside's choice, which may depend on what was stored there.
             is_hidden = instruction.ordering or self.world.is_realistic
             held = [] if is_hidden else [self._read(places, offset, type_) for offset, type_ in fields]
-            self.event(EventKind.ACCESS, signature_of(instruction), [pointer, *held], instruction,
-                       ANY_EFFECTS if instruction.ordering else NO_EFFECTS)
-        if self._is_seen(instruction) and not self.world.is_realistic:
-            lanes = tuple(self.world.input(("event", self.position, offset), instruction.name, type_, True)
+            self._access_event(instruction, pointer, held, NO_EFFECTS)
+        if is_seen and not self.world.is_realistic:
+            lanes = tuple(self.fold.recast(self.world.input(("event", self.position, offset), instruction.name,
+                                                            self._seen_as(type_), True), type_)
                           for offset, type_ in fields)
         else:
             lanes = tuple(self._read(places, offset, type_, instruction.alignment) for offset, type_ in fields)
@@ -154,13 +170,14 @@ class AccessingState(SymbolicState):
         places = self.places(pointer, size, instruction.alignment, instruction, writes=True)
         if not instruction.value.type.is_number and any(self._points_to_stack(value) for _, value in fields):
             self._leaks.append(self.path)
-        if instruction.value.type.is_aggregate and not self.options.volatile_is_plain:
+        if instruction.value.type.is_aggregate and not self.options.is_as_compiled:
             fields = [*fields, *self._padding(fields, size)]
         is_event = self.options.stores_are_events and not all(map(_is_private, places))
-        if self._is_seen(instruction) or is_event:
-            effects = _MAY_CRASH if self._is_seen(instruction) else NO_EFFECTS
+        if self._is_seen(instruction, places):
+            self._access_event(instruction, pointer, [value for _, value in fields], _MAY_CRASH)
+        elif is_event:
             self.event(EventKind.ACCESS, signature_of(instruction), [pointer, *(value for _, value in fields)],
-                       instruction, ANY_EFFECTS if instruction.ordering else effects)
+                       instruction)
         if is_event:
             self.memory.clobber(self.path, self.position)
         else:
@@ -223,6 +240,11 @@ def _cannot_use_null(access: Instruction) -> bool:
 def _is_aligned(alignment: int, offset: int, type_: Type) -> bool:
     size = type_.width // 8
     return alignment % size == offset % size == 0
+
+
+def _is_on_stack(place: tuple[Term, Whereabouts]) -> bool:
+    allocation = place[1].allocation
+    return allocation is not None and allocation.is_on_stack
 
 
 def _is_private(place: tuple[Term, Whereabouts]) -> bool:

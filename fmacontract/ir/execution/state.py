@@ -44,8 +44,14 @@ class Options:
     stores_are_events: bool = False  # And loads know nothing of them: linear in time, however pointers may alias.
     memory_allowance: int | None = None
     volatile_is_plain: bool = False
+    target_is_machine: bool = False
     undef_spreads: bool = False  # Whether all that is computed from undef counts as undef, or only undef itself.
     reference: Function | None = None  # Whose parameters, globals and callees these are, for machine code.
+
+    @property
+    def is_as_compiled(self) -> bool:
+        """Whether memory is only bytes, without lifetimes or undefined padding."""
+        return self.volatile_is_plain or self.target_is_machine
 
 
 class SymbolicState(Steps):
@@ -133,7 +139,7 @@ class SymbolicState(Steps):
 
     def spare_bits(self, width: int) -> Term | None:
         """Only IR against IR leaves them open: back ends write zeros, and a witness stays clear of them."""
-        if self.options.reference is None or self.options.volatile_is_plain or self.world.is_realistic:
+        if self.options.reference is None or self.options.is_as_compiled or self.world.is_realistic:
             return None
         return self.world.input("spare bits", "spare bits", Integer(width))
 

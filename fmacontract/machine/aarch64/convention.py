@@ -19,7 +19,8 @@ class ArmConvention(Convention):
     def __init__(self, is_apple: bool, reserves_x18: bool) -> None:
         self._is_apple = is_apple
         self.red_zone = 128 if is_apple else 0
-        self.saved = {**{f"x{number}": 64 for number in range(18 if is_apple or reserves_x18 else 19, 30)},
+        self.reserved = ("x18",) if is_apple or reserves_x18 else ()
+        self.saved = {**{f"x{number}": 64 for number in range(18 if self.reserved else 19, 30)},
                       **{f"v{number}": 64 for number in range(8, 16)}}
 
     def argument_slots(self, prototype: Prototype) -> Placement:

@@ -19,7 +19,7 @@ _FLOWS = {"b": Transfer.JUMP, "bl": Transfer.CALL, "blr": Transfer.CALL, "nop": 
           **dict.fromkeys(("brk", "udf", "hlt"), Transfer.TRAP),
           **dict.fromkeys(("cbz", "cbnz", "tbz", "tbnz"), Transfer.BRANCH),
           **{f"b{dot}{condition}": Transfer.BRANCH for condition in (*CONDITIONS, *SYNONYMS) for dot in ("", ".")}}
-_HINTS = {25: "a", 29: "a", 27: "b", 31: "b"}  # The keys with which these sign and authenticate.
+_HINTS = {25: ("pac", "a"), 29: ("aut", "a"), 27: ("pac", "b"), 31: ("aut", "b")}
 _HARMLESS_HINTS = (0, 1, 20, 32, 34, 36, 38)
 _REGISTER = re.compile(r"\b([bhsdqvzwx])(\d\d?)\b")
 _WRITES_NOTHING = re.compile(r"st(?!l?x)|prf|msr|sys|d[cms]b?$|isb|hint")
@@ -85,17 +85,22 @@ def _nothing(step: ArmExecution) -> None:
     """The frame itself jumps, calls and returns."""
 
 
-@handles("(?:pac|aut)i([ab])sp|reta([ab])")
-def _toggle_signature(step: ArmExecution, key: str, returning_key: str = "") -> None:
-    """A signature in the return address's upper bits, which only authenticating with the same key takes off."""
-    signature = Bits.number(1 << 52 if "a" in (key, returning_key) else 1 << 53, 64)
-    step.machine.set(LINK, step.machine.get(LINK) ^ signature)
+@handles("(pac|aut)i([ab])sp|reta([ab])")
+def _toggle_signature(step: ArmExecution, action: str, key: str, returning_key: str = "") -> None:
+    """A signature in the return address's upper bits. Only the same key and stack pointer take it off."""
+    machine = step.machine
+    before = machine.get(LINK)
+    after = before ^ Bits.number(1 << 52 if "a" in (key, returning_key) else 1 << 53, 64)
+    unsigned = before if action == "pac" else after
+    if machine.strict and (machine.stack.top != 0 or unsigned.runs != machine.at_entry(LINK).runs):
+        raise Unliftable("the return address may fail its authentication")
+    machine.set(LINK, after)
 
 
 @handles("hint")
 def _hint(step: ArmExecution) -> None:
     number = step.number(0, 127)
     if number in _HINTS:
-        _toggle_signature(step, _HINTS[number])
+        _toggle_signature(step, *_HINTS[number])
     elif number not in _HARMLESS_HINTS:
         raise Unliftable("no model for this hint")

@@ -46,7 +46,7 @@ def as_bits(term: Term, type_: ValueType) -> Bits:
 def call(machine: Machine, name: str | None, callees: Mapping[str, Callee], is_tail: bool = False) -> None:
     callee = (callees.get(name) or library_routine(name)) if name else None
     top = machine.stack.top
-    if callee is None or top is None:
+    if callee is None or top is None or (machine.strict and callee.sets_errno and name not in callees):
         if machine.strict:
             what = f"to {name}, which the IR does not call" if name else "through a pointer"
             raise Unliftable(f"no model for a call or a jump {what}")
@@ -65,6 +65,7 @@ def call(machine: Machine, name: str | None, callees: Mapping[str, Callee], is_t
     lent = callee_stack + max([convention.pushed + convention.home_space, *ends])
     if machine.strict:
         machine.stack.check_lent(lent, is_tail)
+        convention.check_call(machine)
     _spoil(machine, lent)
     provide(machine, convention.result_slots(prototype), _results(machine, callee, arguments))
 

@@ -61,6 +61,7 @@ class Convention:
     """Most say where values lie. One that no slots can describe overrides `enter` and `leave` instead."""
 
     saved: Mapping[str, int] = {}  # How many low bits of each register a callee keeps, the stack pointer aside.
+    reserved: Sequence[str] = ()  # Those of them that a callee relies on, such as the thread's pointer.
     link_register: str | None = None  # Holds the return address, where a call does not push it.
     pushed = 0  # The bytes that a call pushes.
     red_zone = 0  # The bytes below the stack pointer that only a call spoils.
@@ -88,6 +89,11 @@ class Convention:
                 if slot.register is None:
                     machine.stack.own(slot.offset + max(slot.width, slot.extended_width) // 8)
         provide(machine, placement, arguments)
+
+    def check_call(self, machine: "Machine") -> None:
+        for register in self.reserved:
+            if machine.get(register).runs != machine.at_entry(register).runs:
+                raise Unliftable(f"{register} has been changed, though the callee relies on it")
 
     def leave(self, machine: "Machine", prototype: Prototype) -> list[Bits]:
         """The results at a return."""

@@ -1,10 +1,10 @@
 """Lifts one function's machine code into the typed program."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from fmacontract.ir.attributes import DENORMAL, DENORMAL_F32, NO_ATTRIBUTES, ValueAttributes
-from fmacontract.ir.instructions import Alloca, Call, Load, Phi, Store
+from fmacontract.ir.instructions import Address, Alloca, Call, Load, MemoryAccess, Phi, Store
 from fmacontract.ir.layout import Layout
 from fmacontract.ir.model import Function, Global, GlobalAddress, Instruction, Module, Origin, Parameter, Value
 from fmacontract.ir.names import spelled
@@ -13,13 +13,12 @@ from fmacontract.ir.types import VOID, TypeKind, ValueType, struct_type
 from fmacontract.machine.frame.architecture import Architecture
 from fmacontract.machine.frame.conventions import Passed, Prototype
 from fmacontract.machine.frame.emission import GUESSED, PRIVATE, Emitter
-from fmacontract.machine.frame.library import Callee
+from fmacontract.machine.frame.library import Callee, routines_for
 from fmacontract.machine.frame.running import run
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line, Listing
 
 _MODELLED_PASSING = frozenset({"zeroext", "signext", "inreg", "sret", "byref"})
-_VOLATILE = "volatile accesses are judged as plain ones, so their widths, order and number may differ"
 
 
 class MachineOrigin(Origin):
@@ -93,7 +92,7 @@ def lift_like(source: Function, listing: Listing, architecture: Architecture) ->
         architecture.convention.red_zone = 0
     listing = replace(listing, inputs=_variables_read_as_inputs(source))
     _fill(function, listing, architecture, prototype_of(source, architecture), True, _callees(source, architecture))
-    _check_volatile(source, function)
+    _mark_volatile(source, function)
     _check_variables_named(source, function)
     pools = {}
     for name in sorted(_symbols(function)):
@@ -122,7 +121,7 @@ def _callees(source: Function, architecture: Architecture) -> dict[str, Callee]:
             if callees.get(call.callee, callee).prototype != callee.prototype:
                 raise Unliftable(f"no model for calls to {call.callee} that pass their arguments in different ways")
             callees[call.callee] = callee
-    return callees
+    return routines_for({step.op for step in source.instructions()}) | callees
 
 
 def _check_variables_named(source: Function, code: Function) -> None:
@@ -145,22 +144,25 @@ def _variables_read_as_inputs(source: Function) -> frozenset[str]:
     return frozenset(variable.name for variable in used if variable.data is None or not variable.is_constant)
 
 
-def _check_volatile(source: Function, code: Function) -> None:
-    """Code does not say which accesses are volatile, but it must make enough. Those to the stack leave no trace."""
-    volatile = [step for step in source.instructions() if isinstance(step, Load | Store) and step.is_volatile]
-    if not volatile:
-        return
-    code.caveats += (_VOLATILE,)
-    if any(isinstance(step, Alloca) for step in source.instructions()):
-        return
-    for op in ("load", "store"):
-        if _bytes_moved(code.instructions(), op) < _bytes_moved(volatile, op):
-            raise Unliftable(f"the code may leave out a volatile {op}")
+def _mark_volatile(source: Function, code: Function) -> None:
+    """Code does not say which accesses are volatile. So of the loads, and of the stores, all must be or none."""
+    for kind, name in ((Load, "load"), (Store, "store")):
+        marks = {step.is_volatile for step in source.instructions() if isinstance(step, kind) and not _is_local(step)}
+        if True not in marks:
+            continue
+        accesses = [step for step in code.instructions() if isinstance(step, kind)]
+        is_whole = len({access.start for access in accesses}) == len(accesses)
+        if False in marks or not is_whole:
+            raise Unliftable(f"no model for a volatile {name} beside a plain one, or in several parts")
+        for access in accesses:
+            access.is_volatile = True
 
 
-def _bytes_moved(steps: Iterable[Instruction], op: str) -> int:
-    return sum(step.function.module.layout.stored_size(step.value.type if isinstance(step, Store) else step.type)
-               for step in steps if step.op == op)
+def _is_local(access: MemoryAccess) -> bool:
+    base = access.address
+    while isinstance(base, Address):
+        base = base.base
+    return isinstance(base, Alloca)
 
 
 def _is_only_chosen_from(function: Function, pool: str, size: int) -> bool:

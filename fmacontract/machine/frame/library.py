@@ -1,7 +1,7 @@
 """The routines of the C library and the compiler's runtime that compiled arithmetic calls."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,6 +9,7 @@ from fmacontract.ir.instructions import Call
 from fmacontract.ir.types import value_type
 from fmacontract.machine.frame.conventions import Passed, Prototype
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF, Format, Integer, Type
+from semantics.operations import OPERATIONS
 from semantics.spellings import by_c_function
 
 _NEVER_RETURN = re.compile(r"_?(abort|_?exit|_*longjmp\w*|__stack_chk_fail\w*|__assert_(fail|rtn)|__cxa_(re)?throw|"
@@ -23,6 +24,10 @@ class Callee:
     prototype: Prototype
     op: str | None = None  # The operation that a call is.
     model: Call | None = None  # A call to it in the IR, which has what its declaration promises.
+
+    @property
+    def sets_errno(self) -> bool:
+        return self.op is not None and OPERATIONS[self.op].sets_errno
 
 
 def never_returns(name: str | None) -> bool:
@@ -39,6 +44,15 @@ def library_routine(name: str) -> Callee | None:
             if op := by_c_function(name, operands, fmt):
                 return Callee(name, _prototype(operands, fmt), op)
     return None
+
+
+def routines_for(ops: Collection[str]) -> dict[str, Callee]:
+    """Those that may set errno, which a back end may call only for an operation that the IR has."""
+    if "pow" in ops:  # It may become a root.
+        ops = {*ops, "sqrt", "cbrt"}
+    names = [name + suffix for op in ops if op in OPERATIONS and OPERATIONS[op].sets_errno
+             for name in OPERATIONS[op].c for suffix in ("", "f")]
+    return {name: routine for name in names if (routine := library_routine(name))}
 
 
 def _prototype(operands: Sequence[Type], result: Format) -> Prototype:

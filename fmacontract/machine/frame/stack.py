@@ -76,6 +76,8 @@ class Stack:
             raise Unliftable("a signal may overwrite this slot below the stack pointer")
         if self._realigned_at is not None and offset + size > _REALIGNED and offset < self._realigned_at:
             raise Unliftable("this slot may overlap the realigned stack")
+        if self._machine.architecture.stack_pointer and not writes and offset + size > self._owned:
+            raise Unliftable("this reads the caller's frame, or beyond the stack")
         if writes and (offset + size > self._owned or (offset < self._convention.pushed and offset + size > 0)):
             raise Unliftable("this overwrites the return address or the caller's frame")
 

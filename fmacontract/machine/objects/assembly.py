@@ -21,7 +21,7 @@ _DECLARATIONS = (".globl", ".global", ".weak", ".type", ".def")
 # Directives that change no instruction and no data.
 _HARMLESS = re.compile(
     r"\.(cfi_\w+|seh_\w+|cv_\w+|amd\w+|end_amd\w+|hsa_\w+|loc\w*|file|size|ident|addrsig\w*|hidden|protected|internal"
-    r"|l?comm|zerofill|tbss|arch\w*|cpu|option|attribute|variant_(pcs|cc)|symver|subsections_via_symbols|build_version"
+    r"|l?comm|zerofill|tbss|arch\w*|cpu|option|attribute|variant_(pcs|cc)|subsections_via_symbols|build_version"
     r"|\w+_version_min|private_extern|weak_\w+|no_dead_strip|alt_entry|loh|(end_)?data_region|scl|endef|code64|extern"
     r"|linker_option|cg_profile|aeabi_\w+|prefalign|gnu_attribute)")
 # These may hide, repeat, redefine or patch statements anywhere in the file.
@@ -32,7 +32,9 @@ _ASSIGNMENT = re.compile(r"(?:\.(?:set|equ|equiv) ([^ ,]+) ?,|([^ ]+) ?=) ?(.*)"
 _OFFSET_FIRST = re.compile(r"(?<=[ ,*])(-?[1-9]\d{0,18})\+([A-Za-z_.][\w.$]*)")
 _SECTION_SWITCHES = (".section", ".pushsection", ".text", ".data", ".bss", ".const", ".cstring", ".rodata", ".literal4",
                      ".literal8", ".literal16")
-_READ_ONLY = re.compile(r"\.([sl]?rodata|rdata|data\.rel\.ro|const|cstring|literal)|__TEXT|__DATA\w*,__const")
+_READ_ONLY = re.compile(r"\.([sl]?rodata|rdata|data\.rel\.ro|const(_data)?|cstring|literal)\d*\b|__TEXT"
+                        r"|__DATA\w*,__const")
+_MERGED_UNSEEN = re.compile(r"(?!\.s?rodata\.cst\d+,)[^,]*,(?!\w*S)\w*M")  # Its name hides the size of its entries.
 _UNREAD = re.compile(r"\.(debug|note|comment|AMDGPU|gcc_except|eh_frame|llvm)|__DWARF|__LD")
 
 
@@ -85,7 +87,8 @@ class _Section:
             name, flags = f"{name},{flags}", "x" if "instructions" in rest else ""
         is_code = name.startswith((".text", "__TEXT,__text")) or "x" in flags
         is_read_only = _READ_ONLY.match(name) and ("w" not in flags or name.startswith(".data.rel.ro"))
-        return cls(name, is_code, not is_code and not is_read_only)
+        is_plain = "T" not in flags and "nobits" not in rest and not _MERGED_UNSEEN.match(f"{name},{flags}")
+        return cls(name, is_code, not is_code and not (is_read_only and is_plain))
 
 
 class _Splitter:
@@ -101,6 +104,7 @@ class _Splitter:
         self._assignments: list[tuple[str, str, Line]] = []
         self._unknown: list[Line] = []  # The first directive that may change any function, or its constants.
         self._assigned: set[str] = set()
+        self._renamed: dict[str, Line] = {}  # Symbols that stand for a version of another.
         self._resolvers: dict[str, Line] = {}  # Their code only chooses the function of that name.
 
     def read(self, line: Line) -> None:
@@ -186,10 +190,13 @@ class _Splitter:
                 self._resolvers[operands.partition(",")[0].strip('" ')] = line
         elif word in (".intel_syntax", ".att_syntax") and operands in ("", "noprefix" if "intel" in word else "prefix"):
             self._is_intel = word == ".intel_syntax"
+        elif word == ".symver":
+            names = {name.partition("@")[0].strip('" ') for name in operands.split(",")[:2]}
+            self._renamed.update(dict.fromkeys(names if len(names) > 1 else (), line))
         elif _HARMLESS.fullmatch(word):
             return
         elif body is not None:
-            filler = "(0x90|144)?" if self._arch == "x86" else ""
+            filler = "(0x90|144)?" if self._arch == "x86" and word != ".p2alignl" else ""
             pads_with_nops = word in ALIGNMENTS and re.fullmatch(rf"\d+(, ?{filler}(, ?\d+)?)?", operands)
             if not pads_with_nops:
                 body.append(line)
@@ -200,7 +207,7 @@ class _Splitter:
 
     def finish(self) -> dict[str, list[Line]]:
         """An assignment makes another name for data or for a function. Code that uses any other has no model."""
-        unresolved = {}
+        unresolved = dict(self._renamed)
         for name, value, line in self._assignments:
             target = symbol_sum(value)
             if value in self._bodies:
@@ -211,6 +218,7 @@ class _Splitter:
             for body in self._bodies.values():
                 words = {word.lstrip("$") for line in body for word in re.findall(r"[\w.$]+", line.text)}
                 body[:0] = [unresolved[word] for word in sorted(words & unresolved.keys())]
-        for name in self._resolvers.keys() & self._bodies.keys():
-            self._bodies[name] = [self._resolvers[name], *self._bodies[name]]
+        for name, line in (self._resolvers | self._renamed).items():
+            if name in self._bodies:
+                self._bodies[name] = [line, *self._bodies[name]]
         return {name: self._unknown + body for name, body in self._bodies.items()}

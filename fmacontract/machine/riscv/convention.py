@@ -7,6 +7,7 @@ from fmacontract.machine.riscv.execution import XLEN
 
 class RiscVConvention(Convention):
     link_register = "ra"
+    reserved = ("gp", "tp")
     float_arguments = tuple(f"fa{number}" for number in range(8))
     integer_arguments = tuple(f"a{number}" for number in range(8))
     float_results = float_arguments[:2]

@@ -150,10 +150,13 @@ class _ThirtyTwoBit(_X86Convention):
     def __init__(self, triple: str) -> None:
         self.stack_alignment = 16 if re.search("linux|darwin|apple", triple) else 4
 
-    def leave(self, machine: Machine, prototype: Prototype) -> list[Bits]:
-        returns_float = any(passed.type.is_float for passed in prototype.results)
-        if not returns_float and any(cell in machine.contents for cell in X87_RESULTS.values()):
+    def check_call(self, machine: Machine) -> None:
+        if any(cell in machine.contents for cell in X87_RESULTS.values()):
             raise Unliftable("this leaves a value on the x87 stack")
+
+    def leave(self, machine: Machine, prototype: Prototype) -> list[Bits]:
+        if not any(passed.type.is_float for passed in prototype.results):
+            self.check_call(machine)
         return super().leave(machine, prototype)
 
     def argument_slots(self, prototype: Prototype) -> Placement:

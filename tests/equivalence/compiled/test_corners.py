@@ -6,7 +6,7 @@ import fmacontract
 from fmacontract.machine.objects.assembly import AssemblyCode
 
 WINDOWS, APPLE = {"mtriple": "x86_64-pc-windows-msvc"}, {"mtriple": "x86_64-apple-macosx"}
-ARM = {"mcpu": "cortex-a57"}
+ARM, RISCV = {"mcpu": "cortex-a57"}, {"mcpu": "sifive-u74"}
 ARM_WINDOWS = {**ARM, "mtriple": "aarch64-pc-windows-msvc"}
 SUM = "define float @f(float %x, float %y) {\n%r = fadd float %x, %y\nret float %r\n}\n"
 PLUS_THREE = SUM.replace("%x, %y", "%x, 3.0")
@@ -45,6 +45,32 @@ TWINS = {
     "volatile load": (doing("%v = load volatile float, ptr %p"), f"{{}} (%rdi), %eax; {ZERO}", "movl", "leal", {}),
     "volatile store": (doing("store volatile i32 1, ptr %p", "store volatile i32 0, ptr %p"),
                        f"movl $1, {{}}; movl $0, (%rdi); {ZERO}", "(%rdi)", "%eax", {}),
+    "value of an earlier volatile store": (doing("store volatile i32 1, ptr %p", "store volatile i32 0, ptr %p"),
+                                           f"movl ${{}}, (%rdi); movl $0, (%rdi); {ZERO}", "1", "2", {}),
+    "order of volatile loads": (doing("%v = load volatile i32, ptr %p", "%w = load volatile i32, ptr @k"),
+                                f"movl {{}}, %eax; movl {{}}, %eax; {ZERO}", "(%rdi) k(%rip)", "k(%rip) (%rdi)", {}),
+    "volatile load beside a slot": (doing("%s = alloca i32", "%v = load volatile i32, ptr %p"),
+                                    f"{{}} (%rdi), %eax; {ZERO}", "movl", "leal", {}),
+    "width of a volatile store": (doing("store volatile i32 0, ptr %p"), f"mov{{}} $0, (%rdi); movw $0, {{}}; {ZERO}",
+                                  "l %ax", "w 2(%rdi)", {}),
+    "read beyond the stack": (SUM, f"movq {{}}(%rsp), %rax; {ADD}; ret", "0", "100000000", {}),
+    "call that sets errno": (SUM, f"{ADD}; pushq %rax; movss %xmm0, (%rsp); call {{}}; movss (%rsp), %xmm0; "
+                                  "popq %rax; ret", "floorf", "logf", {}),
+    "callee of another name": (CALL, "jmp g; .symver g, {}@V1", "g", "h", {}),
+    "thread's pointer at a call": (CALL, "addi sp, sp, -16; sd ra, 8(sp); sd {0}, 0(sp); li {0}, 0; call g; "
+                                         "ld {0}, 0(sp); ld ra, 8(sp); addi sp, sp, 16; ret", "s1", "tp", RISCV),
+    "platform's register at a call": (CALL, "stp {0}, x30, [sp, #-16]!; mov {0}, #0; bl g; ldp {0}, x30, [sp], #16; "
+                                            "ret", "x19", "x18", ARM_WINDOWS),
+    "x87 stack at a call": (CALL, "subl $12, %esp; movl 16(%esp), %eax; movl %eax, (%esp); {} (%esp); call g; "
+                                  "addl $12, %esp; ret", "prefetcht0", "flds", {"mtriple": "i686-linux-gnu"}),
+    "signature of another frame": (SUM, "paciasp; sub sp, sp, #{0}; autiasp; add sp, sp, #{0}; fadd s0, s0, s1; ret",
+                                   "0", "16", ARM),
+    "signature made twice": (SUM, "paciasp; fadd s0, s0, s1; {}; ret", "autiasp", "paciasp", ARM),
+    "padding that is no instruction": (SUM, f"{ADD}; {{}} 4, 0x90; ret", ".p2align", ".p2alignl", {}),
+    "pool of each thread": (PLUS_THREE, f'{POOLED}.x,"{{}}"; .LC0: {THREE}', "a", "aT", {}),
+    "pool that is not loaded": (PLUS_THREE, f'{POOLED}{{}}x,""; .LC0: {THREE}', ".", "_", {}),
+    "pool whose entries may move": (PLUS_THREE, f'addss .LC0+4(%rip), %xmm0; ret; .section .rodata.x,{{}}; '
+                                                f".LC0: .long 1; {THREE}", '"a"', '"aM",@progbits,4', {}),
     "second section of one name": (SUM, f'.section .text,"ax",@progbits{{}}; {ADD}; .text; ret', ";", ",unique,1", {}),
     "resolver": (SUM, f".type f, @{{}}; {ADD}; ret", "function", "gnu_indirect_function", {}),
     "platform's register": (SUM, "fadd s0, s0, s1; mov {}, #0; ret", "x17", "x18", ARM_WINDOWS),
@@ -65,7 +91,7 @@ TWINS = {
 def test_only_the_sound_twin_is_proved(tmp_path, name):
     source, code, sound, broken, options = TWINS[name]
     assert judged(tmp_path, source, code.format(*sound.split()), options).verdict == "exact"
-    assert judged(tmp_path, source, code.format(*broken.split()), options).verdict in ("wrong", "unsupported")
+    assert judged(tmp_path, source, code.format(*broken.split()), options).verdict not in ("exact", "allowed")
 
 
 @pytest.mark.parametrize(("source", "code", "cause"), [
@@ -94,9 +120,9 @@ def test_a_variable_that_the_ir_only_declares_is_an_input_on_both_sides(tmp_path
     assert judged(tmp_path, GLOBAL, f"movss k(%rip), %xmm0; ret; .section .rodata; k: {THREE}", {}).verdict == "exact"
 
 
-def test_a_verdict_says_how_it_took_volatile_accesses(tmp_path):
-    result = judged(tmp_path, LOAD.replace("load", "load volatile"), "movss (%rdi), %xmm0; ret", {})
-    assert result.verdict == "exact" and "volatile" in result.caveats[0]
+def test_volatile_accesses_beside_plain_ones_are_refused(tmp_path):
+    source = doing("%v = load volatile float, ptr %p", "%w = load float, ptr @k")
+    assert judged(tmp_path, source, f"movss (%rdi), %xmm0; {ZERO}", {}).verdict == "unsupported"
 
 
 def test_a_macro_hides_no_function_from_an_audit():
