@@ -11,6 +11,7 @@ from semantics.formats import DOUBLE, FLOAT, Format
 
 Words = NDArray[np.uint64]
 
+_EPSILON = 2.0**-52
 _FAR = 200  # An addend this many binades from the product only decides the direction of rounding.
 
 
@@ -28,6 +29,18 @@ def odd_sum(a: Floats, b: Floats) -> Floats:
     bits -= inexact & (below != (total < 0))
     bits |= inexact
     return total
+
+
+def float_sum(a: Floats, b: Floats) -> NDArray[np.float32]:
+    """a + b rounded to the nearest float. The sum in double decides, unless its two neighbours round apart."""
+    total = a + b
+    inner = (total * (1 - _EPSILON)).astype(np.float32)
+    total *= 1 + _EPSILON
+    result = total.astype(np.float32)
+    ties = np.flatnonzero(result.view(np.int32) != inner.view(np.int32))
+    if len(ties):
+        result[ties] = odd_sum(*(x if len(x) == 1 else x[ties] for x in (a, b)))
+    return result
 
 
 def integral(x: Floats, direction: Rounding) -> Floats:

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from semantics import integers
-from semantics.array_rounding import Words, double_fma, integral, is_narrow, odd_sum, to_precision, with_preferred_nans
+from semantics.array_rounding import (
+    Words,
+    double_fma,
+    float_sum,
+    integral,
+    is_narrow,
+    odd_sum,
+    to_precision,
+    with_preferred_nans,
+)
 from semantics.array_rounding import from_bits as from_bits
 from semantics.array_rounding import round_array as round_array
 from semantics.array_rounding import to_bits as to_bits
@@ -16,13 +25,13 @@ from semantics.environment import Environment, Rounding, Tininess
 from semantics.error_free import Floats
 from semantics.exact import ExactKernel, decode, encode
 from semantics.expansion import expand
-from semantics.formats import DOUBLE, Format, Integer, Type
+from semantics.formats import DOUBLE, FLOAT, Format, Integer, Type
 from semantics.fused import FusingKernel, NoInstruction, Pending, rounded_only
 from semantics.interpreter import Interpreter
 from semantics.kernel import KnownFunction, Zero
 from semantics.terms import Term, ordered
 
-BLOCK = 16_000  # An operation's temporaries then stay in the cache, and below the size that malloc maps afresh.
+BLOCK = 32_000  # An operation's temporaries then stay in the cache, and numpy's cost for each call is small.
 _FAR_SCALE = 2200  # A larger power of two takes every double out of range.
 
 _NATIVE: dict[str, Callable[..., Any]] = {"add": np.add, "mul": np.multiply, "div": np.divide, "sqrt": np.sqrt,
@@ -88,21 +97,23 @@ class ArrayKernel(FusingKernel):
         return np.array([bits], dtype=np.uint64)
 
     def round(self, a: Any, fmt: Format, zero: Zero | None) -> Floats:
-        return with_preferred_nans(super().round(a, fmt, zero))
+        result: Floats = super().round(a, fmt, zero)
+        return result if isinstance(a, Pending) else with_preferred_nans(result)
 
     def instruction(self, pending: Pending, fmt: Format, zero: Zero | None) -> Floats:
+        """Any NaN in the result is the preferred one."""
         op, operands = pending
         if op == "integer":
             return self._from_integer(operands[0], operands[1], operands[2], fmt, zero)
         if op == "scale":
             return self._scaled(operands[0], operands[1], fmt, zero)
         count = max(map(len, operands))
-        if count <= BLOCK:
-            return self._block(op, operands, fmt, zero)
         result = np.empty(count)
         for start in range(0, count, BLOCK):
             part = slice(start, start + BLOCK)
-            result[part] = self._block(op, [x if len(x) == 1 else x[part] for x in operands], fmt, zero)
+            block = self._block(op, [x if len(x) == 1 else x[part] for x in operands], fmt, zero)
+            block[np.isnan(block).nonzero()] = np.nan
+            result[part] = block
         return result
 
     def _scaled(self, a: Floats, exponent: Any, fmt: Format, zero: Zero | None) -> Floats:
@@ -112,10 +123,13 @@ class ArrayKernel(FusingKernel):
         factors = np.ldexp(fraction, total // 2), np.ldexp(1.0, total - total // 2)
         return self.instruction(Pending("mul", factors), fmt, zero)
 
-    def _block(self, op: str, operands: Sequence[Floats], fmt: Format, zero: Zero | None) -> Floats:
+    def _block(self, op: str, operands: Sequence[Floats], fmt: Format, zero: Zero | None) -> Any:
+        """A new array, of float64 or float32."""
         if is_narrow(fmt):
             if op == "fma":
                 op, operands = "add", (operands[0] * operands[1], operands[2])
+            if op == "add" and fmt == FLOAT and zero is None and self.direction is Rounding.NEAREST_EVEN:
+                return float_sum(*operands)
             # A quotient or root of narrow values is never so near a boundary that float64's rounding crosses it.
             return self.convert(self._sum(*operands) if op == "add" else _NATIVE[op](*operands), fmt, zero)
         if fmt != DOUBLE or self.environment.rounding is not Rounding.NEAREST_EVEN:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from proofs.search.sampling import directed_inputs
-from semantics.array_rounding import with_preferred_nans
+from semantics.array_rounding import float_sum, odd_sum, with_preferred_nans
 from semantics.arrays import BLOCK, evaluate_arrays, from_bits, to_bits
 from semantics.environment import DYNAMIC, FLUSH, STATIC_ROUNDINGS, DenormalMode, Environment, Rounding, Tininess
 from semantics.evaluation import Undecidable, evaluate, permitted
@@ -69,6 +69,13 @@ def test_fma_in_float_does_not_round_twice():
     a = np.array([1 + 2.0 ** -12])
     (result,) = evaluate_arrays(terms("fma(a, a, c)"), {"a": a, "c": 2.0 ** -60}, Environment())
     assert to_bits(FLOAT, result).tolist() == [0x3F801001]
+
+
+def test_the_quick_sum_in_float_is_that_of_rounding_to_odd():
+    a, b, c = directed_inputs(terms("fma(a, b, c)"), 1 << 16).values()
+    with np.errstate(all="ignore"):
+        expected, rounded_twice = (with_preferred_nans(x.astype(np.float32)) for x in (odd_sum(a * b, c), a * b + c))
+        assert with_preferred_nans(float_sum(a * b, c)).tobytes() == expected.tobytes() != rounded_twice.tobytes()
 
 
 @pytest.mark.parametrize(("a", "b", "c", "bits"), [
