@@ -5,6 +5,7 @@ Two values correspond if they are the same function over the reals, up to sign, 
 
 from collections.abc import Iterator, Sequence
 from copy import copy
+from functools import cached_property
 
 from proofs.fingerprints import PRIME, fingerprints, unsigned
 from semantics.formats import Format
@@ -16,6 +17,8 @@ from semantics.terms import Term
 PRODUCT = -3  # With an fma or mad: its product, which is no site of the interpreter's.
 MAX_GUESSES = 6
 
+_Place = tuple[int, str, int]
+
 
 class Correspondence:
     def __init__(self, source: Sequence[Term], target: Sequence[Term], source_order: Sequence[Term],
@@ -24,6 +27,7 @@ class Correspondence:
         self.prints: dict[Term, int] = {}
         fingerprints(source_order, self.prints)
         fingerprints(target_order, self.prints)
+        self._first_prints, self._orders = self.prints, (source_order, target_order)
         self._outputs: dict[Term, list[tuple[Site, bool]]] = {}
         self._terms: dict[int, list[Term]] = {}
         self._by_reader: dict[tuple[int, int], list[Site]] = {}
@@ -31,8 +35,6 @@ class Correspondence:
         self._rank: dict[Site, int] = {}
         self._heeding = [term for term in target_order if heeds_signalling(term)]
         self._index_outputs(source, target)
-        self._places = self._places_in(source_order)
-        self._by_place = {place: term for term, place in self._places_in(target_order).items()}
         leaves_first = sorted(target_order, key=lambda term: bool(term.args))
         for term in reversed(leaves_first):
             self._terms.setdefault(unsigned(self.prints[term]), []).append(term)
@@ -112,12 +114,20 @@ class Correspondence:
             if not own:
                 yield other, True  # A function that is zero over the reals does not show its sign.
 
-    def _places_in(self, order: Sequence[Term]) -> dict[Term, tuple[int, str, int]]:
+    @cached_property
+    def _places(self) -> dict[Term, _Place]:
+        return self._places_in(self._orders[0])
+
+    @cached_property
+    def _by_place(self) -> dict[_Place, Term]:
+        return {place: term for term, place in self._places_in(self._orders[1]).items()}
+
+    def _places_in(self, order: Sequence[Term]) -> dict[Term, _Place]:
         """Tells equal operations apart by how many like them follow."""
         counts: dict[tuple[int, str], int] = {}
         places = {}
         for term in reversed(order):
-            key = unsigned(self.prints[term]), term.op
+            key = unsigned(self._first_prints[term]), term.op
             counts[key] = counts.get(key, 0) + 1
             places[term] = *key, counts[key]
         return places

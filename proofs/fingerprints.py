@@ -8,6 +8,7 @@ from semantics.formats import Format
 from semantics.terms import Term
 
 PRIME = (1 << 61) - 1
+_HALF = PRIME // 2
 
 _ALGEBRA: dict[str, Callable[..., int]] = {
     "fmul": lambda a, b: a * b,
@@ -55,4 +56,4 @@ def _constant(term: Term) -> int:
 
 
 def unsigned(fingerprint: int) -> int:
-    return min(fingerprint, PRIME - fingerprint)
+    return fingerprint if fingerprint <= _HALF else PRIME - fingerprint

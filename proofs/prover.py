@@ -152,15 +152,16 @@ def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget, thorou
 def _same_as_written(case: Case, proof: Proof, effort: Effort, budget: Budget, thorough: bool) -> bool:
     if not thorough and _skips_an_inexact_rounding(case, proof):
         return False
+    # Where the normal form saw a licence used, Z3 is loaded only once a long search has found no difference.
+    spares_z3 = proof.method.startswith(Method.NORMAL_FORM) and not (thorough and effort.witnesses)
+    if thorough and spares_z3:
+        return False
     stages = Stages(case.as_written(), effort, budget.share(2.0))
     if not thorough and stages.normal_form():
         return True
     if thorough and Method.SWEEP in proof.method and isinstance(stages.sweep(), Proof):
         return True
-    # Where the normal form saw a licence used, Z3 is loaded only once a long search has found no difference.
-    if proof.method.startswith(Method.NORMAL_FORM) and not (thorough and effort.witnesses):
-        return False
-    return stages.run([stages.abstraction if thorough else stages.light_abstraction]) is not None
+    return not spares_z3 and stages.run([stages.abstraction if thorough else stages.light_abstraction]) is not None
 
 
 def _skips_an_inexact_rounding(case: Case, proof: Proof) -> bool:

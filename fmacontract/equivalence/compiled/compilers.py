@@ -5,7 +5,6 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from multiprocessing.pool import ThreadPool
 
 from fmacontract.equivalence.compiled.subjects import Compiland
 from fmacontract.frontends.llvm.compiling import CompilerInput
@@ -15,6 +14,7 @@ from fmacontract.ir.modes import Mode
 from fmacontract.machine.listings import Listing, find_listing
 from fmacontract.machine.objects.reading import read_listings
 from fmacontract.support.errors import InputError
+from fmacontract.support.parallel.background import mapped_ahead
 from fmacontract.toolchain import embedded
 from fmacontract.toolchain.embedded import LLVMError
 
@@ -60,12 +60,7 @@ class Compiler:
         def compiled(batch: list[Compiland]) -> list[tuple[Compiland, Listing | LLVMError]]:
             return self._compile_together(inputs[batch[0].function.module], batch)
 
-        if len(batches) <= 1:
-            yield from chain.from_iterable(map(compiled, batches))
-            return
-        # This pool's thread is a daemon, so Ctrl-C does not wait for a compiler.
-        with ThreadPool(1) as background:
-            yield from chain.from_iterable(background.imap(compiled, batches))
+        return chain.from_iterable(mapped_ahead(compiled, batches) if len(batches) > 1 else map(compiled, batches))
 
     def _compile_together(self, module: CompilerInput,
                           subjects: Sequence[Compiland]) -> list[tuple[Compiland, Listing | LLVMError]]:
