@@ -75,12 +75,12 @@ class RulePattern:
             if types.setdefault(node.role, value.type) is not value.type:
                 return None
             values[node.name] = value
-        wide = types.get(Role.WIDE)
-        if wide is None or (self.rule.converts and Role.NARROW not in types):
+        wide, narrow = types.get(Role.WIDE), types.get(Role.NARROW)
+        if wide is None or (narrow is None and self.rule.converts):
             return None
-        if wide.scalar not in _FORMATS or (Role.NARROW in types and types[Role.NARROW].scalar not in _FORMATS):
+        if wide.scalar not in _FORMATS or (narrow is not None and narrow.scalar not in _FORMATS):
             return None
-        return Match(self, root, values, inner, wide, types.get(Role.NARROW))
+        return Match(self, root, values, inner, wide, narrow)
 
 
 def _fits(node: Node, op: str) -> bool:

@@ -1,6 +1,8 @@
 """What runs in the embedded LLVM's process. Each call gives `(True, result)` or `(False, LLVM's message)`."""
 
+import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
@@ -24,8 +26,11 @@ def perform(request: tuple[Callable[..., str], tuple[Any, ...]]) -> tuple[bool, 
 
 def verify(text: str) -> str:
     # A context renames the struct types that it has seen before, so each parse gets its own.
-    with llvm().create_context() as context, llvm().parse_assembly(text, context) as module:
-        module.verify()
+    with ExitStack() as held:
+        context = held.enter_context(llvm().create_context())
+        held.enter_context(llvm().parse_assembly(text, context)).verify()
+        # Freeing a large module takes a quarter as long as reading it, and the caller need not wait for that.
+        threading.Thread(target=held.pop_all().close, daemon=True).start()
     return ""
 
 

@@ -2,8 +2,9 @@
 
 import re
 
-from fmacontract.frontends.llvm.arithmetic import FLAGS, INTRINSICS, leading_flags, parse_flags
+from fmacontract.frontends.llvm.arithmetic import INTRINSICS, leading_flags
 from fmacontract.frontends.llvm.calls import describe_call
+from fmacontract.frontends.llvm.common_lines import common_instruction
 from fmacontract.frontends.llvm.context import ModuleContext
 from fmacontract.frontends.llvm.opaque import link_opaque, opaque_instruction
 from fmacontract.frontends.llvm.scope import ForwardReference, Scope
@@ -15,27 +16,17 @@ from fmacontract.frontends.llvm.syntax import (
     NAME,
     OPCODES,
     TERMINATORS,
-    WORD,
     Malformed,
     excerpt,
     local_names,
     statement_end,
     without_comments,
 )
-from fmacontract.frontends.llvm.types import parse_type
 from fmacontract.ir.control_flow import reachable
 from fmacontract.ir.instructions import Call, Opaque, Phi
-from fmacontract.ir.model import Block, Constant, Function, Instruction, Parameter, Value
+from fmacontract.ir.model import Block, Constant, Function, Instruction, Parameter
 from fmacontract.ir.types import OTHER, VOID
 
-# Most of a large numerical module is these lines. Anything else, or anything unusual in them, takes the general path.
-_SUM_OR_PRODUCT = rf"(%{WORD})\ =\ (f(?:add|sub|mul))({FLAGS})\ (float|double|half)\ (%{WORD}),\ (%{WORD})"
-_ADDRESS = rf"ptr(?>\ addrspace\(\d++\))?+\ (%{WORD})(?>,\ align\ \d++)?+"
-_LINE_END = r"(?>,\ !(?!fpmath)[a-z.]++\ !\d++)*+)(?=\r?\n\s*+[^\s,;])"
-_COMMON = re.compile(rf"""\s*+((?: {_SUM_OR_PRODUCT}
-    | (%{WORD})\ =\ load\ (float|double|half),\ {_ADDRESS}
-    | store\ (?>volatile\ )?+\w++\ (%{WORD}),\ {_ADDRESS}
-    | ret\ void ){_LINE_END}""", re.VERBOSE | re.ASCII)
 _HEAD = re.compile(rf"""{GAP}(?P<statement>
       (?P<label>{NAME}):
     | (?P<record>\#dbg_\w+|uselistorder\b)
@@ -92,46 +83,20 @@ class BodyReader:
             raise self.module.error(str(fault), self.start if fault.offset is None else fault.offset) from None
 
     def _common_lines(self, position: int) -> int:
-        """Read lines that match _COMMON and use only values already defined, and give the offset after them."""
-        text, common = self.module.text, _COMMON.match
-        while match := common(text, position):
-            block = self.block or self._open_block(None)
-            name = match[2] or match[8]
-            instruction = self._sum_or_product(match, block) if match[2] else self._untyped_line(match, block)
-            if instruction is None:
-                break
+        """Gives the offset after them."""
+        text, scope = self.module.text, self.scope
+        while instruction := common_instruction(text, position, scope):
+            block = instruction.block = self.block or self._open_block(None)
+            block.instructions.append(instruction)
             for operand in instruction.operands:
                 operand.users.append(instruction)
-            if name:
+            if instruction.spelling:
                 self.start = instruction.start
-                self.scope.define(name, instruction)
-            block.instructions.append(instruction)
+                scope.define(instruction.spelling, instruction)
+            elif instruction.op == "ret":
+                self.block = None
             position = instruction.end
         return position
-
-    def _sum_or_product(self, match: re.Match[str], block: Block) -> Instruction | None:
-        name, op, flags, type_text, left, right = match.group(2, 3, 4, 5, 6, 7)
-        first, second = self.scope.names.get(left), self.scope.names.get(right)
-        type_ = parse_type(type_text)
-        if isinstance(first, Value) and isinstance(second, Value) and first.type is second.type is type_:
-            return Instruction(name, op, type_, [first, second], block, *match.span(1), parse_flags(flags))
-        return None
-
-    def _untyped_line(self, match: re.Match[str], block: Block) -> Instruction | None:
-        """A load, a store or `ret void`, where only arithmetic is wanted."""
-        if self.scope.context.is_whole:
-            return None
-        name, loaded, address, stored, destination = match.group(8, 9, 10, 11, 12)
-        start, end = match.span(1)
-        if not (name or stored):
-            self.block = None
-            return Instruction("", "ret", VOID, [], block, start, end, is_arithmetic=False)
-        first, second = self.scope.names.get(stored or address), self.scope.names.get(destination or address)
-        if not (isinstance(first, Value) and isinstance(second, Value)):
-            return None
-        if name:
-            return Instruction(name, "load", parse_type(loaded), [first], block, start, end, is_arithmetic=False)
-        return Instruction("", "store", VOID, [first, second], block, start, end, is_arithmetic=False)
 
     def _statement(self, head: re.Match[str]) -> int:
         end = _end_of(head, self.module.text)

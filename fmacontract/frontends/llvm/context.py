@@ -6,7 +6,14 @@ from collections.abc import Mapping
 from fmacontract.frontends.llvm.attributes import read_attributes, read_groups
 from fmacontract.frontends.llvm.constants import parse_constant
 from fmacontract.frontends.llvm.effects import effects_of
-from fmacontract.frontends.llvm.headers import Typed, read_typed
+from fmacontract.frontends.llvm.headers import (
+    ParameterList,
+    Returned,
+    Typed,
+    read_parameters,
+    read_returned,
+    read_typed,
+)
 from fmacontract.frontends.llvm.metadata import MetadataReader
 from fmacontract.frontends.llvm.symbols import ModuleSymbols, member_texts
 from fmacontract.frontends.llvm.syntax import NAME, Malformed, split_commas
@@ -35,6 +42,8 @@ class ModuleContext:
         self.metadata = MetadataReader(module)
         self.symbols = ModuleSymbols(module, self.types, definitions, self.groups)
         self._typed: dict[str, Typed] = {}
+        self._returned: dict[str, Returned] = {}
+        self._parameters: dict[str, ParameterList] = {}
         self._attributes: dict[str, tuple[dict[str, str], Effects]] = {}
 
     def function_attributes(self, text: str) -> tuple[dict[str, str], Effects]:
@@ -44,6 +53,18 @@ class ModuleContext:
             self._attributes[text] = attributes, effects_of(attributes)
         attributes, effects = self._attributes[text]
         return dict(attributes), effects
+
+    def returned(self, text: str) -> Returned:
+        """Of what precedes a definition's name."""
+        if text not in self._returned:
+            self._returned[text] = read_returned(text, self.types)
+        return self._returned[text]
+
+    def parameters(self, text: str) -> ParameterList:
+        """Of what stands between a definition's parentheses."""
+        if text not in self._parameters:
+            self._parameters[text] = read_parameters(text, self.typed)
+        return self._parameters[text]
 
     def typed(self, text: str) -> Typed:
         if text not in self._typed:

@@ -4,21 +4,19 @@ import re
 
 from fmacontract.frontends.llvm.bodies import BodyReader
 from fmacontract.frontends.llvm.context import ModuleContext
-from fmacontract.frontends.llvm.headers import PRIVATE, REPLACEABLE, read_returned
-from fmacontract.frontends.llvm.syntax import NAME, Malformed, split_commas, without_comments
+from fmacontract.frontends.llvm.headers import PRIVATE, REPLACEABLE
+from fmacontract.frontends.llvm.syntax import Malformed
 from fmacontract.ir.model import Function, Parameter, Span
 from fmacontract.ir.types import OTHER, ValueType
 from semantics.operations import OPERATIONS, Kind
 
-_PARAMETER = re.compile(rf"(.*?\S)(?:\s*(%{NAME}))?", re.DOTALL | re.ASCII)
-_SIMPLE_PARAMETER = re.compile(r"(\w(?>[\w ]++|\(\w++\))*+)(%[\w.]++)(?:, |(?=\)))", re.ASCII)
 _GROUP = re.compile(r"#\d+")
 
 
 def read_definition(function: Function, parameters: Span, context: ModuleContext) -> None:
     """`parameters` stands between the parentheses."""
     text = function.module.text
-    returned = read_returned(function.prefix, context.types)
+    returned = context.returned(function.prefix)
     function.return_type = _wanted(returned.type, context)
     function.convention, function.result_attributes = returned.convention, returned.attributes
     function.attributes, function.effects = context.function_attributes(function.suffix)
@@ -41,21 +39,8 @@ def _wanted(type_: ValueType, context: ModuleContext) -> ValueType:
 
 def _read_parameters(body: BodyReader, span: Span) -> None:
     function, context = body.function, body.scope.context
-    text, (position, end) = function.module.text, span
-    found: list[tuple[str, str | None]] = []
-    while simple := _SIMPLE_PARAMETER.match(text, position, end + 1):
-        found.append((simple[1].strip(), simple[2]))
-        position = simple.end()
-    for part in split_commas(without_comments(text[position:end])):
-        match = _PARAMETER.fullmatch(part)
-        if match is None:
-            raise Malformed("expected a parameter")
-        if part == "...":
-            function.variadic = True
-        else:
-            found.append((match[1], match[2]))
-    for declared, spelling in found:
-        typed = context.typed(declared)
+    found, function.variadic = context.parameters(function.module.text[slice(*span)])
+    for spelling, declared, typed in found:
         parameter = Parameter("", _wanted(typed.type, context), declared, typed.attributes)
         body.scope.define(spelling, parameter)
         function.parameters.append(parameter)

@@ -1,9 +1,10 @@
 """The parts that a definition, a declaration and a call share: convention, result, parameters."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
-from fmacontract.frontends.llvm.syntax import NAME, STRING, Malformed
+from fmacontract.frontends.llvm.syntax import NAME, STRING, Malformed, split_commas, without_comments
 from fmacontract.frontends.llvm.type_reader import TypeReader
 from fmacontract.frontends.llvm.value_attributes import split_attributes, value_attributes
 from fmacontract.ir.attributes import ValueAttributes
@@ -18,6 +19,8 @@ REPLACEABLE = re.compile(r"\b(?:weak|linkonce|common|extern_weak|appending|exter
 PRIVATE = re.compile(r"\s*(?:private|internal)\b")
 
 _CONVENTION = re.compile(r"\w*cc|(?:amdgpu|ptx|spir|aarch64|riscv|intel)_\w+")
+_PARAMETER = re.compile(rf"(.*?\S)(?:\s*(%{NAME}))?", re.DOTALL | re.ASCII)
+_SIMPLE_PARAMETER = re.compile(r"(\w(?>[\w ]++|\(\w++\))*+)(%[\w.]++)(?:, |\Z)", re.ASCII)
 _ATTACHMENTS = re.compile(r"\s*(?:![\w.]+\s+!\d+\s*)*")
 
 
@@ -36,6 +39,29 @@ class Returned(NamedTuple):
     attributes: ValueAttributes
     type: ValueType
     rest: str
+
+
+class ParameterList(NamedTuple):
+    declared: list[tuple[str | None, str, Typed]]  # Each one's name, if it has one, then its type's text and meaning.
+    is_variadic: bool
+
+
+def read_parameters(text: str, typed: Callable[[str], Typed]) -> ParameterList:
+    """`text` stands between a definition's parentheses."""
+    found: list[tuple[str | None, str]] = []
+    position, is_variadic = 0, False
+    while simple := _SIMPLE_PARAMETER.match(text, position):
+        found.append((simple[2], simple[1].strip()))
+        position = simple.end()
+    for part in split_commas(without_comments(text[position:])):
+        match = _PARAMETER.fullmatch(part)
+        if match is None:
+            raise Malformed("expected a parameter")
+        if part == "...":
+            is_variadic = True
+        else:
+            found.append((match[2], match[1]))
+    return ParameterList([(name, declared, typed(declared)) for name, declared in found], is_variadic)
 
 
 def read_typed(text: str, types: TypeReader) -> Typed:

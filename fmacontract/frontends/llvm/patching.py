@@ -1,6 +1,7 @@
 """Edits back to text. What no edit touches stays byte for byte."""
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from fmacontract.frontends.llvm.arithmetic import FLAGS, INTRINSICS
@@ -67,6 +68,7 @@ class _Patcher:
         self.changed = changes.rewritten | changes.reflagged | changes.redirected | changes.removed
         self.changed.update(changes.inserted)
         self.called: dict[str, str] = {}  # The intrinsics that the new text calls, with their declarations.
+        self.templates: dict[Hashable, str] = {}
         self.abandoned: set[str] = set()  # Those that have lost a call.
         self.substitutes: dict[Function, dict[str, str]] = {}
         for old in changes.replacements:
@@ -143,8 +145,10 @@ class _Patcher:
             self.abandoned.add(describe_call(without_comments(text))[0] or "")
         if not group:
             return self._deletion(original.start, original.end)
+        if len(group) == 1:
+            return original.start, original.end, self._line(group[0], text)
         lines = [self._line(instruction, text) for instruction in group]
-        indent = self._indent(original.start) if len(lines) > 1 else None
+        indent = self._indent(original.start)
         return original.start, original.end, (" " if indent is None else self.newline + indent).join(lines)
 
     def _line(self, instruction: Instruction, text: str) -> str:
@@ -175,16 +179,25 @@ class _Patcher:
         return f"{instruction.spelling} = {tail}{self._operation(instruction, attributes)}{groups}{text[cut:]}"
 
     def _operation(self, instruction: Instruction, attributes: str = "") -> str:
+        operands = instruction.operands
+        form = (instruction.op, instruction.type, instruction.flags, instruction.detail, attributes,
+                *[value.type for value in operands])
+        if form not in self.templates:
+            self.templates[form] = self._template(instruction, attributes)
+        return self.templates[form] % tuple([value.spelling or operand_text(value, self.recent) for value in operands])
+
+    def _template(self, instruction: Instruction, attributes: str) -> str:
+        """The operation's text, with `%s` for each operand."""
         op, type_ = instruction.op, instruction.type
         if instruction.detail == FENCE:
             name = f"{FENCE}.{mangled(type_)}"
             self.called[name] = f"declare {type_} @{name}({type_})"
-            return f"call {type_} @{name}({type_} {instruction.operands[0].spelling})"
+            return f"call {type_} @{name}({type_} %s)"
         if op in INTRINSICS:
             types = tuple([value.type for value in instruction.operands])
             self.called[intrinsic_name(op, type_, types)] = declaration(op, type_, types)
-        operands = [(value.type, value.spelling or operand_text(value, self.recent)) for value in instruction.operands]
-        return operation_text(op, type_, operands, instruction.flags, instruction.detail, attributes)
+        operands = [(value.type, "%s") for value in instruction.operands]
+        return operation_text(op, type_, operands, instruction.flags, instruction.detail, attributes.replace("%", "%%"))
 
     def _declarations(self, functions: list[Patch]) -> list[Patch]:
         """Declare the intrinsics that are now called, and drop those whose last call has gone, unless commented."""
