@@ -10,7 +10,7 @@ from fmacontract.equivalence.questions import Pair
 from fmacontract.ir.model import Function, Instruction
 from fmacontract.report.judgement import Example, Judgement, ReportedValue
 from proofs.claims import Effort
-from semantics.flags import FAST, POISONING
+from semantics.flags import FAST, POISONING, Licence
 from semantics.formats import Format
 
 SECONDS = 2.0  # For the second look at one function.
@@ -25,8 +25,9 @@ def with_cause(judgement: Judgement, pair: Pair, effort: Effort) -> Judgement:
 
 def _holds_with_outer_flags(pair: Pair, effort: Effort) -> bool:
     with _flags_spread(pair.source) as has_changed:
-        brief = Effort(min(effort.timeout, SECONDS), witnesses=False, brute_force=False)
-        return has_changed and judge_pair(pair, brief).verdict in ("exact", "allowed")
+        # Most are still wrong, which a sample shows at once and Z3 never. No licence needs to be named.
+        brief = Effort(min(effort.timeout, SECONDS), shrink=False, brute_force=False, granted=frozenset(Licence))
+        return has_changed and judge_pair(replace(pair, diagnose=False), brief).verdict in ("exact", "allowed")
 
 
 @contextmanager
