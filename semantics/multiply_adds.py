@@ -41,7 +41,13 @@ def stripped(term: Term, negated: bool = False) -> Signed:
 
 
 def factors_of(product: Term) -> tuple[Term, Term]:
-    return stripped(product.args[0]).term, stripped(product.args[1]).term
+    """Under any negations and widenings."""
+    left, right = product.args[:2]
+    while left.op in SEEN_THROUGH:
+        left = left.args[0]
+    while right.op in SEEN_THROUGH:
+        right = right.args[0]
+    return left, right
 
 
 def looks_negative(value: Signed, as_product: bool = False) -> bool:

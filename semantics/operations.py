@@ -93,7 +93,7 @@ class Operation:
     def changes_format(self) -> bool:
         return self.signature.result is TypeSlot.OTHER_FLOAT
 
-    @property
+    @cached_property
     def is_on_integers(self) -> bool:
         return all(slot.is_integer for slot in (*self.signature.operands, self.signature.result))
 

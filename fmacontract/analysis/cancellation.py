@@ -50,19 +50,22 @@ class Cancellation(Enum):
 
 
 def cancellation_of(flow: Flow, site: Term, parts: MultiplyAdd) -> Cancellation | None:
-    """None for a step of a polynomial or a running sum, where only the last bits are at stake."""
+    """None where only the last bits are at stake: in a polynomial, in a running sum, or with no consumer about."""
     addend = parts.addend.term
-    if parts.subtracts and (found := _of_difference(flow, site, parts)):
+    subtracts = parts.subtracts
+    if subtracts and (found := _of_difference(flow, site, parts)):
         return found
     if is_complex_half(flow, parts):
         return Cancellation.COMPLEX
     if addend.op == "fmul" and _meets_its_mirror(flow, site):
         return Cancellation.MIRROR
+    if flow.only_sums_products:
+        return None
     if _is_polynomial(flow, site, parts) or _is_running_sum(flow, site, addend):
         return None
     if is_from_integer(addend) and any(map(is_whole, parts.factors)):
         return Cancellation.INTERPOLATION
-    return Cancellation.DIFFERENCE if parts.subtracts else Cancellation.SUM
+    return Cancellation.DIFFERENCE if subtracts else Cancellation.SUM
 
 
 def _of_difference(flow: Flow, site: Term, parts: MultiplyAdd) -> Cancellation | None:
@@ -73,6 +76,8 @@ def _of_difference(flow: Flow, site: Term, parts: MultiplyAdd) -> Cancellation |
         return Cancellation.VARIANCE
     if addend.op == "fmul":
         return Cancellation.COMPLEX if is_complex_half(flow, parts) else Cancellation.TWINS
+    if flow.only_sums_products:
+        return None
     if _undoes_an_inverse(parts):
         return Cancellation.INVERSE
     sources = _sources(addend)
@@ -103,6 +108,8 @@ def is_complex_half(flow: Flow, parts: MultiplyAdd) -> bool:
     if len({a, b, c, d}) < 4:
         return False
     for product in products_of(flow, a):
+        if product is parts.product.term:
+            continue
         for own, crossed in ({a, c}, {b, d}), ({a, b}, {c, d}):
             if set(factors_of(product)) == own and _is_summed_with(flow, product, crossed, not parts.subtracts):
                 return True

@@ -13,18 +13,20 @@ from semantics.multiply_adds import MULTIPLY_ADDS, MultiplyAdd, factors_of, part
 from semantics.terms import Term
 
 
-def has_error_term(flow: Flow, product: Term) -> bool:
-    """Whether the code computes this product's rounding error, which assumes that the product is rounded."""
+def has_error_term(flow: Flow, copies: list[Term]) -> bool:
+    """Whether the code computes a product's rounding error, which assumes that the product is rounded."""
     return any(user.op in MULTIPLY_ADDS and stripped(user.args[2]).term is copy and same_factors(user, copy)
-               for copy in _copies(flow, product) if copy.op == "fmul" for user in users_past_negation(flow, copy))
+               for copy in copies if copy.op == "fmul" for user in users_past_negation(flow, copy))
 
 
-def self_subtractions(flow: Flow, site: Term, parts: MultiplyAdd) -> list[Term]:
+def is_shared(flow: Flow, site: Term, copies: list[Term]) -> bool:
+    """Whether anything but the site has its product."""
+    return len(copies) > 1 or (copies[0] is not site and _use_count(flow, copies[0]) != 1)
+
+
+def self_subtractions(flow: Flow, site: Term, parts: MultiplyAdd, copies: list[Term]) -> list[Term]:
     """Where the product, having passed through the site, is subtracted from itself; then the ends of those sums."""
     if site not in flow.users and not summands(parts.addend.term):
-        return []
-    copies = _copies(flow, parts.product.term)
-    if len(copies) == 1 and (copies[0] is site or _use_count(flow, copies[0]) == 1):
         return []
     sums = walk([site, *copies], lambda term: [user for user in users_of(flow, term)
                                                if any(arg is term for arg, _ in summands(user))])
@@ -46,7 +48,7 @@ def self_subtractions(flow: Flow, site: Term, parts: MultiplyAdd) -> list[Term]:
 
 def splitter_of(flow: Flow, parts: MultiplyAdd) -> Term | None:
     """The factor k, if the code computes k*a - (k*a - a), which is the upper half of a where k is 2^n + 1."""
-    readings = [reading for copy in _copies(flow, parts.product.term)
+    readings = [reading for copy in copies_of(flow, parts.product.term)
                 for user in (users_past_negation(flow, copy) if copy.op == "fmul" else [copy])
                 if (reading := _with_product(user, copy))]
     for first, first_parts in readings:
@@ -88,8 +90,12 @@ def _use_count(flow: Flow, term: Term) -> int:
     return len(users)
 
 
-def _copies(flow: Flow, product: Term) -> list[Term]:
+def copies_of(flow: Flow, product: Term) -> list[Term]:
     """The product, and every other instruction that multiplies the same factors."""
-    rarer = min(factors_of(product), key=lambda factor: (factor.op == "constant", len(flow.users.get(factor, ()))))
-    others = [other for other in products_of(flow, rarer) if same_factors(other, product)]
-    return list(dict.fromkeys([product, *others]))
+    a, b = factors_of(product)
+    of_a, of_b = products_of(flow, a), products_of(flow, b)
+    if a.op == "constant" or b.op == "constant":  # Each use of a constant is a term of its own.
+        others = [other for other in (of_b if a.op == "constant" else of_a) if same_factors(other, product)]
+    else:
+        others = [other for other in min(of_a, of_b, key=len) if factors_of(other) in ((a, b), (b, a))]
+    return [product, *(other for other in others if other is not product)]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from functools import cached_property
 
 from fmacontract.analysis.control import Control, Fork, condition_of, targets_of
 from fmacontract.analysis.forwarding import Forwarding, StoredLane, is_marker
@@ -12,9 +13,11 @@ from fmacontract.ir.instructions import Branch, Load, Phi, Return, Store
 from fmacontract.ir.model import Block, Function, Instruction, Parameter, Value
 from fmacontract.ir.terms import Lanes
 from semantics.formats import BOOL, Type
+from semantics.multiply_adds import MULTIPLY_ADDS, SEEN_THROUGH, SUMS, factors_of
 from semantics.terms import Term, apply, constant, variable
 
 MAX_LANES = 256
+_OF_SUMS_OF_PRODUCTS = {"fmul", *SUMS, *MULTIPLY_ADDS, *SEEN_THROUGH}
 
 
 class Flow:
@@ -29,8 +32,10 @@ class Flow:
         self.control = Control(function)
         self.memory = Forwarding(self.control)
         self.builder = UnpackingBuilder(contracted)
+        self.lanes = self.builder.lanes
         self.origin: dict[Term, Instruction] = {}  # Operands come before their users.
         self.users: dict[Term, list[Term]] = defaultdict(list)
+        self.products: dict[Term, list[Term]] = defaultdict(list)  # By each factor, under any negation.
         self.escapes: set[Term] = set()  # Returned, stored, or passed to something that has no terms.
         self.returned: set[Term] = set()
         self.branches: dict[Term, list[Block]] = defaultdict(list)  # The blocks that end by branching on a term.
@@ -48,10 +53,11 @@ class Flow:
         self._close_loops()
         if function.module.is_snippet and (result := function.result) is not None:
             self._escape(result, returned=True)
-        self.position = {term: index for index, term in enumerate(self.origin)}
+        self.only_sums_products = {term.op for term in self.origin} <= _OF_SUMS_OF_PRODUCTS
 
-    def lanes(self, value: Value) -> Lanes:
-        return self.builder.lanes(value)
+    @cached_property
+    def position(self) -> dict[Term, int]:
+        return {term: index for index, term in enumerate(self.origin)}
 
     def value_of(self, term: Term) -> Value | None:
         """The parameter, load, phi or call that an input stands for, or is a part of."""
@@ -87,7 +93,10 @@ class Flow:
         return values.get(fork.blocks[0])
 
     def _visit(self, instruction: Instruction) -> None:
-        if isinstance(instruction, Load):
+        if instruction.is_arithmetic and self.follows(instruction):
+            # In this order the operands are known already, and the builder need not look for them.
+            self._define(instruction, self.builder.computed(instruction, list(map(self.lanes, instruction.operands))))
+        elif isinstance(instruction, Load):
             self._visit_load(instruction)
         elif isinstance(instruction, Phi):
             self._visit_phi(instruction)
@@ -128,14 +137,16 @@ class Flow:
         pending = [term for term in lanes if term.args and term not in self.origin]
         while pending:  # One instruction can be several terms.
             term = pending.pop()
-            own = [arg for arg in term.args if arg.args and arg.label in ("", term.label)]
-            inner = [arg for arg in own if arg not in self.origin]
+            inner = [arg for arg in term.args if arg not in self.origin and arg.args and arg.label in ("", term.label)]
             if inner:
                 pending += [term, *inner]
             elif term not in self.origin:
                 self.origin[term] = instruction
                 for arg in term.args:
                     self.users[arg].append(term)
+                if term.op == "fmul" or term.op in MULTIPLY_ADDS:
+                    for factor in set(factors_of(term)):
+                        self.products[factor].append(term)
 
     def _shuffle(self, call: Instruction, source: Value) -> None:
         self._followed.add(call)

@@ -79,9 +79,8 @@ class Forwarding:
             for spot in [spot for spot in contents if spot.base == first.base]:
                 del contents[spot]
             return
-        for distance in range(-4, size * type_.lanes, 2):
-            spot = first.plus(distance)
-            if spot in contents and distance + _lane_size(contents[spot].value.type) > 0:
+        for spot in _near(contents, first, size * type_.lanes):
+            if spot.offset + _lane_size(contents[spot].value.type) > first.offset:
                 del contents[spot]
         for lane in range(type_.lanes):
             _remember(contents, first.plus(lane * size), StoredLane(store.value, lane))
@@ -159,6 +158,14 @@ def _private_stores(variable: Alloca) -> int | None:
             elif not (isinstance(user, Load) and _lane_size(user.type)) and not is_marker(user):
                 return None
     return stores
+
+
+def _near(contents: Contents, first: Spot, size: int) -> list[Spot]:
+    """The known spots that start within these bytes, or just before them."""
+    offsets = range(first.offset - 4, first.offset + size, 2)
+    if len(contents) < len(offsets):
+        return [spot for spot in contents if spot.offset in offsets and spot.base == first.base]
+    return [spot for offset in offsets if (spot := Spot(first.base, offset)) in contents]
 
 
 def _remember(contents: Contents, spot: Spot, piece: StoredLane) -> None:

@@ -8,7 +8,9 @@ import numpy as np
 
 from fmacontract.analysis.cancellation import Cancellation, cancellation_of, rotates
 from fmacontract.analysis.compensation import (
+    copies_of,
     has_error_term,
+    is_shared,
     self_subtractions,
     splitter_of,
     subtracts_its_halves,
@@ -62,7 +64,8 @@ class Examination:
                  premises: Sequence[Premise] = ()) -> None:
         self.choices, self.environment, self.premises = choices, environment.first_case(), premises
         self.flow = Flow(function, choices)
-        self.fusing = {term: sides[0] for site, sides in choices.items() for term in self._lanes(site)}
+        self._site_lanes = {site: self._lanes(site) for site in choices}
+        self.fusing = {term: choices[site][0] for site, lanes in self._site_lanes.items() for term in lanes}
         self.witnesses = WitnessMaker(self.flow, self.fusing, self.environment)
 
     def harms(self, split: Sequence[Instruction] = ()) -> dict[Instruction, Harm]:
@@ -105,7 +108,7 @@ class Examination:
 
     def _examine(self, instruction: Instruction, sides: tuple[int, ...]) -> Harm | None:
         mild = None
-        for site in self._lanes(instruction)[:MAX_LANES_EXAMINED]:
+        for site in self._site_lanes[instruction][:MAX_LANES_EXAMINED]:
             for side in sides:
                 self.fusing[site] = side
                 harm = self._examine_lane(site, side)
@@ -119,8 +122,10 @@ class Examination:
         parts = parts_of(site, side)
         if parts is None or site not in self.flow.origin:
             return None
-        attempts = (self._attempt(site, parts, *planned) for planned in self._probes(site, parts))
-        return next(filter(None, attempts), None) or self._examine_halves(site, parts)
+        for cancellation, probe in self._probes(site, parts):
+            if harm := self._attempt(site, parts, cancellation, probe):
+                return harm
+        return self._examine_halves(site, parts)
 
     def _examine_halves(self, site: Term, parts: MultiplyAdd) -> Harm | None:
         """A compiler splits each number once, so a line that multiplies halves may hold none of the splitting."""
@@ -156,7 +161,9 @@ class Examination:
             yield cancellation, probe._replace(symptom=Symptom.CHANGE) if is_lone_error_term else probe
 
     def _compensation_probes(self, site: Term, parts: MultiplyAdd) -> Iterator[tuple[Cancellation, Probe]]:
-        ends = self_subtractions(self.flow, site, parts)
+        copies = copies_of(self.flow, parts.product.term)
+        shared = is_shared(self.flow, site, copies)
+        ends = self_subtractions(self.flow, site, parts, copies) if shared else []
         splitter = splitter_of(self.flow, parts) if ends else None
         # Such code often works on its own earlier error terms, which everyday numbers leave too short to round.
         factors = tuple(factor for factor in parts.factors if factor.op != "constant")
@@ -169,7 +176,7 @@ class Examination:
             yield Cancellation.SHARED, Probe(Symptom.DRIFT, (site, ends[0]), free=factors)
         if subtracts_its_halves(self.flow, parts):
             yield Cancellation.SHARED, Probe(Symptom.CHANGE, (site,), free=(*factors, parts.addend.term))
-        if has_error_term(self.flow, parts.product.term):
+        if shared and has_error_term(self.flow, copies):
             yield Cancellation.SHARED, Probe(Symptom.CHANGE, (site,))
 
     def _is_kept(self, parts: MultiplyAdd) -> bool:

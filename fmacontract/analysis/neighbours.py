@@ -42,7 +42,7 @@ def multiplies(term: Term) -> bool:
 
 
 def products_of(flow: Flow, factor: Term) -> list[Term]:
-    return [user for user in users_past_negation(flow, factor) if multiplies(user) and factor in factors_of(user)]
+    return flow.products.get(factor, [])[:MAX_NEIGHBOURS]
 
 
 def summands(term: Term) -> list[Signed]:

@@ -36,9 +36,16 @@ def _picks_an_extreme(term: Term) -> bool:
 def is_variance(flow: Flow, parts: MultiplyAdd) -> bool:
     """Whether the site takes a squared mean from a mean square, however the two are scaled."""
     product, addend = parts.product.term, parts.addend.term
+    if not _may_repeat_a_factor(product) and not (addend.op == "fmul" and _may_repeat_a_factor(addend)):
+        return False
     squared_product = _is_squared_mean(flow, _scaled(list(parts.factors)), _scaled([addend]))
     return squared_product or (addend.op == "fmul" and _is_squared_mean(
         flow, _scaled(list(factors_of(addend))), _scaled(list(factors_of(product)))))
+
+
+def _may_repeat_a_factor(product: Term) -> bool:
+    a, b = factors_of(product)
+    return a is b or bool(a.args or b.args)
 
 
 def _scaled(factors: list[Term]) -> tuple[list[Term], list[Term]]:

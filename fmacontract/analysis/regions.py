@@ -45,6 +45,7 @@ class Extent:
         self.roots = list(path)
         self.inside: set[Term] = set()
         self._known: set[Term] = set()  # Those, and what they read.
+        self._operands: dict[Term, tuple[Term, ...]] = {}
         reached = self._nearest(path, WHOLE_REGION)
         if len(reached) >= WHOLE_REGION:
             reached = self._nearest(path, NEAR_REGION + len(path))
@@ -61,6 +62,11 @@ class Extent:
                    for near in reached for term in (near, *self.operands(near)))
 
     def operands(self, term: Term) -> tuple[Term, ...]:
+        if term not in self._operands:
+            self._operands[term] = self._find_operands(term)
+        return self._operands[term]
+
+    def _find_operands(self, term: Term) -> tuple[Term, ...]:
         """Integers that no float went into, such as indices and counts, are left free."""
         if source := self.taken.get(term) or self.flow.shuffles.get(term):
             return (source,)

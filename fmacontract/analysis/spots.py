@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from fmacontract.ir.instructions import Address, Rearrangement
-from fmacontract.ir.model import Constant, GlobalAddress, Instruction, Value
+from fmacontract.ir.model import Constant, GlobalAddress, Instruction, Parameter, Value
 from semantics.integers import as_signed
 
 MAX_STEPS = 24
@@ -23,6 +23,8 @@ class Spot(NamedTuple):
 
 def spot_at(address: Value, same: Mapping[Value, Value]) -> Spot:
     """`same` has the earlier value that a load is known to repeat."""
+    if isinstance(address, Parameter):
+        return Spot(frozenset({(address, 1)}), 0)
     base: Counter[Value | str] = Counter()
     offset = 0
     pending = [(address, 1)]

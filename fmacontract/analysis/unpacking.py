@@ -8,6 +8,8 @@ from semantics.formats import Format
 from semantics.operations import OPERATIONS
 from semantics.terms import Term, apply, variable
 
+_LEFT_ALONE = frozenset({"fadd", "fsub", "fmul", "fmuladd"})  # Most of any function.
+
 
 class UnpackingBuilder(TermBuilder):
     """Each of `contracted`, an fma that a compiler made, becomes the fmuladd that it was made from."""
@@ -23,7 +25,7 @@ class UnpackingBuilder(TermBuilder):
         if instruction.op == "fma" and instruction in self._contracted:
             return tuple(Term("fmuladd", lane.type, lane.args, label=lane.label, rounding=lane.rounding)
                          for lane in lanes)
-        return tuple(map(self.unpacked, lanes))
+        return lanes if instruction.op in _LEFT_ALONE else tuple(map(self.unpacked, lanes))
 
     def unpacked(self, term: Term) -> Term:
         if not term.args:

@@ -35,11 +35,15 @@ class TermBuilder:
 
     def lanes(self, value: Value) -> Lanes:
         """The value's type must be arithmetic."""
+        if known := self._built.get(value):
+            return known
         if isinstance(value, Constant):
             return self._constant(value)
-        if value in self._built:
+        if not isinstance(value, Instruction) or not value.is_arithmetic:
+            self._built[value] = self.free(value)
             return self._built[value]
-        built, entered, stack = self._built, set(), [value]
+        built, entered = self._built, set()
+        stack: list[Value] = [value]
         while stack:
             top = stack[-1]
             if top in built:
@@ -64,8 +68,9 @@ class TermBuilder:
     def free(self, value: Value) -> Lanes:
         """New inputs for the value's lanes."""
         name, type_ = value.name, value.type
-        return tuple(self._input(f"{name}[{lane}]" if type_.is_vector else name, value, lane)
-                     for lane in range(type_.lanes))
+        if not type_.is_vector:
+            return (self._input(name, value, 0),)
+        return tuple(self._input(f"{name}[{lane}]", value, lane) for lane in range(type_.lanes))
 
     def _input(self, name: str, value: Value, lane: int) -> Term:
         while self.inputs.setdefault(name, (value, lane)) != (value, lane):
@@ -101,10 +106,11 @@ class TermBuilder:
             return _bitcast(operands[0], type_, name, instruction.function.module.datalayout.startswith("E"))
         if self.extra_flags and (type_.is_float or instruction.operands[0].type.is_float):
             flags |= self.extra_flags
-        if type_.lanes > 1:  # A select's condition and powi's exponent may be scalars.
-            operands = [lanes * type_.lanes if len(lanes) == 1 else lanes for lanes in operands]
-        return tuple(Term(op, type_.element, args, flags, detail, f"{name}[{lane}]" if type_.is_vector else name,
-                          instruction.rounding)
+        if not type_.is_vector:
+            return (Term(op, type_.element, sum(operands, ()), flags, detail, name, instruction.rounding),)
+        # A select's condition and powi's exponent may be scalars.
+        operands = [lanes * type_.lanes if len(lanes) == 1 else lanes for lanes in operands]
+        return tuple(Term(op, type_.element, args, flags, detail, f"{name}[{lane}]", instruction.rounding)
                      for lane, args in enumerate(zip(*operands, strict=True)))
 
 
