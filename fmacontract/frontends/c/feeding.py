@@ -8,8 +8,6 @@ from fmacontract.frontends.c.brackets import Bracketed, function_around, groups_
 from fmacontract.frontends.c.programs import CProgram
 from fmacontract.frontends.c.tokens import SourceText
 
-_AFTER_PARAMETERS = ("const", "noexcept", "override", "final")
-
 
 def feeding_lines(program: CProgram, line: int) -> Iterator[tuple[SourceText, int]]:
     code, indices = program.source.code, program.source.indices_on(line)
@@ -24,14 +22,6 @@ def feeding_lines(program: CProgram, line: int) -> Iterator[tuple[SourceText, in
                 if any(part.text in names and not program.grammar.is_type(part.text) for part in target):
                     yield from ((program.source, token.line) for token in tokens_in(value))
     called = {name.text for name, following in pairwise(tokens) if following.text == "("} - set(CONDITION_WORDS)
-    for source, root in program.roots.items():
-        for body in _bodies(root, called):
+    for name in sorted(called):
+        for source, body in program.bodies.get(name, ()):
             yield from ((source, token.line) for token in tokens_in(body.items))
-
-
-def _bodies(root: Bracketed, names: set[str]) -> Iterator[Bracketed]:
-    for group in groups_in(root):
-        items = [item for item in group.items if item.text not in _AFTER_PARAMETERS]
-        for name, parameters, body in zip(items, items[1:], items[2:], strict=False):
-            if name.text in names and parameters.text == "(" and isinstance(body, Bracketed) and body.text == "{":
-                yield body

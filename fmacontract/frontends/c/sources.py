@@ -1,6 +1,7 @@
 """Finds the source files that debug information names, and the user's headers that they include."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ FORTRAN_SUFFIXES = (".f", ".for", ".f77", ".f90", ".f95", ".f03", ".f08")
 _SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/local/include/", "/usr/local/lib/", "/rustc/")
 # Where a compiler keeps its own headers and its target's, wherever it is installed.
 _SYSTEM_PARTS = ("/lib/clang/", "/lib/gcc/", "/include/c++/", "/sysroot/", "-linux-gnu/include/")
+_INCLUDE = re.compile(r'#\s*include\s*["<]([^">\n]+)')
 
 
 def path_of(location: Location, directory: str) -> Path:
@@ -43,6 +45,7 @@ class Sources:
         self._include_folders = list(dict.fromkeys(include_folders))
         self._texts: dict[Path, str | None] = {}
         self._read: dict[Path, SourceText] = {}
+        self._included: dict[Path, list[Path]] = {}
         self._macros: dict[SourceText, dict[str, list[Macro]]] = {}
 
     def text(self, path: Path) -> str | None:
@@ -66,10 +69,21 @@ class Sources:
         found = [source]
         for current in found:
             for include in current.includes:
-                header = self._header(Path(current.name), include)
+                path = self._header(Path(current.name), include)
+                header = self.read(path) if path else None
                 if header is not None and header not in found:
                     found.append(header)
         return found
+
+    def texts_with_headers(self, path: Path) -> list[str]:
+        """Without reading them as tokens, so a line in a comment includes too."""
+        found = [path]
+        for current in found:
+            if current not in self._included:
+                headers = (self._header(current, name) for name in _INCLUDE.findall(self.text(current) or ""))
+                self._included[current] = list(filter(None, headers))
+            found += [header for header in self._included[current] if header not in found]
+        return [self.text(each) or "" for each in found]
 
     def macros(self, source: SourceText) -> dict[str, list[Macro]]:
         """Every definition that `source` may see, by name."""
@@ -92,10 +106,10 @@ class Sources:
                     pending += [token.text for token in macro.body if token.text not in (macro.parameters or ())]
         return list(found)
 
-    def _header(self, including: Path, name: str) -> SourceText | None:
+    def _header(self, including: Path, name: str) -> Path | None:
         for folder in self._folders(including):
             if os.path.isfile(folder / name) and not is_system_file(folder / name):
-                return self.read(folder / name)
+                return (folder / name).resolve()
         return None
 
     def _folders(self, including: Path) -> Iterator[Path]:

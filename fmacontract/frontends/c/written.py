@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise, takewhile
 from pathlib import Path
 
@@ -18,6 +18,7 @@ _FMA_NAME = re.compile(r"""
   | _mm\d*_(?:mask[z3]?_)?fn?m(?:add|sub)\w+ | __builtin_ia32_vfn?m\w+      # x86
   | vfm[as][qhsd]?_\w+ | svn?m(?:la|ls|ad|sb)_\w+                           # Advanced SIMD and SVE
 """, re.VERBOSE)
+_FUSED_MNEMONIC = re.compile(r"(?i)(?:[nt]|v_)?(?:v?fn?m(?:add|sub|l[as])|fmac?_)")  # Perhaps after \n or \t.
 _ASSEMBLY_WORDS = ("asm", "__asm", "__asm__")
 _ASSEMBLY_SUFFIXES = (".s", ".S", ".asm")
 _STATEMENT_ENDS = (";", "{", "}", "#")
@@ -27,7 +28,14 @@ class WrittenFmas:
     def __init__(self, sources: Sources | None = None) -> None:
         self._sources = sources or Sources()
         self._program = cache(lambda source: CProgram(source, self._sources))
+        self.may_ask = cache(self._find_may_ask)
         self._written_behind = cache(self._find_written_behind)
+
+    def _find_may_ask(self, path: Path) -> bool:
+        """Whether `reason` may find one in this file, as far as its words tell."""
+        if path.suffix in _ASSEMBLY_SUFFIXES or self._sources.text(path) is None:
+            return True
+        return any(map(_has_a_telling_word, self._sources.texts_with_headers(path)))
 
     def reason(self, place: Place) -> str | None:
         """What shows that the fused instruction at `place` was asked for, such as "fma". None for a contraction."""
@@ -45,7 +53,7 @@ class WrittenFmas:
         return None
 
     def _written_at(self, path: Path, location: Location) -> str | None:
-        source = self._sources.read(path)
+        source = self._sources.read(path) if self.may_ask(path) else None
         if source is None:
             return None
         index = source.index_at(location.line, location.column)
@@ -83,6 +91,12 @@ class WrittenFmas:
                 if following == "(" and (_FMA_NAME.fullmatch(word) or (word == "FMA" and source.name.endswith(".go"))):
                     return word
         return None
+
+
+@lru_cache(1 << 10)
+def _has_a_telling_word(text: str) -> bool:
+    words = set(re.findall(r"\w+", text))
+    return any(word == "FMA" or _FMA_NAME.fullmatch(word) or _FUSED_MNEMONIC.match(word) for word in words)
 
 
 def _is_sum_operator(code: Sequence[Token], index: int) -> bool:
