@@ -111,10 +111,12 @@ class WitnessMaker:
 
     def _origin_of(self, term: Term) -> str:
         value = self.flow.origin.get(term) or self.flow.value_of(term)
-        if not isinstance(value, Instruction) or isinstance(value, Phi) or (place := value.place) is None:
+        if not isinstance(value, Instruction) or isinstance(value, Phi):
             return ""
         verb = "loaded" if isinstance(value, Load) else "computed"
-        return f"{verb} at {PurePath(place.location.file).name}:{place.location.line}"
+        if place := value.place:
+            return f"{verb} at {PurePath(place.location.file).name}:{place.location.line}"
+        return f"{verb} by `{value.text}`" if self.flow.function.is_machine_code and value.text else ""
 
     def _cut(self, lanes: tuple[Term, ...]) -> Region:
         extent = Extent(self.flow, ())
