@@ -59,6 +59,10 @@ def kind_of(harm: Harm | None) -> str:
     return "lost-zero" if isinstance(type_, Format) and decode(type_, bits or 0).is_zero else "lost-sign"
 
 
+def gravity(harm: Harm | None) -> int:
+    return SEVERITIES.index(KINDS[kind_of(harm)].severity)
+
+
 def sentence(site: Instruction, harm: Harm) -> str:
     unfused, fused = shown(harm.unfused), shown(harm.fused)
     here, there = site.place, harm.consumer.place

@@ -37,5 +37,5 @@ def command(sources: tuple[str, ...], show_all: bool, output_format: str, **opti
     from fmacontract.commands.audit.command import audit
     from fmacontract.commands.audit.rendering import audit_sarif, audit_text
 
-    finish(audit(sources, **options), output_format,
+    finish(audit(sources, list_low=show_all or output_format == "json", **options), output_format,
            {"text": partial(audit_text, show_all=show_all), "sarif": partial(audit_sarif, show_all=show_all)})

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 from fmacontract.ir.places import Place
@@ -79,6 +80,7 @@ class Listing:
     arch: str = ""
     place_of: Callable[[Line], Place | None] = _nowhere  # Debug information is read when it is first asked for.
     parameter_names: Callable[[], Mapping[str, str]] = dict  # By the register that each arrives in.
+    source_files: Callable[[], tuple[Path, ...]] = tuple  # All that its places may name, where that is quick to tell.
     inputs: frozenset[str] = frozenset()  # Variables that may hold anything, whatever this file gives them.
 
     @property

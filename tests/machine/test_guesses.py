@@ -2,7 +2,7 @@
 
 import pytest
 
-from fmacontract.machine.lifters import lifted_functions
+from fmacontract.machine.lifters import lift_listing
 from fmacontract.machine.objects.reading import read_machine_code
 from fmacontract.support.files import Document
 
@@ -12,7 +12,7 @@ FMA = "vfmadd213sd %xmm2, %xmm1, %xmm0"
 def lifted(*lines):
     text = "\n".join([".text", ".globl f", ".type f, @function", "f:", *lines, "ret", ""])
     code, = read_machine_code(Document("f.s", text.encode()))
-    function, = lifted_functions(code)
+    function, = (lift_listing(code, listing) for listing in code.values())
     return function
 
 

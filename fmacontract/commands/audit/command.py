@@ -10,7 +10,6 @@ from fmacontract.analysis.kinds import SEVERITIES
 from fmacontract.analysis.preconditions import read_premises
 from fmacontract.commands.audit.baseline import accepting, read_baseline, write_baseline_file
 from fmacontract.commands.audit.inputs import Inputs
-from fmacontract.commands.audit.of_ir import IrAuditor
 from fmacontract.commands.audit.reporter import Reporter
 from fmacontract.commands.audit.results import Audit
 from fmacontract.ir.modes import Modes
@@ -26,13 +25,15 @@ NEVER = "never"
 def audit(sources: files.Source | Iterable[files.Source], *, mcpu: str | Sequence[str] | None = None,
           any_cpu: bool = False, fail_on: str = "medium", baseline: files.Source | None = None,
           write_baseline: files.Source | None = None, assume: str | Sequence[str] = (), compiler: str | None = None,
-          patch: files.Source | None = None, repro: files.Source | None = None, **options: Any) -> Audit:
+          patch: files.Source | None = None, repro: files.Source | None = None, list_low: bool = True,
+          **options: Any) -> Audit:
     """Rate each site that is fused, or that the target may fuse, as `high`, `medium` or `low`.
 
     A source is LLVM IR, machine code, a source file or a compilation database. Each CPU in `mcpu` is rated beside the
     one that the code is for. With `any_cpu`, or where no CPU is named, every site that the flags license is rated.
     `assume` holds comparisons such as `mass >= 0`, and `compiler` is the command for lone source files. `patch` names
-    a diff to write, and `repro` a folder for C programs. The other keywords are the mode options.
+    a diff to write, and `repro` a folder for C programs. Without `list_low`, `low` sites that do not fail are only
+    counted, which is faster. The other keywords are the mode options.
     """
     if fail_on not in (*SEVERITIES, NEVER):
         raise InputError(f"--fail-on: unknown severity '{fail_on}': expected high, medium, low or {NEVER}")
@@ -45,7 +46,8 @@ def audit(sources: files.Source | Iterable[files.Source], *, mcpu: str | Sequenc
     expect_replaceable(write_baseline, BASELINE, [*sources, *filter(None, [patch])])
     expect_replaceable(patch, PATCH, sources)
     accepted = read_baseline(baseline) if baseline is not None else Counter()
-    inputs, reporter = Inputs(sources, compiler), Reporter(premises, needs_aliases=bool(accepted))
+    inputs = Inputs(sources, compiler)
+    reporter = Reporter(premises, needs_aliases=bool(accepted), lists_low=list_low or fail_on == "low")
     _rate_all(inputs, reporter, cpus, any_cpu, options)
 
     notes = [*inputs.notes, *reporter.all_notes()]
@@ -57,16 +59,17 @@ def audit(sources: files.Source | Iterable[files.Source], *, mcpu: str | Sequenc
     failing = SEVERITIES[SEVERITIES.index(fail_on):] if fail_on != NEVER else ()
     findings = [replace(f, fails=True) if f.severity in failing and not f.in_baseline else f for f in findings]
     notes += _write_extras(Audit(findings), inputs, patch, repro)
-    return Audit(findings, notes, [*inputs.gaps, *reporter.gaps], gaps_fail=fail_on != NEVER)
+    return Audit(findings, notes, [*inputs.gaps, *reporter.gaps], fail_on != NEVER, reporter.unlisted)
 
 
 def _rate_all(inputs: Inputs, reporter: Reporter, cpus: list[str], any_cpu: bool, options: dict[str, Any]) -> None:
-    of_ir = IrAuditor(reporter, cpus, any_cpu, options)
     of_machine_code = None
     for opened in inputs:
         if opened.module is not None:
+            from fmacontract.commands.audit.of_ir import IrAuditor
+
             with paused_gc():
-                of_ir.audit(opened.module, opened.fp_contract)
+                IrAuditor(reporter, cpus, any_cpu, options).audit(opened.module, opened.fp_contract)
             continue
         from fmacontract.commands.audit.of_machine_code import MachineCodeAuditor
 

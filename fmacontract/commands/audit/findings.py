@@ -46,6 +46,7 @@ class Finding(Result):
     own_place: Place | None = field(default=None, repr=False)
     evidence: Evidence | None = field(default=None, repr=False, compare=False)
     aliases: tuple[str, ...] = field(default=(), repr=False)  # Its fingerprints under the other kinds.
+    is_value: bool = field(default=True, repr=False)  # Whether `site` names a value of IR, and no machine instruction.
 
     @property
     def severity(self) -> str:

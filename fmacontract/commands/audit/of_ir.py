@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from fmacontract.analysis.kinds import KINDS, SEVERITIES, kind_of
+from fmacontract.analysis.kinds import KINDS, gravity, kind_of
 from fmacontract.analysis.sites import licensed_sites
 from fmacontract.combine.plans import Plan, plans
-from fmacontract.commands.audit.reporter import Ratings, Reporter
+from fmacontract.commands.audit.reporter import Ratings, Reporter, SiteLabel
 from fmacontract.ir.model import Function, Instruction, Module
 from fmacontract.ir.modes import Mode, Modes
 from fmacontract.ir.places import Place
@@ -42,12 +42,18 @@ class IrAuditor:
         by_cpu = [self._rate(module, modes) for modes in all_modes]
         rated = {site for ratings in by_cpu for site in ratings}
         for site in sorted(rated, key=lambda site: site.start):
+            harms = [harm for ratings in by_cpu if (harm := ratings.get(site))]
+            if not harms and not self.reporter.lists_low:
+                self.reporter.unlisted += 1
+                continue
             cpus = {self._cpu_name(modes, site.function): _rating(ratings, site)
                     for modes, ratings in zip(all_modes, by_cpu, strict=True) if self._applies(modes, site.function)}
-            harms = [harm for ratings in by_cpu if (harm := ratings.get(site))]
-            worst = max(harms, key=lambda harm: SEVERITIES.index(KINDS[kind_of(harm)].severity), default=None)
-            place = site.place or (_latest_source_place(site) if worst else None)
-            self.reporter.add(site, place, worst, cpus)
+            label = SiteLabel(site.function.name, site.name, module.name, site.line)
+            if harms:
+                place = site.place or _latest_source_place(site)
+                self.reporter.add_harm(label, place, cpus, site, max(harms, key=gravity))
+            else:
+                self.reporter.add_low(label, site.place, cpus)
         self.reporter.notes += [*module.notes, *(note for modes in all_modes for note in modes.notes)]
         self._advise(module, all_modes, rated, is_setting_known=fp_contract is not None)
 

@@ -28,7 +28,7 @@ def audit_text(report: Audit, show_all: bool = False) -> str:
     summary = report.summary()
     if any(len(entry.copies) > 1 for entry in entries):
         summary += f"; {counted(len(entries), 'line')} listed"
-    if len(entries) < len(report):
+    if len(entries) < len(report) + report.unlisted:
         summary += " (--all lists every site)"
     if report.gaps:
         summary += "\nThis audit is incomplete; the notes say why."
@@ -43,7 +43,8 @@ def _lines(entry: LineEntry) -> list[str]:
         head += " (in the baseline)"
     cpus = ", ".join(f"{cpu} {rating}" for cpu, rating in finding.cpus.items()) if len(finding.cpus) > 1 else ""
     if finding.witness is None or finding.evidence is None:
-        return [f"{head} at %{finding.site} ({cpus})" if cpus else f"{head} at %{finding.site}"]
+        head += f" at %{finding.site}" if finding.is_value else f" at `{finding.site}`"
+        return [f"{head} ({cpus})" if cpus else head]
     everyday = finding.everyday
     fields = {"callers": _callers(entry), "CPUs": [cpus] if cpus else [],
               **_witness_fields(finding.witness, finding.evidence.consumer),

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any, NamedTuple
 
 from fmacontract.analysis.harms import Examination, Harm
 from fmacontract.analysis.kinds import HARMLESS, KINDS, consumer_noun, kind_of, sentence
@@ -28,8 +29,23 @@ RUNS_PER_LINE = 3
 Ratings = dict[Instruction, Harm | None]
 
 
+class SiteLabel(NamedTuple):
+    """In the file that was read. `site` is the name of a value, or else the text of a machine instruction."""
+
+    function: str
+    site: str
+    file: str
+    line: int
+    address: int | None = None
+    is_value: bool = True
+
+
 class Reporter:
-    def __init__(self, premises: Sequence[Premise], needs_aliases: bool) -> None:
+    """Unless it `lists_low` sites, those are only counted, which spares looking up their source lines."""
+
+    def __init__(self, premises: Sequence[Premise], needs_aliases: bool, lists_low: bool) -> None:
+        self.lists_low = lists_low
+        self.unlisted = 0
         self.findings: list[Finding] = []
         self.notes: list[str] = []
         self.gaps: list[str] = []
@@ -69,22 +85,26 @@ class Reporter:
         witness = witness_by_running(examination, harm, self._allowance) if self._runs[line] <= RUNS_PER_LINE else None
         return replace(harm, witness=witness, unfused=witness.unfused, fused=witness.fused) if witness else harm
 
-    def add(self, site: Instruction, place: Place | None, harm: Harm | None, cpus: Mapping[str, str],
-            address: int | None = None) -> None:
+    def add_low(self, label: SiteLabel, place: Place | None, cpus: Mapping[str, str]) -> None:
+        self.findings.append(self._finding(label, place, cpus))
+
+    def add_harm(self, label: SiteLabel, place: Place | None, cpus: Mapping[str, str], site: Instruction,
+                 harm: Harm) -> None:
+        kind = kind_of(harm)
+        others = [other for other in KINDS if other not in (kind, HARMLESS) and self._needs_aliases]
+        inputs = tuple((harm.witness.spelled(term.label), bits) for term, bits in harm.given.items())
+        self.findings.append(self._finding(
+            label, place, cpus, kind=kind, message=sentence(site, harm),
+            remedy=remedy(site, place and own_part(place), harm),
+            witness=harm.witness, fingerprint=fingerprint(site, kind),
+            aliases=tuple(fingerprint(site, other) for other in others),
+            evidence=Evidence(harm.inquiry, inputs, consumer_noun(harm))))
+
+    def _finding(self, label: SiteLabel, place: Place | None, cpus: Mapping[str, str], **rating: Any) -> Finding:
         shown = place and self._shown(place)
-        finding = Finding(on_one_line(site.function.name), site.name, site.function.module.name, site.line,
-                          shown and shown.location, cpus=dict(cpus), inlined_at=shown.inlined_at if shown else (),
-                          address=address, own_place=place and self._shown(own_part(place)))
-        if harm is not None:
-            kind, spelled = kind_of(harm), harm.witness.spelled
-            others = [other for other in KINDS if other not in (kind, HARMLESS) and self._needs_aliases]
-            inputs = tuple((spelled(term.label), bits) for term, bits in harm.given.items())
-            finding = replace(
-                finding, kind=kind, message=sentence(site, harm), remedy=remedy(site, finding.own_place, harm),
-                witness=harm.witness, fingerprint=fingerprint(site, kind),
-                aliases=tuple(fingerprint(site, other) for other in others),
-                evidence=Evidence(harm.inquiry, inputs, consumer_noun(harm)))
-        self.findings.append(finding)
+        return Finding(on_one_line(label.function), label.site, label.file, label.line, shown and shown.location,
+                       cpus=dict(cpus), inlined_at=shown.inlined_at if shown else (), address=label.address,
+                       own_place=place and self._shown(own_part(place)), is_value=label.is_value, **rating)
 
     def _shown(self, place: Place) -> Place:
         """With paths that work from the current folder."""

@@ -20,11 +20,13 @@ class LineEntry(NamedTuple):
 class Audit(Report[Finding]):
     """Every site, in the order of the files. A notebook shows those above `low`.
 
-    `gaps` says why finding nothing would not mean that nothing is wrong.
+    `gaps` says why finding nothing would not mean that nothing is wrong. `unlisted` counts the `low` sites that were
+    left out on request.
     """
 
     def __init__(self, findings: Iterable[Finding], notes: Iterable[str] = (), gaps: Iterable[str] = (),
-                 gaps_fail: bool = True) -> None:
+                 gaps_fail: bool = True, unlisted: int = 0) -> None:
+        self.unlisted = unlisted
         self.gaps = tuple(dict.fromkeys(gaps))
         self._gaps_fail = gaps_fail
         super().__init__(findings, [*notes, *self.gaps])
@@ -57,7 +59,9 @@ class Audit(Report[Finding]):
 
     def summary(self) -> str:
         counts = Counter(finding.severity for finding in self)
-        summary = f"{counted(len(self), 'site')}: " + ", ".join(f"{counts[name]} {name}" for name in SEVERITIES[::-1])
+        counts["low"] += self.unlisted
+        by_severity = ", ".join(f"{counts[name]} {name}" for name in reversed(SEVERITIES))
+        summary = f"{counted(counts.total(), 'site')}: {by_severity}"
         if accepted := sum(finding.in_baseline for finding in self):
             summary += f"; {accepted} in the baseline"
         return summary

@@ -32,7 +32,7 @@ def audit_reasons(lines: Sequence[Sequence[FusedSite]], suspects: Suspects) -> l
         for sites in lines:
             holders = {site.symbol for site in sites if site.path == path}
             symbols.update(sorted(holders, key=sizes.__getitem__)[:_FUNCTIONS_PER_LINE])
-        reporter = Reporter((), needs_aliases=False)
+        reporter = Reporter((), needs_aliases=False, lists_low=False)
         MachineCodeAuditor(reporter, (), any_cpu=False, options={}).audit_code(_ChosenCode(binary, symbols))
         reasons |= {(str(path), finding.address): f"{finding.kind}: {finding.message}"
                     for finding in reporter.findings if finding.kind != HARMLESS}

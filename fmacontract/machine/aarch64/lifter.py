@@ -2,8 +2,10 @@
 
 from fmacontract.ir.model import Function
 from fmacontract.ir.modes import Mode
+from fmacontract.machine.aarch64.outlines import outline
 from fmacontract.machine.aarch64.processor import AArch64
 from fmacontract.machine.frame.functions import lift, lift_like
+from fmacontract.machine.frame.sketching import Sketch, sketch
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Listing
 
@@ -19,3 +21,7 @@ def lift_for_check(source: Function, listing: Listing, mode: Mode) -> list[Funct
 
 def lift_for_audit(listing: Listing, triple: str) -> Function:
     return lift(listing, AArch64(triple))
+
+
+def sketch_for_audit(listing: Listing, triple: str) -> Sketch:
+    return sketch(listing, AArch64(triple), outline)

@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from importlib.util import find_spec
+from pathlib import Path
 
 from fmacontract.ir.places import Place
 from fmacontract.machine.listings import Line, Listing
@@ -103,7 +104,10 @@ class BinaryCode(ProcessorCode):
     def listing(self, routine: Routine) -> Listing:
         place_of = partial(self._place, shown_base(self.binary, routine))
         return Listing(routine.name, self._decode(routine), self.binary.image, self.arch, place_of,
-                       partial(self._parameter_names, routine))
+                       partial(self._parameter_names, routine), partial(self._source_files, routine))
+
+    def _source_files(self, routine: Routine) -> tuple[Path, ...]:
+        return self.binary.sources.files_at(routine.address)
 
     def _parameter_names(self, routine: Routine) -> dict[str, str]:
         from fmacontract.machine.objects.parameters import ARGUMENT_REGISTERS

@@ -1,11 +1,13 @@
 """Finds the source line of an address, and the calls that inlined it, with pyelftools."""
 
 import io
+import os
 import posixpath
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from elftools.common.exceptions import DWARFError, ELFError
@@ -23,6 +25,7 @@ _UNREAD = ("debug_aranges", "debug_frame", "eh_frame", "debug_pubtypes", "debug_
 _DAMAGE = (DWARFError, ELFError, ConstructError, ArithmeticError, AssertionError, AttributeError, LookupError,
            NotImplementedError, TypeError, ValueError)
 _INLINED = "DW_TAG_inlined_subroutine"
+_BUILT_IN = "<built-in>"  # Where GCC says that its own types are declared.
 _LINKS = ("DW_AT_abstract_origin", "DW_AT_specification")
 _LINKS_FOLLOWED = 4  # From an inlined call to its abstract function, and on to that function's declaration.
 
@@ -105,6 +108,15 @@ class SourceMap:
         except _DAMAGE:
             return {}  # The lines may still be sound.
 
+    def files_at(self, address: int) -> tuple[Path, ...]:
+        """Those of the unit there. Reading them takes none of its lines."""
+        unit = self._units.at(address)
+        try:
+            return unit.files if unit else ()
+        except _DAMAGE as error:
+            self._give_up(error)
+            return ()
+
     def unit_at(self, address: int) -> CompiledUnit | None:
         unit = self._units.at(address)
         try:
@@ -156,6 +168,14 @@ class _Unit:
         producer, file = (_text(_attribute(self.top, key, b"")) for key in ("DW_AT_producer", "DW_AT_name"))
         return CompiledUnit(producer, file, self._directory, tuple(map(_text, self._program["include_directory"])))
 
+    @cached_property
+    def files(self) -> tuple[Path, ...]:
+        if self._program is None:
+            return ()
+        names = (self._file(self._first_number + index) for index in range(len(self._program["file_entry"])))
+        return tuple(Path(os.path.abspath(os.path.join(self._directory, name)))
+                     for name in dict.fromkeys(names) if not name.endswith(_BUILT_IN))
+
     def ranges(self, entry: Any) -> Iterator[tuple[int, int]]:
         attributes = entry.attributes
         if "DW_AT_high_pc" in attributes:
@@ -188,10 +208,15 @@ class _Unit:
                 last = None if state.end_sequence else state
         return _Intervals(rows)
 
+    @property
+    def _first_number(self) -> int:
+        """DWARF 5 counts files and folders from 0, and lists the compiler's own folder first."""
+        return 0 if self._program["version"] >= 5 else 1
+
     def _file(self, number: int) -> str:
-        """As the compiler was given it. DWARF 5 counts from 0, and lists the compiler's own folder first."""
+        """As the compiler was given it."""
         if number not in self._files:
-            first = 0 if self._program["version"] >= 5 else 1
+            first = self._first_number
             entry = self._program["file_entry"][number - first]
             folder = self._program["include_directory"][entry.dir_index - first] if entry.dir_index else b""
             self._files[number] = posixpath.join(_text(folder), _text(entry.name))

@@ -5,8 +5,10 @@ import re
 from fmacontract.ir.model import Function
 from fmacontract.ir.modes import Mode
 from fmacontract.machine.frame.functions import lift, lift_like
+from fmacontract.machine.frame.sketching import Sketch, sketch
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Listing
+from fmacontract.machine.riscv.outlines import outline
 from fmacontract.machine.riscv.processor import RiscV
 
 _FLOAT_ARGUMENT = re.compile(r"\bf(a0|10)\b")
@@ -34,3 +36,7 @@ def _returns_in_a0(listing: Listing) -> bool:
 
 def lift_for_audit(listing: Listing, triple: str) -> Function:
     return lift(listing, RiscV(listing))
+
+
+def sketch_for_audit(listing: Listing, triple: str) -> Sketch:
+    return sketch(listing, RiscV(listing), outline)

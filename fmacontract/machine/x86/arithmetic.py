@@ -14,7 +14,7 @@ FORMATS = {"h": HALF, "s": FLOAT, "d": DOUBLE}
 X87_RESULTS: dict[Type, str] = {FLOAT: "st0 as a float", DOUBLE: "st0 as a double"}
 _ROUNDINGS = ("roundeven", "floor", "ceil", "ftrunc")
 USES_CURRENT_ROUNDING = 4
-_ORDERS = {"132": (0, 2, 1), "213": (1, 0, 2), "231": (1, 2, 0), "": (0, 1, 2)}
+OPERAND_ORDERS = {"132": (0, 2, 1), "213": (1, 0, 2), "231": (1, 2, 0), "": (0, 1, 2)}
 # In the order of their encodings.
 _PREDICATES = {"eq": "oeq", "lt": "olt", "le": "ole", "unord": "uno", "neq": "une", "nlt": "uge", "nle": "ugt",
                "ord": "ord", "eq_u": "ueq", "nge": "ult", "ngt": "ule", "false": "false", "neq_o": "one", "ge": "oge",
@@ -74,7 +74,7 @@ def _extreme(run: X86Step, op: str, packing: str, letter: str) -> None:
 @handles("f(n?)m(add|sub|addsub|subadd)(132|213|231|)([sp])([hsd])")
 def _fused(run: X86Step, negated: str, kind: str, order: str, packing: str, letter: str) -> None:
     """FMA3 names its operands' order in digits; FMA4 has a fourth operand, and clears the bits above a scalar."""
-    first, second, third = _ORDERS[order]
+    first, second, third = OPERAND_ORDERS[order]
 
     def meaning(lane: int, *operands: Term) -> Term:
         a, b, c = operands[first], operands[second], operands[third]

@@ -1,7 +1,7 @@
 """x86 on the shared frame."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from fmacontract.ir.model import Function
 from fmacontract.ir.modes import Mode
@@ -9,6 +9,7 @@ from fmacontract.machine.dispatch import Handler
 from fmacontract.machine.frame.architecture import Architecture, Transfer
 from fmacontract.machine.frame.conventions import Convention
 from fmacontract.machine.frame.functions import lift, lift_like
+from fmacontract.machine.frame.sketching import Sketch, sketch
 from fmacontract.machine.frame.state import Machine
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line, Listing
@@ -24,6 +25,7 @@ from fmacontract.machine.x86 import (  # noqa: F401 (each registers its instruct
 from fmacontract.machine.x86.conventions import convention_of, is_32_bit
 from fmacontract.machine.x86.execution import INSTRUCTIONS, X86Step
 from fmacontract.machine.x86.guessing import guess
+from fmacontract.machine.x86.outlines import outline
 from fmacontract.machine.x86.syntax import VECTOR_WIDTH, Parsed, parse, without_prefixes
 from semantics.environment import Environment
 
@@ -99,11 +101,20 @@ def lift_for_check(source: Function, listing: Listing, mode: Mode) -> list[Funct
 
 
 def lift_for_audit(listing: Listing, triple: str) -> Function:
+    return lift(listing, _as_audited(triple))
+
+
+def sketch_for_audit(listing: Listing, triple: str) -> Sketch:
+    return sketch(listing, _as_audited(triple), outline)
+
+
+@cache
+def _as_audited(triple: str) -> X86:
     try:
         convention = convention_of(triple, "ccc", None)
     except Unliftable:
         convention = convention_of("x86_64", "ccc", None)
-    return lift(listing, X86(triple, convention, Environment()))
+    return X86(triple, convention, Environment())
 
 
 def _vector_width(source: Function, listing: Listing, mode: Mode) -> int | None:

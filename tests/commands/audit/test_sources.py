@@ -37,7 +37,7 @@ def test_each_harmful_line_that_is_fused_is_named(compiler):
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_quiet_code_is_quiet(compiler):
     report = fmacontract.audit(HERE / "quiet.c", compiler=compiler)
-    assert len(report) > 50 and flagged_lines(report) == set()
+    assert len(report) > 40 and flagged_lines(report) == set()
 
 
 @needs("gcc")

@@ -2,7 +2,7 @@
 
 from fmacontract.ir.instructions import Opaque, Phi
 from fmacontract.ir.model import Constant
-from fmacontract.machine.lifters import lifted_functions
+from fmacontract.machine.lifters import lift_listing
 from fmacontract.machine.objects.assembly import AssemblyCode
 
 FMA = "vfmadd231ss %xmm1, %xmm2, %xmm0"  # xmm2 * xmm1 + xmm0
@@ -10,7 +10,7 @@ FMA = "vfmadd231ss %xmm1, %xmm2, %xmm0"  # xmm2 * xmm1 + xmm0
 
 def fused(*lines):
     code = AssemblyCode("\n".join(["other:", "retq", "f:", *lines, ""]), "x86")
-    (function,) = lifted_functions(code, only_fusing=True)
+    (function,) = (lift_listing(code, listing) for listing in code.fusing())
     (instruction,) = (each for each in function.instructions() if each.op == "fma")
     return instruction
 

@@ -1,6 +1,6 @@
 """The kept kernels, opened without NVIDIA's tools."""
 
-from fmacontract.machine.lifters import lifted_functions
+from fmacontract.machine.lifters import lift_listing
 from fmacontract.machine.nvidia.ptx.lifter import PtxCode
 from fmacontract.machine.nvidia.sass.cubin import own_sections, parse_sass
 from fmacontract.machine.nvidia.sass.lifter import CubinCode
@@ -17,7 +17,7 @@ def cubin(text=SASS):
 
 
 def lifted(code):
-    return {function.name: function for function in lifted_functions(code)}
+    return {listing.title: lift_listing(code, listing) for listing in code.values()}
 
 
 def float_operations(function):
