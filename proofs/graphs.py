@@ -8,7 +8,7 @@ from proofs.explicit.rewriting import made_explicit
 from semantics.expansion import RECIPROCAL
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import Format, Type
-from semantics.operations import OPERATIONS, Kind
+from semantics.operations import OPERATIONS
 from semantics.terms import Term, ordered, transform
 
 Roots = tuple[Term, ...]
@@ -52,14 +52,9 @@ class Graphs:
     @cached_property
     def flushable(self) -> tuple[list[Format], list[Format]]:
         """The formats whose input mode some operation heeds, and those whose output mode."""
-        read: list[Type] = []
-        computed: list[Format] = []
-        for term in self.terms:
-            kind = OPERATIONS[term.op].kind if term.args else Kind.BITS
-            if kind in (Kind.ARITHMETIC, Kind.READER):
-                read += [arg.type for arg in term.args]
-            if kind is Kind.ARITHMETIC:
-                computed.append(term.format)
+        operations = [term for term in self.terms if term.args]
+        read = {arg.type for term in operations if OPERATIONS[term.op].flushes_operands for arg in term.args}
+        computed = {term.type for term in operations if OPERATIONS[term.op].rounds}
         return [fmt for fmt in self.formats if fmt in read], [fmt for fmt in self.formats if fmt in computed]
 
     @cached_property

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from semantics.environment import SETTABLE_ROUNDINGS, Rounding
 from semantics.flags import FAST, POISONING
-from semantics.formats import Format, Integer
+from semantics.formats import Format
 from semantics.integers import as_signed
 from semantics.poison import is_poison, poison_if
-from semantics.terms import Term, apply, comparison, constant, transform
+from semantics.terms import Term, apply, constant, transform
 
 # Marks, among the flags, for a hidden value.
 FUSABLE = "<fusable>"  # The product of an fmuladd: rounded as written, and its add may read it exactly.
@@ -15,21 +14,6 @@ RECIPROCAL = "<reciprocal>"  # The 1/y of an arcp division: exact as written, an
 
 _WHOLE_FIRST = {"lround": "round", "lrint": "rint"}
 _NARROWED = {("sitofp", "sext"): "sitofp", ("sitofp", "zext"): "uitofp", ("uitofp", "zext"): "uitofp"}
-
-ROUNDING_MODE = Integer(2)  # The type of an index into SETTABLE_ROUNDINGS.
-
-
-def in_rounding_mode(term: Term, mode: Term) -> Term:
-    """A term with dynamic rounding as a choice, by `mode`, among static ones. Any other term is returned as it is."""
-    if term.rounding is not Rounding.DYNAMIC:
-        return term
-    arms = [Term(term.op, term.type, term.args, term.flags, term.detail, term.label, rounding)
-            for rounding in SETTABLE_ROUNDINGS]
-    result = arms.pop()
-    for index, arm in enumerate(arms):
-        result = apply("select", comparison("icmp", "eq", mode, constant(mode.type, index)), arm, result,
-                       label=term.label)
-    return result
 
 
 def literal_bits(term: Term) -> int | None:

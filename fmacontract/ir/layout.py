@@ -18,7 +18,6 @@ class Layout:
 
     def __init__(self, specification: str) -> None:
         self.is_big_endian = False
-        self.stack_address_space = 0
         self._alignments = dict(_ALIGNMENTS)
         self._pointers = {0: (64, 64, 64)}  # Width, alignment and the width of an index.
         self._structs: dict[ValueType, tuple[tuple[int, ...], int, int]] = {}
@@ -30,8 +29,6 @@ class Layout:
         sizes = [int(field) for field in fields if field.isdecimal()]
         if name == "E":
             self.is_big_endian = True
-        elif letter == "A" and number.isdecimal():
-            self.stack_address_space = int(number)
         elif letter == "p" and len(sizes) >= 2:
             space = int("".join(filter(str.isdecimal, number)) or 0)
             self._pointers[space] = sizes[0], sizes[1], sizes[3] if len(sizes) > 3 else sizes[0]

@@ -14,7 +14,7 @@ from semantics.environment import STATIC_ROUNDINGS, Rounding
 from semantics.flags import FAST, FLAG_NAMES
 from semantics.float_classes import FloatClass
 from semantics.formats import DOUBLE, Integer
-from semantics.operations import INTEGER_PREDICATES, OPERATIONS, PREDICATES, Detail, Kind, Operation
+from semantics.operations import INTEGER_PREDICATES, OPERATIONS, PREDICATES, Detail, Operation
 
 MAX_NODES = 128
 FMA_ONLY = "?"  # After a flag: the mad variant goes without it.
@@ -147,7 +147,7 @@ class NodeBuilder:
         if token in STATIC_ROUNDINGS:
             if self.version == 1:
                 raise needs_version_2(token)
-            if node.rounding or operation.kind not in (Kind.ARITHMETIC, Kind.READER):
+            if node.rounding or not operation.flushes_operands:
                 raise error_at(token, f"this {node.op} cannot also round by '{token}'")
             node.rounding = Rounding(token)
             return

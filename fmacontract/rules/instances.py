@@ -13,7 +13,7 @@ from semantics.evaluation import evaluate
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import BOOL
 from semantics.integer_poison import undefined_condition, with_poison
-from semantics.operations import OPERATIONS, Detail, Kind
+from semantics.operations import OPERATIONS, Detail
 from semantics.terms import Term, apply, constant, inputs_of, ordered, reflagged, variable
 
 DIVISION_OUTPUT = 1  # Where a rule divides integers, the claim has this output too.
@@ -39,7 +39,7 @@ def terms_of(roots: Iterable[Node], setting: Setting, *, flags: bool = True) -> 
 
 def _rounding(node: Node, setting: Setting) -> Rounding | None:
     rounding = node.rounding or setting.rounding
-    rounds = OPERATIONS[node.op].kind in (Kind.ARITHMETIC, Kind.READER)
+    rounds = OPERATIONS[node.op].flushes_operands
     return rounding if rounds and rounding is not Rounding.NEAREST_EVEN else None
 
 

@@ -98,7 +98,7 @@ class _Recorder(Kernel[int]):
 
     def _operation(self, op: str, term: Term, args: list[int], operands: tuple[Term, ...]) -> int:
         operation = OPERATIONS[op]
-        if operation.kind in (Kind.ARITHMETIC, Kind.READER):
+        if operation.flushes_operands:
             for i, operand in enumerate(operands):
                 if isinstance(operand.type, Format) and (
                         operation.always_flushes or self.environment.mode(operand.type).input is not Denormal.IEEE):

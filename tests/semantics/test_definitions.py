@@ -16,7 +16,6 @@ from semantics.environment import FLUSH, SETTABLE_ROUNDINGS, Environment, Roundi
 from semantics.evaluation import Undecidable, evaluate, permitted
 from semantics.exact import ExactKernel, decode
 from semantics.exceptions import raises_nothing
-from semantics.expansion import ROUNDING_MODE, in_rounding_mode
 from semantics.formats import BOOL, DOUBLE, FLOAT, FP128, HALF, X86_FP80, Integer, from_stored, hex_bits, to_stored
 from semantics.literals import parse_number
 from semantics.operations import OPERATIONS
@@ -126,8 +125,8 @@ def test_saturating_conversions_and_frexp():
 
 
 @pytest.mark.parametrize("fmt", [FP128, X86_FP80], ids=str)
-def test_dynamic_rounding_in_wide_formats_agrees_with_mpfr(fmt):
-    rng, mode = random.Random(5), variable("mode", ROUNDING_MODE)
+def test_directed_rounding_in_wide_formats_agrees_with_mpfr(fmt):
+    rng = random.Random(5)
     in_mpfr = {Rounding.NEAREST_EVEN: gmpy2.RoundToNearest, Rounding.TOWARD_ZERO: gmpy2.RoundToZero,
                Rounding.DOWN: gmpy2.RoundDown, Rounding.UP: gmpy2.RoundUp}
     operations = {"fsub": operator.sub, "fmul": operator.mul, "fdiv": operator.truediv, "frem": gmpy2.fmod}
@@ -137,12 +136,12 @@ def test_dynamic_rounding_in_wide_formats_agrees_with_mpfr(fmt):
         size = number.numerator * gmpy2.exp2(number.exponent) if number.denominator else gmpy2.inf()
         return -size if number.negative else size
 
-    for (op, function), (index, rounding) in product(operations.items(), enumerate(SETTABLE_ROUNDINGS)):
-        term = in_rounding_mode(apply(op, variable("a", fmt), variable("b", fmt), rounding=Rounding.DYNAMIC), mode)
+    for (op, function), rounding in product(operations.items(), SETTABLE_ROUNDINGS):
+        term = apply(op, variable("a", fmt), variable("b", fmt), rounding=rounding)
         near_one = [fmt.one_bits + rng.getrandbits(fmt.precision + 1) for _ in range(2)]
         for a, b in product([*near_one, fmt.sign_bit + 3, fmt.infinity_bits - 1], repeat=2):
             with gmpy2.context(precision=128):
-                x, y, got = real(a), real(b), real(written(term, a=a, b=b, mode=index))
+                x, y, got = real(a), real(b), real(written(term, a=a, b=b))
             with gmpy2.context(precision=fmt.precision, emax=fmt.max_exponent + 1, emin=fmt.quantum + 1,
                                subnormalize=True, round=in_mpfr[rounding]):
                 expected = function(x, y)

@@ -51,7 +51,7 @@ class Problem:
         if operation.kind is Kind.READER and operation.detail is Detail.FLOAT_PREDICATE:
             own = None if term in self.source_homes else self.claim.target_environment
             return (own or self.claim.environment).mode(term.args[0].format).input is not Denormal.IEEE
-        return operation.kind in (Kind.ARITHMETIC, Kind.READER) or (
+        return operation.flushes_operands or (
             "nsz" in term.flags and isinstance(term.type, Format)
         )
 

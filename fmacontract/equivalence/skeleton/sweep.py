@@ -19,7 +19,7 @@ from semantics.environment import Environment
 from semantics.evaluation import evaluate
 from semantics.flags import POISONING
 from semantics.formats import Format, Type
-from semantics.operations import OPERATIONS, Kind
+from semantics.operations import OPERATIONS
 from semantics.terms import Term, constant
 
 _MAX_CANDIDATES = 40
@@ -253,7 +253,7 @@ class Sweep:
 
 
 def _rounds(term: Term) -> bool:
-    return OPERATIONS[term.op].kind in (Kind.ARITHMETIC, Kind.READER)
+    return OPERATIONS[term.op].flushes_operands
 
 
 def _arms(node: Term, type_: Type) -> set[object]:

@@ -8,7 +8,7 @@ from fmacontract.frontends.llvm.headers import PRIVATE, REPLACEABLE
 from fmacontract.frontends.llvm.syntax import Malformed
 from fmacontract.ir.model import Function, Parameter, Span
 from fmacontract.ir.types import OTHER, ValueType
-from semantics.operations import OPERATIONS, Kind
+from semantics.operations import OPERATIONS
 
 _GROUP = re.compile(r"#\d+")
 
@@ -51,6 +51,6 @@ def _check_groups(function: Function) -> None:
     for group in filter(_GROUP.fullmatch, function.attributes):
         problem = f"attribute group {group} of @{function.name} is not defined"
         rows = (OPERATIONS.get(step.op) for step in function.instructions() if step.is_arithmetic)
-        if any(row and row.kind in (Kind.ARITHMETIC, Kind.READER) and not row.library for row in rows):
+        if any(row and row.flushes_operands and not row.library for row in rows):
             raise Malformed(f"{problem}; add its line, `attributes {group} = {{ ... }}`")
         function.module.notes.append(f"{problem}, but no arithmetic there depends on it")

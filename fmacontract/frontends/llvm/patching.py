@@ -86,9 +86,10 @@ class _Patcher:
 
     def text(self) -> str:
         patches, moves = [], {}
+        with_gaps = {gone.function for gone in self.changes.removed if gone.spelling[1:2].isdigit()}
         for function in dict.fromkeys(block.function for block in self.changes.originals):
             text = self._applied(self._patches(function), function.start, function.end)
-            if numbers := closed_gaps(function, self.changes.removed, self.recent):
+            if function in with_gaps and (numbers := closed_gaps(function, self.changes.removed, self.recent)):
                 text, moves[function.name] = substituted(text, numbers, self.module.types), numbers
             patches.append((function.start, function.end, text))
         if not self.module.is_snippet:

@@ -17,11 +17,11 @@ from fmacontract.ir.instructions import Address, Alloca, Call, Constrained, Exce
 from fmacontract.ir.model import Function, GlobalAddress, Instruction
 from semantics.environment import SETTABLE_ROUNDINGS, Rounding
 from semantics.exceptions import raises_nothing
-from semantics.expansion import ROUNDING_MODE
 from semantics.formats import Integer
 from semantics.operations import OPERATIONS
 from semantics.terms import Term
 
+_ROUNDING_MODE = Integer(2)  # The type of an index into SETTABLE_ROUNDINGS.
 _ERRNO_BYTES = 4
 _ERRNO_NAMES = ("errno", "__errno_location", "__errno", "_errno", "__error")
 
@@ -46,7 +46,7 @@ class CallingState(AccessingState):
                 self.assumed_roundings.add(instruction.rounding)
             return result
         version = 0 if self.world.is_realistic else self.last_barrier
-        mode = self.world.input(("rounding", version), "rounding mode", ROUNDING_MODE)
+        mode = self.world.input(("rounding", version), "rounding mode", _ROUNDING_MODE)
         self.rounding_modes.add(mode)
         return tuple(self._in_rounding_mode(lane, mode) for lane in result)
 

@@ -1,6 +1,7 @@
 """Writes what a run found as a function of the typed program."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import count
 
 from fmacontract.ir import instructions as ir
@@ -17,7 +18,7 @@ from fmacontract.machine.frame.liveness import Live
 from fmacontract.machine.frame.pointers import Pointer
 from fmacontract.machine.frame.running import Departure, Recording
 from fmacontract.machine.lifting import Unliftable
-from semantics.formats import DOUBLE, FLOAT, Integer, Type
+from semantics.formats import Integer, Type
 from semantics.integers import as_signed
 from semantics.terms import Term
 
@@ -25,12 +26,10 @@ PRIVATE = ".L"  # What an assembler puts before the name of a private global.
 GUESSED = "guessed"  # The convention of a call, or a function, whose arguments or result had to be guessed.
 _FROM_READING = frozenset({"fneg", "fabs", "copysign", "bitcast", "trunc", "zext", "shl", "lshr", "and", "or", "xor",
                            "add"})
-_FLOAT, _DOUBLE = value_type(FLOAT), value_type(DOUBLE)
 
 
+@cache
 def _ir_type(type_: Type) -> ValueType:
-    if type_ is DOUBLE or type_ is FLOAT:  # Hashing a type is slow.
-        return _DOUBLE if type_ is DOUBLE else _FLOAT
     return pointer_type(type_.space) if isinstance(type_, Pointer) else value_type(type_)
 
 

@@ -9,7 +9,7 @@ from fmacontract.machine.nvidia.arithmetic import FTZ
 from semantics.environment import FLUSH, IEEE
 from semantics.flags import Flags
 from semantics.formats import BFLOAT, BOOL, FLOAT, HALF, Format
-from semantics.operations import OPERATIONS, Kind
+from semantics.operations import OPERATIONS
 
 # Marks a canonicalize that only says that neg and abs give an unspecified NaN.
 ANY_NAN: Flags = frozenset({"any nan"})
@@ -56,7 +56,7 @@ def _flushable_formats(instruction: Instruction) -> set[Format]:
 
 def _computes(instruction: Instruction) -> bool:
     operation = OPERATIONS.get(instruction.op) if instruction.is_arithmetic else None
-    return operation is not None and operation.kind in (Kind.ARITHMETIC, Kind.READER)
+    return operation is not None and operation.flushes_operands
 
 
 def _pass_signs_on(function: Function) -> None:
