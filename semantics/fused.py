@@ -13,7 +13,7 @@ from semantics.terms import Term
 class Pending(NamedTuple):
     """An exact result that exists only once it is rounded."""
 
-    op: str  # add, mul, fma, div, sqrt, or integer with operands (bits, type, signed).
+    op: str  # add, mul, fma, div, sqrt, clamped, or integer with operands (bits, type, signed).
     operands: tuple[Any, ...]
 
 
@@ -53,7 +53,10 @@ class FusingKernel(Kernel[Any]):
         return Pending("integer", (a, type_, signed))
 
     def scale(self, term: Term, a: Any, exponent: Any) -> Any:
-        """Adds to the exponent field in a format so wide that the result is normal there."""
+        """Adds to the exponent field in a format so wide that the result is normal there.
+
+        A far exponent is clamped, so the result is right only once it is rounded.
+        """
         rounded_only(a)
         fmt, own = term.format, Word(self, term.args[1].type)
         far = fmt.max_exponent - fmt.quantum + 3
@@ -68,7 +71,7 @@ class FusingKernel(Kernel[Any]):
             exponent = self.integer("sext" if own.width < word.width else "trunc", word.type, own.type, exponent)
         bits = word.op("add", self.to_bits(a, wide), word.op("shl", exponent, word.number(wide.precision - 1)))
         scaled = self.select(self.is_infinite(a), a, self.from_bits(bits, wide))
-        return self.select(self.compare("<>", a, self.constant(wide, 0)), scaled, a)
+        return Pending("clamped", (self.select(self.compare("<>", a, self.constant(wide, 0)), scaled, a),))
 
     def neg(self, a: Any) -> Any:
         if not isinstance(a, Pending):
@@ -81,6 +84,8 @@ class FusingKernel(Kernel[Any]):
         if not isinstance(a, Pending):
             return self.convert(a, fmt, zero)
         rounded_only(*a.operands)
+        if a.op == "clamped":
+            return self.convert(a.operands[0], fmt, zero)
         return self.instruction(a._replace(op="div") if a.op == "reciprocal" else a, fmt, zero)
 
 

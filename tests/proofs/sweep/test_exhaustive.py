@@ -6,11 +6,12 @@ from dataclasses import replace
 import pytest
 
 from proofs.cases import cases_of
-from proofs.claims import Claim
-from proofs.decision import Refutation
+from proofs.claims import Claim, Effort
+from proofs.decision import Refutation, Stages
 from proofs.sweep.exhaustive import failing_block
 from semantics.environment import DYNAMIC, Environment, Tininess
 from semantics.evaluation import evaluate
+from semantics.flags import CONTRACT
 from semantics.formats import DOUBLE, FLOAT, HALF, Format, Integer
 from semantics.terms import apply, comparison, constant, transform, variable
 from tests.campaign.double_rounding import proved_by_force
@@ -61,3 +62,16 @@ def test_a_sweep_proves_a_double_rounding_harmless_or_not():
     pytest.importorskip("llvmlite")
     assert proved_by_force("fadd", Format(4, 4), Format(5, 9))
     assert not proved_by_force("fadd", Format(4, 4), Format(5, 8))
+
+
+def test_no_contraction_reads_a_clamped_power_of_two():
+    pytest.importorskip("llvmlite")
+
+    def scaled(*powers):
+        value = variable("a", HALF)
+        for power in powers:
+            value = apply("ldexp", value, constant(Integer(32), power % 2 ** 32), to=HALF, flags=CONTRACT)
+        return value
+
+    (case,) = cases_of(Claim((scaled(-900, 900),), (scaled(-800, 900),)))
+    assert Stages(case, Effort(), soon()).sweep() is None
