@@ -9,12 +9,12 @@ from fmacontract.ir.execution.events import EventKind
 from fmacontract.ir.execution.signatures import TYPE_TAGS
 from fmacontract.ir.instructions import Call, Opaque
 from fmacontract.ir.model import Function, Instruction
-from semantics.terms import ordered
+from semantics.terms import Term, ordered
 
 
 def objection(question: Question) -> str:
     """Why a proof of the claim would not settle the matter, if it would not. Raises Mismatch."""
-    source, target, seen = question.source, question.target, question.observations
+    source, seen = question.source, question.observations
     if instruction := question.observer.added_promise:
         raise Mismatch(f"only the target has an attribute, flag or metadata on {quoted(instruction)}")
     makes_calls = any(event.kind is EventKind.CALL for event in source.events) or any(
@@ -25,11 +25,24 @@ def objection(question: Question) -> str:
     if escaping := escaping_flag(seen):
         flag, where = escaping
         return f"only the target has {flag} on a value that escapes at {quoted(where.instruction)}"
-    if target.undefs.reuses([each.target for each in seen]) > source.undefs.reuses([each.source for each in seen]):
-        return "the target uses a value made from undef more often than the source, and each use may differ"
+    if _reuses_undef(question):
+        return "the target uses a value made from undef twice, and each use may differ"
     if _thaws(question):
         return "the target may give undef where the source gives one frozen value"
     return ""
+
+
+def _reuses_undef(question: Question) -> bool:
+    """Unless the source computes that result in just the same way."""
+    reusing = question.target.undefs.reusing([each.target for each in question.observations])
+    pairs = [(each.source, each.target) for each in question.observations if each.target in reusing]
+    undefs = question.source.undefs.uses | question.target.undefs.uses
+    shapes: dict[object, int] = {}
+    numbers: dict[Term, int] = {}
+    for term in ordered([side for pair in pairs for side in pair]):
+        shape = term.op, term.type, term.detail, term.flags, term.rounding, term in undefs
+        numbers[term] = shapes.setdefault((shape, *(numbers[arg] for arg in term.args)), len(shapes))
+    return any(numbers[ours] != numbers[theirs] for ours, theirs in pairs)
 
 
 def _thaws(question: Question) -> bool:

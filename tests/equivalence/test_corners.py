@@ -191,6 +191,7 @@ ILLEGAL = {
     "undef that decides twice": (
         "ret i32 1", "%u = trunc i32 undef to i1; %a = select i1 %u, i32 1, i32 2; %r = select i1 %u, i32 %a, i32 1",
         {}),
+    "undef read twice on both sides": changed("%u = and i32 undef, 0; %r = xor i32 %u, %u", "undef, 0", "undef, 1"),
     "nosync on a call": changed(f"call void @any(); {DONE}", "()", "() nosync"),
     "a call that becomes a builtin": changed("%r = call i32 @abs(i32 %x) nobuiltin", " nobuiltin", ""),
     "a tail call that gets a copy": changed(f"call void @use(ptr %p); {DONE}", "call", "tail call",
@@ -257,6 +258,7 @@ PROVED = {
         "%v = load i32, ptr %p; " + STRAYS, "getelementptr", "getelementptr inbounds"),
     "convergent calls kept": (ARMS, ARMS, {}),
     "fast calls kept": (*[f"%v = call nnan ninf nsz float @real(); {KEEP}"] * 2, {}),
+    "undef read twice in one way": (*["%u = and i32 undef, %x; %r = xor i32 %u, %u"] * 2, {}),
     "a bit stored and loaded again": (
         "%c = trunc i32 %x to i1; store i1 %c, ptr %p; %b = load i1, ptr %p; %r = zext i1 %b to i32",
         "%c = trunc i32 %x to i1; store i1 %c, ptr %p; %r = and i32 %x, 1", {}),

@@ -1,6 +1,5 @@
 """Each use of `undef` is a frozen poison. This keeps track of where one reaches, since `noundef` can tell."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from fmacontract.ir.execution.folding import Folder
@@ -56,12 +55,16 @@ class Undefs:
                 found.add(term)
         return found
 
-    def reuses(self, roots: Sequence[Term]) -> int:
-        """Each use of a value computed from undef may see another value, which one term cannot express."""
-        if not self.uses:
-            return 0
-        count = Counter(roots)
-        for term in ordered(roots):
-            if term.op != "is_poison":
-                count.update(set(term.args) if term.op == "select" else term.args)
-        return sum(max(count[term] - 1, 0) for term in self.tainted(roots))
+    def reusing(self, roots: Sequence[Term]) -> set[Term]:
+        """The terms that read one undef twice. Each use may see another value, which one term cannot express."""
+        found: set[Term] = set()
+        below: dict[Term, frozenset[Term]] = {}
+        for term in ordered(roots) if self.uses else ():
+            reads = [below[arg] for arg in term.args]
+            if term.op in ("select", "poison_if"):  # One arm is read, and poison's condition is no use of its own.
+                reads[-2:] = [reads[-2] | reads[-1]]
+            union = frozenset[Term]().union(*reads)
+            if len(union) < sum(map(len, reads)) or not found.isdisjoint(term.args):
+                found.add(term)
+            below[term] = frozenset([term] if term in self.uses else ()) if term.op == "freeze" else union
+        return found
