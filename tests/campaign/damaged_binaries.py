@@ -8,7 +8,7 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-from fmacontract.machine.lifters import lifted_functions
+from fmacontract.machine.lifters import lift_listing, sketch_listing
 from fmacontract.machine.objects.reading import read_machine_code
 from fmacontract.support.errors import InputError
 from fmacontract.support.files import Document
@@ -47,7 +47,10 @@ def damaged(data, generator):
 def read_everything(data):
     try:
         for code in read_machine_code(Document("file", data)):
-            for function in lifted_functions(code, only_fusing=True):
+            for listing in code.fusing():
+                sketch_listing(code, listing)
+                listing.source_files()
+                function = lift_listing(code, listing)
                 for instruction in function.instructions():
                     function.module.origin.place(instruction)
     except InputError:
