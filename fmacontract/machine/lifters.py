@@ -51,5 +51,8 @@ def lift_listing(code: MachineCode, listing: Listing) -> Function:
 
 
 def sketch_listing(code: MachineCode, listing: Listing) -> Sketch | None:
-    """None for a GPU's code."""
-    return _lifter(code.arch).sketch_for_audit(listing, code.triple) if code.arch in _SKETCHED else None
+    """None for a GPU's code, and where an instruction's operands cannot be read."""
+    try:
+        return _lifter(code.arch).sketch_for_audit(listing, code.triple) if code.arch in _SKETCHED else None
+    except Unliftable:
+        return None

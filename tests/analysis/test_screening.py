@@ -72,6 +72,12 @@ def test_the_same_on_other_processors(arch, lines, elsewhere):
     assert not may_harm(arch, *lines[:-2], elsewhere, lines[-1])
 
 
+def test_a_function_with_operands_that_cannot_be_read_is_examined(tmp_path):
+    path = tmp_path / "odd.s"
+    path.write_text("f:\n ldr d3, [ x0] #8]\n fmul d2, d2, d3\n fnmsub d0, d0, d1, d2\n fsqrt d0, d0\n ret\n")
+    assert [finding.kind for finding in fmacontract.audit(path)] == ["domain-error"]
+
+
 @needs("clang-22")
 def test_a_cleared_site_is_reported_like_an_examined_one(tmp_path, monkeypatch):
     (tmp_path / "exact.h").write_text("#define EXACT(a, b, c) __builtin_fma(a, b, c)\n")

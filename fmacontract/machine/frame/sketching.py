@@ -9,6 +9,7 @@ from fmacontract.ir.sketch import Derivation, SketchValue
 from fmacontract.machine.frame.architecture import Architecture, Transfer
 from fmacontract.machine.frame.blocks import CodeBlock, code_blocks
 from fmacontract.machine.frame.library import library_routine
+from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.listings import Line, Listing
 
 _SOURCE_COUNTS = {Derivation.FUSED: 3, Derivation.PRODUCT: 2}
@@ -115,7 +116,11 @@ class _Sketcher:
             if flow is Transfer.CALL:
                 yield from self._call(label)
             elif flow is Transfer.NEXT and line.text[0] != ".":
-                for stroke in self.outline(line.text):
+                try:
+                    strokes = self.outline(line.text)
+                except (ValueError, IndexError):
+                    raise Unliftable("no model for these operands", line) from None
+                for stroke in strokes:
                     if stroke.derivation is Derivation.FUSED:
                         fused_lines.append(line)
                     yield stroke
