@@ -17,11 +17,12 @@ def collect_rarely() -> None:
 
 @contextmanager
 def collected_at_end() -> Iterator[None]:
-    """For work that builds a large graph and then drops it. The graph is then walked once, and while it is young."""
+    """For work that builds a large graph and then drops it. The graph is then walked once, while it is in the cache."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
         if was_enabled:
+            gc.collect(0)
             gc.enable()
