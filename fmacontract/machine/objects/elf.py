@@ -138,7 +138,8 @@ class _Reader:
                 yield Symbol(name or IMAGE, SymbolKind.LABEL, None, value, 0, False)
                 continue
             address = value if self.is_linked else section.address + value
-            yield Symbol(name or section.name, _kind(name, info & 15, section), section, address, size, is_global)
+            yield Symbol(name or section.name, _kind(name, info & 15, section), section, address, size, is_global,
+                         info & 15 == _INDIRECT)
 
     def _entries(self, table: Any) -> Iterator[tuple[int, int, Symbol, int]]:
         symbols = self._symbols(table["sh_link"]) if table["sh_link"] else []

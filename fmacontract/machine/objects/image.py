@@ -45,6 +45,7 @@ class Symbol(NamedTuple):
     address: int = 0
     size: int = 0  # 0 where unknown.
     is_global: bool = False
+    is_resolver: bool = False  # Its code only chooses the function of that name.
 
 
 class Use(Enum):
@@ -102,6 +103,10 @@ class Image(Constants):
         """By address. In a linked file, those that are left to the loader."""
         return self._read_relocations()
 
+    @cached_property
+    def resolvers(self) -> set[str]:
+        return {symbol.name for symbol in self.symbols if symbol.is_resolver}
+
     def section_at(self, address: int) -> Section | None:
         index = bisect_right(self._starts, address) - 1
         return self.sections[index] if index >= 0 and address < self.sections[index].end else None
@@ -123,6 +128,8 @@ class Image(Constants):
         if symbol.section is None or symbol.kind != SymbolKind.LABEL:
             return symbol.name, addend
         address = symbol.address + addend
+        if _leaves_entry(symbol, addend):
+            return symbol.name, addend
         if symbol.section.address <= address < symbol.section.end:
             return self.reference(address)
         return symbol.section.name, address - symbol.section.address
@@ -131,7 +138,7 @@ class Image(Constants):
         base = self._by_name.get(symbol)
         if base is None or (base.section and self.section_at(base.address + offset) is not base.section):
             return symbol, offset
-        return self.reference(base.address + offset)
+        return (symbol, offset) if _leaves_entry(base, offset) else self.reference(base.address + offset)
 
     def read(self, symbol: str, offset: int, size: int) -> bytes | None:
         found = self._read_only(symbol, offset, size)
@@ -163,7 +170,7 @@ class Image(Constants):
 
     def _read_only(self, symbol: str, offset: int, size: int) -> tuple[Section, int] | None:
         base = self._by_name.get(symbol)
-        if base is None:
+        if base is None or _leaves_entry(base, offset):
             return None
         address = base.address + offset
         section = self.section_at(address)
@@ -212,6 +219,14 @@ class Image(Constants):
                 inside = addresses[bisect_left(addresses, section.address):bisect_left(addresses, section.end)]
                 found += _divide(section, [(address, *starts[address]) for address in inside])
         return found
+
+
+def _leaves_entry(symbol: Symbol, offset: int) -> bool:
+    """Where a linker merges entries, it moves a symbol with its own entry, and adds the offset afterwards."""
+    section = symbol.section
+    if section is None or not section.entry_size or symbol.name == section.name:
+        return False
+    return not 0 <= (symbol.address - section.address) % section.entry_size + offset < section.entry_size
 
 
 def _divide(section: Section, starts: list[tuple[int, str, int]]) -> Iterator[Routine]:

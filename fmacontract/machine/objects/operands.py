@@ -47,7 +47,11 @@ class Naming:
 
     def relocated(self, relocation: Relocation, adjustment: int = 0) -> str:
         name = spelled(*self.image.target(relocation.symbol, relocation.addend + adjustment))
-        return name + UNKNOWN_RELOCATION if relocation.use == Use.OTHER else name
+        section = relocation.symbol.section
+        # Named by its section, an entry that a linker may merge is found by the addend alone.
+        strays = (section and section.entry_size and relocation.symbol.name == section.name
+                  and relocation.addend % section.entry_size + adjustment >= section.entry_size)
+        return name + UNKNOWN_RELOCATION if relocation.use == Use.OTHER or strays else name
 
     def destination(self, address: int, is_call: bool, stub_slot: int | None = None) -> str:
         """Of a branch or a call. `stub_slot` is the pointer that the code there jumps through, if it does no more."""
@@ -81,6 +85,8 @@ class Naming:
 
     def labelled(self, lines: Iterable[Line]) -> tuple[Line, ...]:
         result = []
+        if self.routine.name in self.image.resolvers:
+            result.append(Line(0, ".type @gnu_indirect_function", self.routine.address - self.base))
         for line in list(lines):  # All of them first, since a branch may go backwards.
             if line.address in self._labels:
                 result.append(Line(0, f".L{line.address:x}:", line.address))

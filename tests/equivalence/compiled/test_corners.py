@@ -66,11 +66,13 @@ TWINS = {
     "signature of another frame": (SUM, "paciasp; sub sp, sp, #{0}; autiasp; add sp, sp, #{0}; fadd s0, s0, s1; ret",
                                    "0", "16", ARM),
     "signature made twice": (SUM, "paciasp; fadd s0, s0, s1; {}; ret", "autiasp", "paciasp", ARM),
-    "padding that is no instruction": (SUM, f"{ADD}; {{}} 4, 0x90; ret", ".p2align", ".p2alignl", {}),
+    "padding that is no instruction": (SUM, f"{ADD}; {{}} 7, 0x90; ret", ".p2align", ".p2alignl", {}),
     "pool of each thread": (PLUS_THREE, f'{POOLED}.x,"{{}}"; .LC0: {THREE}', "a", "aT", {}),
     "pool that is not loaded": (PLUS_THREE, f'{POOLED}{{}}x,""; .LC0: {THREE}', ".", "_", {}),
     "pool whose entries may move": (PLUS_THREE, f'addss .LC0+4(%rip), %xmm0; ret; .section .rodata.x,{{}}; '
                                                 f".LC0: .long 1; {THREE}", '"a"', '"aM",@progbits,4', {}),
+    "neighbour in a merged pool": (PLUS_THREE, "addss {}(%rip), %xmm0; ret; .section .rodata.cst4,\"aM\",@progbits,4; "
+                                               f".LC0: .long 1; .LC1: {THREE}", ".LC1", ".LC0+4", {}),
     "second section of one name": (SUM, f'.section .text,"ax",@progbits{{}}; {ADD}; .text; ret', ";", ",unique,1", {}),
     "resolver": (SUM, f".type f, @{{}}; {ADD}; ret", "function", "gnu_indirect_function", {}),
     "platform's register": (SUM, "fadd s0, s0, s1; mov {}, #0; ret", "x17", "x18", ARM_WINDOWS),
