@@ -1,18 +1,16 @@
 """Holds the bounds of `error` against MPFR, on random functions with branches, tables, bit tricks and libm calls.
 
 Each test compares with a value that occurs at a chosen input, and that input's neighbours are tried, so tests do flip.
-Run it as `python -m tests.campaign.bounds COUNT [FIRST_SEED]`.
 """
 
 import math
 import random
 import struct
-import sys
-from collections import Counter
 
 import gmpy2
 
 import fmacontract
+from tests.campaign.findings import Findings
 
 ARITHMETIC = {"fadd": gmpy2.add, "fsub": gmpy2.sub, "fmul": gmpy2.mul, "fdiv": gmpy2.div}
 CALLS = {"sqrt": gmpy2.sqrt, "fabs": abs, "floor": gmpy2.floor, "exp": gmpy2.exp, "log": gmpy2.log, "sin": gmpy2.sin,
@@ -146,6 +144,11 @@ def trial(seed, draws=60):
     return "bounded" if math.isfinite(result.as_written.bound) else "no bound"
 
 
-if __name__ == "__main__":
-    count, first = int(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 0
-    print(dict(Counter(map(trial, range(first, first + count)))))
+def findings(seeds):
+    found = Findings()
+    for seed in seeds:
+        try:
+            found.note(trial(seed))
+        except AssertionError as error:
+            found.note("bounded", f"seed {seed}: {error}")
+    return found

@@ -1,17 +1,15 @@
 """Damages objects, libraries, archives and assembly at random. Each must be lifted, or refused with a message."""
 
-import argparse
 import random
-import sys
 import tempfile
 import traceback
-from collections import Counter
 from pathlib import Path
 
 from fmacontract.machine.lifters import lift_listing, sketch_listing
 from fmacontract.machine.objects.reading import read_machine_code
 from fmacontract.support.errors import InputError
 from fmacontract.support.files import Document
+from tests.campaign.findings import Findings
 from tests.harness import run
 from tests.machine.objects.samples import LIBRARY, TARGETS, compiled
 
@@ -58,25 +56,15 @@ def read_everything(data):
     return "read"
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, default=20_000)
-    parser.add_argument("--seed", type=int, default=0, help="the first file's seed")
-    options = parser.parse_args()
+def findings(seeds):
     with tempfile.TemporaryDirectory() as folder:
         originals = list(samples(Path(folder)).items())
-    outcomes = Counter()
-    for seed in range(options.seed, options.seed + options.files):
+    found = Findings()
+    for seed in seeds:
         name, data = originals[seed % len(originals)]
         try:
-            outcomes[read_everything(damaged(data, random.Random(seed)))] += 1
+            found.note(read_everything(damaged(data, random.Random(seed))))
         except Exception as error:
             frame = traceback.extract_tb(error.__traceback__)[-1]
-            print(f"seed {seed}, {name}: {error!r:.100} at {frame.filename}:{frame.lineno}", flush=True)
-            outcomes["crashed"] += 1
-    print(dict(outcomes))
-    return bool(outcomes["crashed"])
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+            found.note("crashed", f"seed {seed}, {name}: {error!r:.100} at {frame.filename}:{frame.lineno}")
+    return found

@@ -9,6 +9,7 @@ from proofs.smt.solvers import Budget
 from semantics.formats import BFLOAT, DOUBLE, FLOAT, HALF
 from semantics.operations import OPERATIONS
 from semantics.terms import apply, variable
+from tests.campaign.findings import Findings
 
 # A sweep computes narrow quotients and roots in double, so it cannot test those against double.
 ENTRIES = [*((op, narrow, FLOAT) for narrow in (HALF, BFLOAT) for op in ("fadd", "fmul", "fdiv", "sqrt")),
@@ -20,3 +21,10 @@ def proved_by_force(op, narrow, wide):
     widened = apply("fptrunc", apply(op, *(apply("fpext", x, to=wide) for x in inputs)), to=narrow)
     (case,) = cases_of(Claim((apply(op, *inputs),), (widened,)))
     return isinstance(Stages(case, Effort(), Budget(time.monotonic() + 900)).by_force(), Proof)
+
+
+def findings(seeds):
+    found = Findings()
+    for entry in (ENTRIES[seed % len(ENTRIES)] for seed in seeds):
+        found.note("harmless", not proved_by_force(*entry) and f"not proved: {entry}")
+    return found

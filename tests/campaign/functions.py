@@ -1,23 +1,20 @@
 """`check` on random functions with branches, loops and memory, held against running them.
 
 Each function is optimised by LLVM, and then changed at random. No pair that behaves differently may be proved, and
-each witness must behave differently. Run as `python -m tests.campaign.functions [--count N] [--seed S]`.
+each witness must behave differently.
 """
 
-import argparse
 import ctypes
 import random
 import re
 import struct
 import subprocess
-import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 from fmacontract import check
+from tests.campaign.findings import Findings
 
-PROGRAMS = ("clang-22", "opt-22")
 PASSES = "instcombine<no-verify-fixpoint>,simplifycfg,gvn,dse"
 CELLS = 48  # Of each array, on either side of its pointer.
 ROWS = 150
@@ -124,35 +121,19 @@ def fault_of(result, source, target, rng):
     return "" if is_hidden or behaviour(source, *row) != behaviour(target, *row) else "the witness does not differ"
 
 
-def campaign(count, seed, timeout=10):
-    """How many pairs got each verdict, and a report of each false one."""
-    verdicts, faults = Counter(), []
+def findings(seeds):
+    """Each seed gives an optimised function, and three mutants of that."""
+    found = Findings()
     with tempfile.TemporaryDirectory() as folder:
-        for number in range(seed, seed + count):
-            rng = random.Random(number)
+        for seed in seeds:
+            rng = random.Random(seed)
             plain = output("clang-22", "-O2", "-ffp-contract=off", "-fno-discard-value-names", "-Xclang",
                            "-disable-llvm-passes", "-S", "-emit-llvm", "-xc", "-", "-o", "-", text=source_text(rng))
             before = output("opt-22", "-S", "-passes=sroa", text=plain)
             after = output("opt-22", "-S", f"-passes={PASSES}", text=before)
-            source = loaded(before, Path(folder, f"{number}.so"))
+            source = loaded(before, Path(folder, f"{seed}.so"))
             for index, text in enumerate([after, *(mutated(rng, after) for _ in range(3))]):
-                (result,) = check(before, text, timeout=timeout)
-                verdicts["mutant" if index else "optimised", result.verdict] += 1
-                if fault := fault_of(result, source, loaded(text, Path(folder, f"{number}.{index}.so")), rng):
-                    faults.append(f"seed {number}, target {index}: {fault}\n{result.describe()}")
-    return verdicts, faults
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=250, help="functions; each gives four pairs")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--timeout", type=float, default=10)
-    options = parser.parse_args()
-    verdicts, faults = campaign(options.count, options.seed, options.timeout)
-    print(*faults, *(f"{kind}, {verdict}: {count}" for (kind, verdict), count in sorted(verdicts.items())), sep="\n")
-    return int(bool(faults))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+                (result,) = check(before, text, timeout=10)
+                fault = fault_of(result, source, loaded(text, Path(folder, f"{seed}.{index}.so")), rng)
+                found.note(result.verdict, fault, f"seed {seed}, target {index}", result.describe())
+    return found

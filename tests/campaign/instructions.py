@@ -1,27 +1,26 @@
-"""Every modelled AArch64 and RISC-V instruction against qemu, on many more inputs than the tests have time for."""
+"""Every modelled instruction against the host or qemu, on many more inputs than the tests have time for."""
 
-import argparse
-import sys
 import tempfile
 from pathlib import Path
 
+from tests.campaign.findings import Findings
+from tests.machine import test_against_qemu as emulation
 from tests.machine.emulated import AARCH64, RISCV
-from tests.machine.test_against_qemu import disagreements
+from tests.machine.x86 import test_instructions as host
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--inputs", type=int, default=200, help="for each form of instruction")
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
-    total = 0
-    for emulated in (AARCH64, RISCV):
+def is_skipped(table):
+    (mark,) = table.marks
+    return mark.args[0]
+
+
+def findings(seeds):
+    """Each seed is one input for each form. An outcome is one table of forms."""
+    found = Findings()
+    with tempfile.TemporaryDirectory() as folder:
+        for emulated in (AARCH64, RISCV):
+            found.note(emulated.arch, [*emulation.disagreements(emulated, Path(folder), len(seeds), seeds[0])])
+    for table in (table for table in host.TABLES if not is_skipped(table)):
         with tempfile.TemporaryDirectory() as folder:
-            found = list(disagreements(emulated, Path(folder), options.inputs, options.seed))
-        print(*found, f"{emulated.arch}: {len(found)} disagreements", sep="\n", flush=True)
-        total += len(found)
-    return bool(total)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+            found.note(f"x86 {table.id}", [*host.disagreements(*table.values, Path(folder), len(seeds), seeds[0])])
+    return found

@@ -1,15 +1,11 @@
-"""Random PTX kernels through ptxas. It is taken to be right, so a `wrong` verdict is a fault in our models.
-
-python -m tests.campaign.kernels [COUNT [SEED [ARCHITECTURE]]]
-"""
+"""Random PTX kernels through ptxas. It is taken to be right, so a `wrong` verdict is a fault in our models."""
 
 import random
-import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 import fmacontract
+from tests.campaign.findings import Findings
 from tests.harness import run
 
 LITERALS = {"f32": ["0f3F800000", "0fC0400000", "0f3DCCCCCD", "0f00000000", "0f80000000", "0f40000000", "0f3F000000"],
@@ -72,20 +68,13 @@ def random_kernel(name, rng):
     return f".visible .entry {name}(.param .u64 p) {{\n.reg .b64 %p, %q;\n.reg .b32 %t;\n{registers}{body}\nret;\n}}\n"
 
 
-def main(count=200, seed=0, architecture=90):
-    rng = random.Random(seed)
-    kernels = {f"k{index}": random_kernel(f"k{index}", rng) for index in range(count)}
+def findings(seeds):
+    kernels = {f"k{seed}": random_kernel(f"k{seed}", random.Random(seed)) for seed in seeds}
+    architecture, found = random.Random(seeds[0]).choice((80, 90)), Findings()
     with tempfile.TemporaryDirectory() as folder:
         ptx, cubin = Path(folder, "k.ptx"), Path(folder, "k.cubin")
         ptx.write_text(f".version 8.7\n.target sm_{architecture}\n.address_size 64\n{''.join(kernels.values())}")
         run("ptxas", f"-arch=sm_{architecture}", ptx, "-o", cubin)
-        report = fmacontract.check(ptx, cubin, timeout=3)
-    for judgement in report:
-        if judgement.verdict == "wrong":
-            print(kernels[judgement.name], judgement.describe(), sep="")
-    print(dict(Counter(judgement.verdict for judgement in report)))
-    return any(judgement.verdict == "wrong" for judgement in report)
-
-
-if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+        for result in fmacontract.check(ptx, cubin, timeout=3):
+            found.note_known(result.verdict, True, kernels[result.name], result.describe())
+    return found

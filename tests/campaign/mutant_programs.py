@@ -4,6 +4,7 @@ import re
 
 HEADER = "float outside_float(float, long);\ndouble outside_double(double, long);\n"
 _LEAVES = ("x", "y", "x", "y", "p[0]", "p[1]", "p[n]", "q[2]", "(T)n", "(T)3", "(T)-0.375")
+_LIVE = 14  # Of each kind: more than any convention saves.
 
 # Each function runs in a child of its own. Its digest covers results, stores, calls and the saved registers.
 DRIVER = r"""
@@ -12,20 +13,28 @@ DRIVER = r"""
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
-SAVED_DECLARATIONS
 typedef unsigned long word;
 struct entry { void *function; long is_double; };
 extern struct entry entries[];
 static word digest, state;
 static void note(word bits) { digest = (digest ^ bits ^ bits >> 32) * 0x9e3779b97f4a7c15; }
 static void note_number(double value) { word bits = 1; if (value == value) memcpy(&bits, &value, 8); note(bits); }
-static word draw(void) { state = state * 6364136223846793005 + 1442695040888963407; return state >> 33; }
-static double number(void) {
+static __attribute__((noinline)) word draw(void) {
+  return (state = state * 6364136223846793005 + 1442695040888963407) >> 33;
+}
+static __attribute__((noinline)) double number(void) {
   static const double special[] = {0.0, -0.0, 1, -1, 3, 1 / 0.0, -1 / 0.0, __builtin_nan(""), 1e-40, 1e30};
   return draw() % 4 ? (draw() - 1e9) / (1 + draw() % 700000000) : special[draw() % 10];
 }
 #define FOR_TYPE(T) \
-  T outside_##T(T value, long n) { note_number(value); note(n); return value * 0.5f + n; } \
+  T outside_##T(T value, long n) { \
+    volatile _Alignas(16) word frame[32]; \
+    for (int i = 0; i < 32; i++) frame[i] = -77; \
+    volatile word at = (word)frame; \
+    note_number(value), note(n), note(at % 16); \
+    SPOIL \
+    return value * 0.5f + n; \
+  } \
   static __attribute__((noinline)) void try_##T(void *function) { \
     static T memory[64]; \
     for (int i = 0; i < 64; i++) memory[i] = number(); \
@@ -54,13 +63,16 @@ int main(void) {
 """
 
 
-def driver(saved_registers):
-    names = [f"saved{index}" for index in range(len(saved_registers))]
-    declarations = (f'register long {name} asm("{register}");'
-                    for name, register in zip(names, saved_registers, strict=True))
-    return (DRIVER.replace("SAVED_DECLARATIONS", "\n".join(declarations))
-            .replace("SET_SAVED", " ".join(f"{name} = -draw();" for name in names))
-            .replace("NOTE_SAVED", " ".join(f"note({name});" for name in names)))
+def driver(platform):
+    """GCC knows the convention: it keeps live values in the registers that a callee saves, and saves no others."""
+    spoiling = [re.sub("[WF]", name, spoiler).replace("%", "%%")
+                for names, spoiler in zip((platform.words, platform.floats), platform.spoilers, strict=True)
+                for name in names]
+    spoiled = ", ".join(f'"{name}"' for name in platform.words + platform.floats)
+    fills = {"SPOIL": f'asm volatile("{"; ".join(spoiling)}" ::: {spoiled}, "cc");',
+             "SET_SAVED": " ".join(f"long word{i} = -draw(); double real{i} = number();" for i in range(_LIVE)),
+             "NOTE_SAVED": " ".join(f"note(word{i}), note_number(real{i});" for i in range(_LIVE))}
+    return re.sub("|".join(fills), lambda word: fills[word[0]], DRIVER)
 
 
 def _expression(generator, names, depth):

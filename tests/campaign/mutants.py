@@ -1,15 +1,9 @@
-"""Mutates llc's assembly and runs it: no mutant that behaves differently from its original may be proved.
+"""Mutates llc's assembly and runs it: no mutant that behaves differently from its original may be proved."""
 
-    python -m tests.campaign.mutants [--arch x86] [--mutants 2000] [--seed 0]
-"""
-
-import argparse
 import random
 import re
 import subprocess
-import sys
 import tempfile
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +14,7 @@ from fmacontract.ir.modes import Modes
 from fmacontract.machine.objects.reading import read_listings
 from proofs.claims import Effort
 from tests.campaign import mutant_programs
+from tests.campaign.findings import Findings
 from tests.harness import run
 
 MUTANTS_PER_FUNCTION, FUNCTIONS_PER_ROUND = 12, 10
@@ -33,17 +28,35 @@ class Platform:
     cpu_options: tuple[str, ...]  # Clang's; each round takes the next.
     compiler: str  # A GCC that links programs for it.
     emulator: tuple[str, ...]
-    saved_registers: tuple[str, ...]
-    breaches: tuple[str, ...]  # Instructions to insert, which may break the calling convention.
+    words: tuple[str, ...]  # The registers that code may use.
+    floats: tuple[str, ...]
+    spoilers: tuple[str, str]  # Each overwrites such a register.
+    breaches: tuple[str, ...]  # Instructions to insert, on a word W, a float F or a small number N.
+
+    def breach(self, generator):
+        fields = {"W": self.words, "F": self.floats, "N": range(0, 160, 8)}
+        return re.sub("[WFN]", lambda field: str(generator.choice(fields[field[0]])),
+                      generator.choice(self.spoilers + self.breaches))
+
+
+def _numbered(prefix, count):
+    return tuple(f"{prefix}{number}" for number in range(count))
 
 
 PLATFORMS = {
-    "x86": Platform("x86_64-linux-gnu", ("-march=haswell", "-march=x86-64"), "gcc", (), ("rbx", "r12", "r14", "r15"),
-                    ("movq %rdi, %rbx", "movaps %xmm0, -112(%rsp)", "movq %rdi, (%rsp)", "pushq %rax", "retq $8")),
+    "x86": Platform("x86_64-linux-gnu", ("-march=haswell", "-march=x86-64"), "gcc", (),
+                    ("rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", *_numbered("r", 16)[8:]), _numbered("xmm", 16),
+                    ("movq $-77, %W", "pcmpeqd %F, %F"),
+                    ("movq %W, -N(%rsp)", "movq %W, N(%rsp)", "pushq %rax", "retq $8", "cmpq $N, %W", "movl %edx, %edx",
+                     "movl %edi, %edi", "movl %ebx, %ebx", "movb $N, %dh", "movw $N, %ax")),
     "aarch64": Platform("aarch64-linux-gnu", ("-mcpu=cortex-a57",), "aarch64-linux-gnu-gcc", ("qemu-aarch64",),
-                        ("x19", "x20", "x21"), ("mov x19, x0", "mov x30, x0", "sub sp, sp, #16")),
+                        _numbered("x", 29), _numbered("d", 32), ("mov W, #-77", "fmov F, #7.0"),
+                        ("mov x30, x0", "sub sp, sp, #16", "str W, [sp, #N]", "cmp W, #N", "mov w19, w19", "mov w0, w0",
+                         "fmov s8, s8")),
     "riscv": Platform("riscv64-linux-gnu", ("-march=rv64gc",), "riscv64-linux-gnu-gcc", ("qemu-riscv64",),
-                      ("s1", "s2", "s3"), ("mv s1, a0", "mv ra, a0", "addi sp, sp, -16")),
+                      (*_numbered("a", 8), *_numbered("t", 7), *_numbered("s", 12)),
+                      (*_numbered("fa", 8), *_numbered("ft", 12), *_numbered("fs", 12)), ("li W, -77", "fmv.d.x F, sp"),
+                      ("mv ra, a0", "addi sp, sp, -16", "sd W, N(sp)", "sext.w s1, s1", "fmv.s fs0, fs0")),
 }
 
 
@@ -77,11 +90,16 @@ def _vocabulary(bodies):
     return {kind: list(tokens) for kind, tokens in kinds.items()}
 
 
-def _mutated(generator, body, vocabulary, breaches):
+def _mutated(generator, body, vocabulary, platform):
     at = generator.choice([index for index, line in enumerate(body) if not line.endswith(":")])
     line, tokens, luck = body[at], list(_TOKEN.finditer(body[at])), generator.random()
-    if luck > 0.9:
-        breach = generator.choice(breaches)
+    if luck > 0.88:
+        names = generator.choice((platform.words, platform.floats))
+        old = generator.choice([name for name in names if re.search(rf"\b{name}\b", "\n".join(body))] or names)
+        new = generator.choice(names)
+        return tuple(re.sub(rf"\b{old}\b", new, line) for line in body), f"{new} for every {old}"
+    if luck > 0.7:
+        breach = platform.breach(generator)
         return (*body[:at], breach, *body[at:]), f"'{breach}' before '{line}'"
     if luck < 0.12:
         return (*body[:at], *body[at + 1:]), f"without '{line}'"
@@ -89,7 +107,7 @@ def _mutated(generator, body, vocabulary, breaches):
         return (*body[:at], line, *body[at:]), f"'{line}' twice"
     if luck < 0.27 and at:
         return (*body[:at - 1], line, body[at - 1], *body[at + 1:]), f"'{line}' one line earlier"
-    token = generator.choice(tokens[:1] if luck < 0.55 else tokens)
+    token = generator.choice(tokens[:1] if luck < 0.45 else tokens)
     others = vocabulary[_kind(token[0], not token.start())]
     if token[0].startswith(".LBB"):
         others = [label[:-1] for label in body if label.startswith(".LBB")]
@@ -122,7 +140,7 @@ def _assembled(platform, option, assembly, mutants, doubles, folder):
 
 
 def one_round(arch, seed, folder, functions=FUNCTIONS_PER_ROUND):
-    """For each original and each mutant: itself, whether it behaved differently, and its verdict."""
+    """For each original, and each mutant that behaved differently: itself, whether it did, and its verdict."""
     platform, generator = PLATFORMS[arch], random.Random(seed)
     option = platform.cpu_options[seed % len(platform.cpu_options)]
     sources = {f"g{index}": mutant_programs.random_function(generator, f"g{index}") for index in range(functions)}
@@ -133,45 +151,34 @@ def one_round(arch, seed, folder, functions=FUNCTIONS_PER_ROUND):
     bodies = _bodies(assembly, sources)
     vocabulary, mutants = _vocabulary(bodies.values()), []
     for name, body in bodies.items():
-        changes = dict(_mutated(generator, body, vocabulary, platform.breaches) for _ in range(MUTANTS_PER_FUNCTION))
+        changes = dict(_mutated(generator, body, vocabulary, platform) for _ in range(MUTANTS_PER_FUNCTION))
         changes[body] = ""
         mutants += [Mutant(f"{name}m{index}", name, *change) for index, change in enumerate(changes.items())]
     doubles = {name: is_double for name, (_, is_double) in sources.items()}
     mutants, text = _assembled(platform, option, assembly, mutants, doubles, folder)
     run(platform.compiler, "-O1", "-w", "-static", folder / "code.o", "-x", "c", "-", "-lm", "-o", folder / "program",
-        stdin=mutant_programs.driver(platform.saved_registers))
+        stdin=mutant_programs.driver(platform))
     digests = dict(zip(mutants, run(*platform.emulator, folder / "program", cwd=folder).split(), strict=True))
     expected = {mutant.original: digest for mutant, digest in digests.items() if not mutant.change}
     assert "died" not in expected.values()
     module, modes, listings = parse_module(ir, whole=True), Modes(), read_listings(text, arch)
     for mutant, digest in digests.items():
         function = module.function(mutant.original)
-        differs, verdict = digest != expected[mutant.original], "not judged"
+        differs = digest != expected[mutant.original]
         if differs or not mutant.change:  # Any verdict may be right for a mutant that ran alike.
             verdict = check_listing(Compiland(function, modes.of(function)), listings[mutant.name], EFFORT).verdict
-        yield mutant, differs, verdict
+            yield mutant, differs, verdict
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--arch", choices=PLATFORMS, default="x86")
-    parser.add_argument("--mutants", type=int, default=2000)
-    parser.add_argument("--seed", type=int, default=0, help="the first round's seed")
-    options = parser.parse_args()
-    tallies, seed = {"originals": Counter(), "differing": Counter(), "others": Counter()}, options.seed
-    with tempfile.TemporaryDirectory() as folder:
-        while tallies["differing"].total() + tallies["others"].total() < options.mutants:
-            for mutant, differs, verdict in one_round(options.arch, seed, Path(folder)):
-                tallies["differing" if differs else "others" if mutant.change else "originals"][verdict] += 1
-                if differs and verdict in ("exact", "allowed"):
-                    print(f"FALSE {verdict}: seed {seed}, {mutant.change}\n{mutant.text}", flush=True)
-                elif not mutant.change and verdict != "exact":
-                    print(f"{verdict}: seed {seed}, the original {mutant.original}", flush=True)
-            seed += 1
-    for group, tally in tallies.items():
-        print(f"{group}: {tally.total()}, {dict(tally.most_common())}")
-    return tallies["differing"]["exact"] + tallies["differing"]["allowed"] > 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+def findings(seeds, functions=FUNCTIONS_PER_ROUND):
+    """Each seed is one round, and the processors take turns."""
+    found = Findings()
+    for seed in seeds:
+        turn, arch = seed // len(PLATFORMS), list(PLATFORMS)[seed % len(PLATFORMS)]
+        with tempfile.TemporaryDirectory() as folder:
+            for mutant, differs, verdict in one_round(arch, turn, Path(folder), functions):
+                if differs:
+                    found.note_known(verdict, False, f"seed {seed}: {mutant.change}", mutant.text)
+                else:  # llc has faults of its own, so an original may be wrong.
+                    found.note(f"original {verdict}")
+    return found

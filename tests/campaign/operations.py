@@ -2,11 +2,9 @@
 
 A random expression is evaluated on every input of a small format. The claim is then that one class of value that it
 gives, or one relation in which it stands to a near twin, never occurs: the rarest, since that is the easiest to miss.
-Run it as `python -m tests.campaign.operations COUNT`.
 """
 
 import random
-import sys
 import time
 
 import numpy as np
@@ -22,6 +20,7 @@ from semantics.literals import parse_number
 from semantics.operations import OPERATIONS, Kind
 from semantics.signatures import TypeSlot
 from semantics.terms import Term, apply, constant, inputs_of, variable
+from tests.campaign.findings import Findings
 
 SMALL, EXPONENT = Format(4, 4), Integer(6)
 BASIC = ["fadd", "fsub", "fmul", "fdiv", "sqrt", "fneg", "fabs", "rint"]
@@ -77,7 +76,9 @@ def accepted(seed, stages=(Stages.normal_form, Stages.abstraction, Stages.bit_bl
             if isinstance(stage(Stages(case, Effort(), Budget(time.monotonic() + seconds))), Proof)]
 
 
-if __name__ == "__main__":
-    found = [(seed, name) for seed in range(int(sys.argv[1])) for name in accepted(seed)]
-    print(f"{len(found)} false claims proved", *found)
-    sys.exit(bool(found))
+def findings(seeds):
+    found = Findings()
+    for seed in seeds:
+        stages = accepted(seed)
+        found.note("proved" if stages else "refused", stages and f"seed {seed}, by {stages}")
+    return found

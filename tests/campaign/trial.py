@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import Counter
 from dataclasses import dataclass
 from itertools import product
 
@@ -16,6 +17,7 @@ from semantics.environment import DenormalMode, Environment
 from semantics.exact import decode
 from semantics.formats import DOUBLE, Format
 from tests.campaign import pairs
+from tests.campaign.findings import Findings
 from tests.campaign.oracle import POISON, Oracle, all_values, unpermitted
 
 # Narrow format, wide format, inputs. Each has at most 30,000 combinations of inputs.
@@ -23,6 +25,7 @@ TINY = [(Format(3, 2), Format(4, 4), "abc"), (Format(2, 3), Format(3, 6), "abc")
         (Format(3, 3), Format(4, 7), "ab"), (Format(3, 3), Format(4, 6), "ab"), (Format(4, 2), Format(5, 6), "ab"),
         (Format(3, 4), Format(3, 6), "ab")]
 ROWS = 2048
+PROVING_STAGES = (Stages.revised_forms, Stages.abstraction, Stages.local_lemmas)
 FULL_SIZE = DOUBLE, Format(15, 113), "abc"
 
 
@@ -82,3 +85,19 @@ class Trial:
         """By one stage alone, with no sampling before it to catch a false claim."""
         budget = Budget(time.monotonic() + 10)
         return all(isinstance(stage(Stages(case, Effort(), budget)), Proof) for case in cases_of(self.claim))
+
+
+def findings(seeds):
+    found = Findings()
+    for trial in map(Trial, seeds):
+        verdict = trial.verdict()
+        found.note(verdict.kind, trial.is_false(verdict) and f"by {verdict.method}", trial)
+        # Sampling refutes most false claims before a later stage sees them, so one in four goes to those as well.
+        if verdict.kind == "wrong" and trial.seed % 4 == 0:
+            found.false += [f"FALSE proof by {stage.__name__}: {trial}" for stage in PROVING_STAGES
+                            if trial.proved_by(stage)]
+    return found
+
+
+def findings_at_double(seeds):
+    return Findings(Counter(Trial(seed, tiny=False).verdict().kind for seed in seeds))

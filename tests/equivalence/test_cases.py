@@ -5,8 +5,7 @@ import re
 import pytest
 
 from fmacontract import check
-from tests.campaign import functions
-from tests.harness import ROOT, needs
+from tests.harness import ROOT
 
 CASES = ROOT / "tests/data/functions"
 
@@ -15,9 +14,3 @@ CASES = ROOT / "tests/data/functions"
 def test_case(path):
     (result,) = check(path, timeout=60)
     assert result.verdict in re.search(r"; expect: (.*)", path.read_text())[1].split(), result.describe()
-
-
-@needs(*functions.PROGRAMS)
-def test_a_slice_of_the_campaign():
-    verdicts, faults = functions.campaign(count=2, seed=0)
-    assert not faults and verdicts["optimised", "exact"] and verdicts["mutant", "wrong"]

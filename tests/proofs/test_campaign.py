@@ -6,8 +6,7 @@ import pytest
 from proofs.claims import Effort
 from proofs.decision import Stages
 from proofs.prover import judge
-from tests.campaign.mutations import first_find
-from tests.campaign.native.batch import judged
+from tests.campaign.native.batch import findings
 from tests.campaign.trial import Trial
 
 
@@ -39,11 +38,6 @@ def test_a_stage_alone_proves_only_what_holds(stage):
 
 def test_a_slice_against_native_execution_has_no_false_verdict():
     pytest.importorskip("llvmlite")
-    verdicts, false = judged(range(80))
-    assert false == []
-    assert verdicts["exact"] > 40 and verdicts["wrong"] > 5
-
-
-def test_native_execution_notices_a_fix_taken_out():
-    pytest.importorskip("llvmlite")
-    assert first_find("all NaNs are equal", range(30))
+    found = findings(range(80))
+    assert found.false == []
+    assert found.outcomes["exact"] > 40 and found.outcomes["wrong"] > 5

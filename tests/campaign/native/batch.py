@@ -3,11 +3,11 @@
 import ctypes
 import ctypes.util
 import random
-from collections import Counter
 
 import numpy as np
 
 import fmacontract
+from tests.campaign.findings import Findings
 from tests.campaign.native import text
 from tests.campaign.native.programs import ARITHMETIC, FLOATS, PARAMETERS, Generator, parts
 from tests.campaign.native.text import CHOICES, DOUBTFUL, RESULT, ROW
@@ -104,20 +104,18 @@ class NativePair:
         return f"the source can give {bits:#x}" if self.may_give(compiled, "source", row, bits) else None
 
 
-def judged(seeds, timeout=2.0):
-    """How many pairs got each verdict, and a report on each false one."""
+def findings(seeds):
     pairs = [NativePair(seed) for seed in seeds]
     report = fmacontract.check(*("".join(pair.plain(side) for pair in pairs) for side in ("source", "target")),
-                               timeout=timeout)
+                               timeout=2)
     compiled = Compiled("".join(text.choosing_function(f"{side}.{pair.name}", root)
                                 for pair in pairs for side, root in pair.sides.items()))
-    rows, results, false = inputs(pairs[0].rng), {result.name: result for result in report}, []
+    rows, results, found = inputs(pairs[0].rng), {result.name: result for result in report}, Findings()
     for pair in pairs:
         result, objection = results[pair.name], None
         if result.verdict in ("exact", "allowed"):
             objection = pair.against_proof(compiled, rows)
         elif result.verdict == "wrong":
             objection = pair.against_witness(compiled, result.witness)
-        if objection:
-            false.append(f"FALSE {result.describe()}\n{objection}\n{pair.plain('source')}{pair.plain('target')}")
-    return Counter(result.verdict for result in report), false
+        found.note(result.verdict, objection, result.describe(), pair.plain("source"), pair.plain("target"))
+    return found

@@ -164,4 +164,4 @@ def test_no_mutant_that_behaves_differently_is_proved(tmp_path):
     results = list(mutants.one_round("x86", 0, tmp_path, functions=4))
     assert "exact" in [verdict for mutant, _, verdict in results if not mutant.change]
     verdicts = [verdict for _, differs, verdict in results if differs]
-    assert verdicts.count("wrong") >= 10 and not {"exact", "allowed"} & set(verdicts)
+    assert verdicts.count("wrong") >= 5 and not {"exact", "allowed"} & set(verdicts)

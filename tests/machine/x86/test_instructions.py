@@ -100,12 +100,12 @@ def agree(ours, theirs, computed):
     return all(a == b or (computed and computed.is_nan(a) and computed.is_nan(b)) for a, b in lanes)
 
 
-def disagreements(table, is_wide, computes, folder, rounds):
+def disagreements(table, is_wide, computes, folder, rounds, seed=0):
     cases = list(forms.expanded(table))
     text = "".join(function_text(f"f{index}", form, is_wide) for index, form in enumerate(cases)) + INDICES
     run("clang-22", "-shared", "-nostdlib", "-x", "assembler", "-", "-o", folder / "code.so", stdin=text)
     library, listings = ctypes.CDLL(str(folder / "code.so")), read_listings(text, "x86")
-    generator, mode = random.Random(0), Modes(mcpu="skylake-avx512").default()
+    generator, mode = random.Random(seed), Modes(mcpu="skylake-avx512").default()
     for index, form in enumerate(cases):
         (function,) = readings_of(SOURCE, listings[f"f{index}"], mode)
         operand, result = formats_of(form)
