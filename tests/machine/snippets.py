@@ -28,7 +28,9 @@ fcmp d2, d3; <fccmp|fccmpe> d2, d4, #<1|8>, gt; cset w1, <vs|lt>
 cmp x2, x3; <csel|csinc|csinv|csneg> x1, x2, x4, lt
 cmp x2, x3; <cinc|cinv|cneg> w1, w4, hi
 fcmp s2, s3; fcsel s1, s2, s4, pl
-cmp x2, x3; <b.gt|bls|bcs> {_TAKEN}
+cmp x2, x3; b<.|>{_CONDITIONS} {_TAKEN}
+cmp x2, x3; b<.|><cs|cc> {_TAKEN}
+<lsl|lsr|asr|ror>v x1, x2, x3
 <cbz|cbnz> <x|w>2, {_TAKEN}
 <tbz|tbnz> <x2, #63|w2, #31|x2, #0>, {_TAKEN}
 b {_TAKEN}
@@ -41,17 +43,20 @@ mov x1, <#-5|#0x3333333333333333|0x10000>
 <lsl|lsr|asr|ror> w1, w2, #9
 <sxtb|sxth|sxtw> x1, w2
 <uxtb|uxth> w1, w2
+uxtw x1, w2
 <sbfx|ubfx|sbfiz|ubfiz|bfi|bfxil> <=x|w>1, <=x|w>2, #3, #11
 bfc w1, #4, #9
 extr x1, x2, x3, #13
 nop; hint #34; bti c; yield; csdb; prfm pldl1keep, [x9]; paciasp; autiasp; hint #27; hint #31; mov x1, x2
+prfum pldl1keep, [x9, #-1]; pacibsp; autibsp; mov x1, x2
 <ldr|str> <x|w|q|d|s|h|b>1, [x9, #16]
 <ldur|stur> <x|s>1, [x9, #-3]
 <ldrb|ldrh|ldrsb|ldrsh|strb|strh> w1, [x9, #2]
+<ldurb|ldurh|ldursb|ldursh|sturb|sturh> w1, [x9, #-3]
 <ldrsw|ldursw|ldrsb> x1, [x9, #4]
 <ldr|str> d1, <[x9], #8|[x9, #-16]!>
 and x2, x2, #3; <ldr|str> d1, [x9, <x2|x2, lsl #3|w2, sxtw #3|w2, uxtw>]
-<ldp|stp|ldnp> <=x|w|q|s>1, <=x|w|q|s>2, [x9, #16]
+<ldp|stp|ldnp|stnp> <=x|w|q|s>1, <=x|w|q|s>2, [x9, #16]
 <ldp|stp> x1, x2, <[x9], #16|[x9, #-16]!>
 ldpsw x1, x2, [x9]
 stp x2, x3, [sp, #-16]!; ldp x1, x4, [sp], #16
@@ -60,22 +65,22 @@ stp x2, x3, [sp, #-16]!; ldp x1, x4, [sp], #16
 <ld3|st3> {{v1.2d, v2.2d, v3.2d}}, [x9], #48
 mov x2, #24; <ld4|st4> {{v1.2s - v4.2s}}, [x9], x2; fmov s2, s2; fmov s3, s3
 ld1r {{ v1.<4s|2d|2s> }}, [x9]
-ld2r {{ v1.2d, v2.2d }}, [x9]
+<ld2r {{ v1.2d, v2.2d }}|ld3r {{ v1.4s, v2.4s, v3.4s }}|ld4r {{ v1.2s, v2.2s, v3.2s, v4.2s }}>, [x9]
 adrp x2, pool<=|+8>; ldr d1, [x2, :lo12:pool<=|+8>]; mov x2, #0
 adrp x2, pool; add x2, x2, :lo12:pool; ldr x1, [x2, #8]; mov x2, #0
 adr x2, pool; ldr x1, [x2]; mov x2, #0
 ldr q1, pool
 f<add|sub|mul|div|min|max|minnm|maxnm|nmul|abd> <=h|s|d>1, <=h|s|d>2, <=h|s|d>3
-f<add|mul|minnm|abd|mla|mls|addp|maxp|cmeq|cmge|cmgt|acge> v1.{_ARRANGEMENT}, v2.{_ARRANGEMENT}, v3.{_ARRANGEMENT}
+f<add|mul|minnm|abd|mla|mls|addp|maxp|cmeq|cmge|cmgt|acge|acgt> v1.{_ARRANGEMENT}, v2.{_ARRANGEMENT}, v3.{_ARRANGEMENT}
 f<mul|mla|mls> <v1.4s, v2.4s, v3.s[3]|d1, d2, v3.d[1]>
 f<sqrt|neg|abs|rintm|rintp|rintz|rinta|rintn|rintx|rinti> <s1, s2|v1.2d, v2.2d>
 f<|n>m<add|sub> <=h|s|d>1, <=h|s|d>2, <=h|s|d>3, <=h|s|d>4
-f<add|min|maxnm>p <s1, v2.2s|d1, v2.2d>
+f<add|min|minnm|maxnm>p <s1, v2.2s|d1, v2.2d>
 f<min|max|minnm|maxnm>v s1, v2.4s
 fcm<eq|le|lt|gt> <s1, s2|v1.2d, v2.2d>, #0.0
 fcvt <s1, d2|d1, s2|h1, s2|h1, d2|s1, h2|d1, h2>
 <fcvtl v1.2d, v2.2s|fcvtl2 v1.2d, v2.4s|fcvtl v1.4s, v2.4h|fcvtn v1.2s, v2.2d|fcvtn2 v1.4s, v2.2d|fcvtn v1.4h, v2.4s>
-<bfcvt h1, s2|bfcvtn v1.4h, v2.4s>
+<bfcvt h1, s2|bfcvtn v1.4h, v2.4s|bfcvtn2 v1.8h, v2.4s>
 <s|u>cvtf <s1, w2|s1, x2|d1, w2|d1, x2|h1, w2|d1, d2|v1.4s, v2.4s|s1, w2, #7>
 fcvt<z|a|n|m|p><s|u> <w1, s2|x1, d2>
 fcvtz<s|u> <w1, d2|x1, s2|w1, h2|s1, s2|v1.2d, v2.2d|v1.4s, v2.4s|w1, s2, #3>
@@ -89,7 +94,7 @@ rev64 v1.4s, v2.4s
 dup <v1.4s, v2.s[2]|v1.2d, x2|v1.8b, w2|d1, v2.d[1]>
 <and|orr|eor|bic|orn|bsl|bit|bif> v1.16b, v2.16b, v3.16b
 <bic|orr> v1.4s, #128, lsl #24
-<add|sub|mul|smin|umax|cmeq|cmge|cmgt|cmhi|cmhs|cmtst> v1.4s, v2.4s, v3.4s
+<add|sub|mul|smin|smax|umin|umax|cmeq|cmge|cmgt|cmhi|cmhs|cmtst> v1.4s, v2.4s, v3.4s
 <addp d1, v2.2d|addp v1.4s, v2.4s, v3.4s|addv s1, v2.4s>
 cm<le|lt> v1.2d, v2.2d, #0
 <neg|abs|clz> v1.4s, v2.4s
@@ -132,17 +137,17 @@ lui t0, %hi(pool+8); fld fa1, %lo(pool+8)(t0)
 lui t0, %hi(pool); addi t0, t0, %lo(pool); lw a1, 4(t0)
 1: auipc t0, %pcrel_hi(pool); flw fa1, %pcrel_lo(1b)(t0)
 1: auipc t0, %got_pcrel_hi(pool); ld t0, %pcrel_lo(1b)(t0); ld a1, 8(t0)
-<lla|la> t0, pool; ld a1, 8(t0)
+<lla|la|lga> t0, pool; ld a1, 8(t0)
 <fld fa1, pool, t0|lw a1, pool+4>
 f<add|sub|mul|div>.<h|s|d> fa1, fa2, fa3
 f<add|div>.s fa1, fa2, fa3{_MODES}
-fsqrt.<s|d> fa1, fa2<|, rup>
+fsqrt.<h|s|d> fa1, fa2<|, rup>
 f<|n>m<add|sub>.<h|s|d> fa1, fa2, fa3, fa4<|, rdn>
 f<min|max|sgnj|sgnjn|sgnjx>.<h|s|d> fa1, fa2, fa3
-f<mv|neg|abs>.<s|d> fa1, fa2
+f<mv|neg|abs>.<h|s|d> fa1, fa2
 fmv.x.<h|w|d> a1, fa2
 fmv.<h|w|d>.x fa1, a2
-f<eq|lt|le|gt|ge>.<s|d> a1, fa2, fa3
+f<eq|lt|le|gt|ge>.<h|s|d> a1, fa2, fa3
 frflags t0; flt.d a1, fa2, fa3; fsflags t0
 fclass.<h|s|d> a1, fa2
 fcvt.<d.s|s.h|d.h|h.s|h.d> fa1, fa2

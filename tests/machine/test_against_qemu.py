@@ -2,6 +2,9 @@
 
 import random
 import re
+import subprocess
+from itertools import product
+from re import _parser
 
 import pytest
 
@@ -10,6 +13,7 @@ from fmacontract.machine.aarch64.processor import AArch64
 from fmacontract.machine.objects.assembly import AssemblyCode
 from fmacontract.machine.riscv import execution as riscv
 from fmacontract.machine.riscv.processor import RiscV
+from tests.harness import needs
 from tests.machine import snippets
 from tests.machine.emulated import AARCH64, RISCV, lifted, listings_of, random_state, state_after, without_payloads
 
@@ -17,6 +21,10 @@ TRIALS = 3  # For each snippet; the campaign runs many more.
 POOL = ".section .rodata\n.p2align 4\npool: .quad 0x2011100f03020100, 0x3ff8000107ff1f04\n"
 TABLES = {"aarch64": snippets.AARCH64, "riscv": snippets.RISCV}
 _COMPUTES_FLOATS = re.compile(r"b?f(?!mov|mv|neg|abs|c[cs]|cm|ac|sgnj|l[hwd]|s[hwd] |cvt[zanmp][su])")
+# A snippet cannot come back from these. The campaign's mutants run calls and returns.
+LEAVING = {"bl", "blr", "br", "brk", "hlt", "udf", "retaa", "retab", "call", "jal", "jalr", "jr", "tail", "ebreak",
+           "unimp"}
+SCALABLE = {"facle", "faclt", "faddv"}  # Only SVE has these, and its registers are refused.
 _WIDTHS = {"h": 16, "s": 32, "d": 64}
 
 
@@ -65,10 +73,35 @@ def test_lifted_instructions_give_the_bits_that_qemu_gives(emulated, tmp_path):
     assert list(disagreements(emulated, tmp_path, TRIALS, seed=1)) == []
 
 
-@pytest.mark.parametrize(("arch", "instructions"), [("aarch64", arm.INSTRUCTIONS), ("riscv", riscv.INSTRUCTIONS)])
-def test_every_handler_has_a_snippet(arch, instructions):
+def spellings(pieces):
+    """Every text that a parsed pattern matches, and more where it looks ahead."""
+    choices = []
+    for kind, detail in pieces:
+        if kind.name == "LITERAL":
+            choices.append([chr(detail)])
+        elif kind.name == "RANGE":
+            choices.append([*map(chr, range(detail[0], detail[1] + 1))])
+        elif kind.name in ("IN", "BRANCH"):
+            ways = detail[1] if kind.name == "BRANCH" else ([each] for each in detail)
+            choices.append([text for way in ways for text in spellings(way)])
+        elif kind.name != "ASSERT_NOT":
+            choices.append([""] * (kind.name == "MAX_REPEAT") + spellings(detail[-1]))
+    return ["".join(choice) for choice in product(*choices)]
+
+
+def known_to_assembler(names, options):
+    said = subprocess.run(["llvm-mc-22", *options], input="\n".join(names), capture_output=True, text=True).stderr
+    unknown = re.findall(r"<stdin>:(\d+):\d+: error: unrecognized instruction mnemonic", said)
+    return set(names) - {names[int(line) - 1] for line in unknown}
+
+
+@needs("llvm-mc-22")
+@pytest.mark.parametrize(("arch", "instructions", "options"), [
+    ("aarch64", arm.INSTRUCTIONS, ["-triple=aarch64"]), ("riscv", riscv.INSTRUCTIONS, ["-triple=riscv64"])])
+def test_each_modelled_mnemonic_has_a_snippet(arch, instructions, options):
     text = "".join(f"f{index}:\n{snippet}\nret\n" for index, snippet in enumerate(snippets.expanded(TABLES[arch])))
     lines = [line.text for listing in AssemblyCode(text, arch).values() for line in listing.lines]
     mnemonics = {line.partition(" ")[0] for line in lines if not line.endswith(":")}
-    untested = [each.pattern for each in instructions.patterns if not any(map(each.fullmatch, mnemonics))]
-    assert set(untested) <= {"call|jalr?"}  # Calls are the frame's, and test_conventions.py has them.
+    modelled = [name for each in instructions.patterns for name in spellings(_parser.parse(each.pattern))
+                if each.fullmatch(name)]
+    assert sorted(known_to_assembler(modelled, options) - mnemonics - LEAVING - SCALABLE) == []

@@ -145,7 +145,7 @@ def _masked_width(size: str) -> int:
     return int(size[1:3]) if "x" in size else 0
 
 
-@handles(r"(?:pinsr|insert)([bwdq]|[fi]128|[fi]\d\dx\d)")
+@handles(r"(?:pinsr|insert(?!q))([bwdq]|[fi]128|[fi]\d\dx\d)")
 def _insert(run: X86Step, size: str) -> None:
     start = _take_start(run, _part_width(size))
     run.write(run.read(-2, run.width).put(start, run.read(-1, _part_width(size))), _masked_width(size))

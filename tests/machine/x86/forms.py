@@ -40,8 +40,8 @@ j{CONDITIONS} .L#;movl %ecx|%eax;.L#:
 """
 
 MOVES = """
-[,v]mov[aps,upd,dqa,dqu] [%xmm1|%xmm0,M|%xmm0,%xmm1|M]
-[,v]movntps %xmm1|M
+[,v]mov[aps,apd,ups,upd,dqa,dqu] [%xmm1|%xmm0,M|%xmm0,%xmm1|M]
+[,v]movntp[s,d] %xmm1|M
 vmov[apd,ups] [%ymm1|%ymm0,M|%ymm0,%ymm1|M]
 [,v]movs[s,d] [M|%xmm0,%xmm1|M]
 [movs,vmovs][s,d] ?%xmm1|%xmm0
@@ -51,11 +51,12 @@ vmov[apd,ups] [%ymm1|%ymm0,M|%ymm0,%ymm1|M]
 [mov,vmov][hl,lh]ps ?%xmm1|%xmm0
 vmovaps %ymm1|%ymm0;vzero[upper,all]
 [,v][andps,andnpd,orps,xorpd,pand,pandn,por,pxor] ?[%xmm1,M]|%xmm0
+[,v][andpd,andnps,orpd,xorps] ?%xmm1|%xmm0
 [,v][blendps,blendpd,pblendw,shufps,shufpd,insertps,palignr] $[6,153]|?[%xmm1,M]|%xmm0
 v[blendps,pblendd,pblendw,shufps,shufpd,palignr,perm2f128,perm2i128] $[19,137]|%ymm2|%ymm1|%ymm0
 [blendvps,blendvpd,pblendvb] [%xmm0|,]%xmm2|%xmm1
 v[blendvps,blendvpd,pblendvb] %ymm3|%ymm2|%ymm1|%ymm0
-[movmskps %xmm1,vmovmskpd %ymm1,pmovmskb %xmm1]|%eax
+[movmskps %xmm1,movmskpd %xmm1,pmovmskb %xmm1,vmovmskps %ymm1,vmovmskpd %ymm1,vpmovmskb %ymm1]|%eax
 vtestp[s,d] %ymm1|%ymm[0,1]
 v[broadcastss,broadcastsd,pbroadcastb,pbroadcastw,pbroadcastd,pbroadcastq] [M,%xmm1]|%ymm0
 vbroadcast[f,i]128 M|%ymm0
@@ -65,19 +66,25 @@ vmovddup %ymm1|%ymm0
 v[pshufd,pshuflw,pshufhw,permilps,permilpd,permpd,permq] $[30,201]|%ymm1|%ymm0
 v[permilps,permilpd,pshufb] INDICES|%ymm1|%ymm0
 vmovups INDICES|%ymm2;v[permps,permd] %ymm1|%ymm2|%ymm0
-[,v][unpcklps,unpckhpd,punpcklbw,punpckhwd,punpckldq,punpckhqdq] ?%xmm1|%xmm0
+[,v]unpck[l,h]p[s,d] ?%xmm1|%xmm0
+[,v]punpck[l,h][bw,wd,dq,qdq] ?%xmm1|%xmm0
+pshufb INDICES|%xmm0
 vunpck[lpd,hps] %ymm2|%ymm1|%ymm0
 [,v]pinsr[b $9|?%ecx,w $9|?%ecx,d $3|?M,q $1|?%rcx]|%xmm0
 [,v][pextrb,pextrw,pextrd,extractps] $5|%xmm1|[%eax,M]
-pextrq $1|%xmm1|%rax
+[,v]pextrq $1|%xmm1|%rax
 vinsert[f,i]128 $1|%xmm2|%ymm1|%ymm0
 vextract[f,i]128 $1|%ymm1|[%xmm0,M]
-[,v]p[addb,addd,subw,subq,mullw,mulld,cmpeqb,cmpeqd,cmpgtw,cmpgtq] ?%xmm[1,0]|%xmm0
-ps[llw,lld,rlq,lldq,rldq,raw,rad] $[3,40]|%xmm0
+[,v]p[add,sub,cmpeq,cmpgt][b,w,d,q] ?%xmm1|%xmm0
+[,v]p[addd,subq,mullw,mulld,cmpeqb,cmpgtw] ?%xmm[1,0]|%xmm0
+ps[llw,lld,llq,rlw,rld,rlq,lldq,rldq,raw,rad] $[3,40]|%xmm0
+vps[llw,lld,llq,rlw,rld,rlq,lldq,rldq,raw,rad] $5|%ymm1|%ymm0
 [,v]pmov[s,z]x[bw,bq,wd,dq] [%xmm1,M]|%xmm0
+[,v]pmov[s,z]x[bd,wq] %xmm1|%xmm0
 [,v][u,]comis[s,d] [%xmm1,%xmm0]|%xmm0
 [,v]cmp[eq,lt,le,unord,neq,nlt,nle,ord][ss,pd] ?%xmm1|%xmm0
 vcmp[eq_uq,nge,ngt,false,neq_oq,ge,gt,true,lt_oq,eq_us,neq_us,nle_uq,ord_s]ps %xmm2|%xmm1|%xmm0
+[,v]cmp[s,p][s,d] $5|?%xmm1|%xmm0
 vcmpps $[3,11,12,29]|%xmm2|%xmm1|%xmm0
 [,v][min,max][ss,sd,ps,pd] ?%xmm1|%xmm0
 [,v]cvt[,t]s[s,d]2si [%xmm1|%eax,M|%rax]
@@ -101,41 +108,44 @@ vcvtps2ph $[0,1,2,3,4]|[%xmm1|%xmm0,%ymm1|M]
 """
 
 WIDE_MOVES = """
-vmov[aps,upd,dqa32,dqu8,dqu64] %zmm1|%zmm0[,{%k1},{%k1}{z}]
+vmov[aps,upd,dqa32,dqa64,dqu8,dqu32,dqu64] %zmm1|%zmm0[,{%k1},{%k1}{z}]
 vmov[ups,upd,dqu16] [M|%ymm0{%k1},M|%ymm0{%k1}{z},%ymm1|M{%k1}]
 vmovs[s,d] [%xmm2|%xmm1|%xmm0{%k1},M|%xmm0{%k1}{z},%xmm1|M{%k1}]
-v[andps,pandnq,pord,blendmps,pblendmq,paddd] %zmm2|%zmm1|%zmm0{%k1}
+vp[and,andn,or,xor,blendm][d,q] %xmm2|%xmm1|%xmm0{%k1}
+v[andps,blendmps,blendmpd,pblendmw,paddd,pmullq] %zmm2|%zmm1|%zmm0{%k1}
 vxorps M{1to8}|%ymm1|%ymm0
 vpternlog[d,q] $[202,228,255,150]|%xmm2|%xmm1|%xmm0
 kmov[b,w,d] [%ecx|%k1,%k1|%eax,M|%k1]
 kmovq %k1|%k2
-k[and,andn,or,xor,xnor][b,w] %k2|%k1|%k1
-k[notw,shiftlb $3|,shiftrw $3|] %k2|%k1
-kortest[b,w] %k2|%k1
+k[and,andn,or,xor,xnor][b,w,d,q] %k2|%k1|%k1
+knot[b,w,d,q] %k2|%k1
+kshift[l,r][b,w,d,q] $3|%k2|%k1
+kortest[b,w,d,q] %k2|%k1
 vpmov[b,w,d,q]2m %ymm1|%k1
 vpmovm2[b,w,d,q] %k1|%ymm0
 v[cmpltps,cmpnlepd,pcmpeqd,pcmpgtq] %zmm2|%zmm1|%k2[,{%k1}]
 vcmpltss %xmm2|%xmm1|%k2
-vbroadcast[f32x4,i64x2,f64x4] M|%zmm0[,{%k1}]
+vbroadcast[f,i][32x2,32x4,32x8,64x2,64x4] M|%zmm0[,{%k1}]
 vpbroadcast[d %ecx,q %rcx]|%zmm0{%k1}
+vshuf[f64x2,i32x4] $27|%zmm2|%zmm1|%zmm0{%k1}
 v[shuff32x4,shufi64x2,alignd,alignq] $[27,178]|[%zmm2|%zmm1|%zmm0,%ymm2|%ymm1|%ymm0{%k1}]
-vmovups INDICES|%zmm0;vpermi2[ps,pd,w] %zmm2|%zmm1|%zmm0
-vmovups INDICES|%zmm1;vperm[t2ps,t2q,pd,w] %zmm2|%zmm1|%zmm0
-vinsert[f32x4 $2|%xmm2,i64x4 $1|%ymm2]|%zmm1|%zmm0[,{%k1}]
-vextract[f32x4 $3|%zmm1|%xmm0,f64x4 $1|%zmm1|%ymm0][,{%k1}]
+vmovups INDICES|%zmm0;vpermi2[ps,pd,w,d,q] %zmm2|%zmm1|%zmm0
+vmovups INDICES|%zmm1;vperm[t2ps,t2pd,t2w,t2d,t2q,pd,w] %zmm2|%zmm1|%zmm0
+vinsert[f,i][32x4 $2|%xmm2,64x2 $3|%xmm2,32x8 $1|%ymm2,64x4 $1|%ymm2]|%zmm1|%zmm0[,{%k1}]
+vextract[f,i][32x4 $3|%zmm1|%xmm0,64x2 $2|%zmm1|%xmm0,32x8 $1|%zmm1|%ymm0,64x4 $1|%zmm1|%ymm0][,{%k1}]
 vpsraq $9|%zmm1|%zmm0
 vcvt[,t]s[s,d]2usi %xmm1|%[eax,rax]
 vcvt[,t]p[s,d]2[u,]qq %xmm1|%xmm0
-vcvttp[s,d]2udq %xmm1|%xmm0
+vcvt[,t]p[s,d]2udq %xmm1|%xmm0
 vcvtsd2si {r[d,u,z]-sae}|%xmm1|%eax
 """
 
 WIDE_ARITHMETIC = """
 v[addps,fmadd231pd] [%zmm2,M{1to@}]|%zmm1|%zmm0[{%k1},{%k1}{z}]
 v[mulss,fnmsub132sd,sqrtss] [,{rz-sae}|,{ru-sae}|,{rd-sae}|]%xmm2|%xmm1|%xmm0{%k1}
-vrndscale[ss $9|%xmm2|,pd $10|]%xmm1|%xmm0
+vrndscale[ss $9|%xmm2|,sd $11|%xmm2|,ps $8|,pd $10|]%xmm1|%xmm0
 vcvtusi2s[s,d] %[ecx,rcx]|%xmm1|%xmm0
-vcvt[udq2ps,udq2pd,qq2pd,uqq2ps] %xmm1|%xmm0
+vcvt[udq2ps,udq2pd,qq2ps,qq2pd,uqq2ps,uqq2pd] %xmm1|%xmm0
 vcvtpd2ps [%zmm1,M,M{1to8}]|%ymm0
 """
 

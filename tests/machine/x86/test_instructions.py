@@ -29,6 +29,8 @@ MEMORY, ANSWERS, SIZE = 256, 360, 384
 NUMBERS = ("0", "-0", "inf", "-inf", "nan", "1", "-2.5", "0.1", "-7.3", "1e-40", "3e9", "-0.7", "2147483648", "1e19")
 INTEGERS = (0, 1, -1, 127, 128, 1 << 15, 1 << 31, (1 << 31) - 1, 1 << 63, (1 << 63) - 1)
 INDICES = ".section .rodata\n.p2align 6\n.LCPI:\n" + "".join(f".byte {37 * i * i + 6 & 255}\n" for i in range(64))
+# Half precision and FMA4 share their models with forms that are run. vpopcnt only looks like popcnt.
+NOT_ON_THE_HOST = re.compile(r"v\w*[sp]h(2\w+|x)?|vmovw|vpopcnt[wq]|vfn?m(add|sub){1,2}[sp][sd]")
 SOURCE = parse_module("define void @f(ptr %state) {\nret void\n}\n", whole=True).functions[0]
 
 
@@ -127,8 +129,22 @@ def test_the_model_gives_the_bits_that_the_host_gives(table, is_wide, computes, 
     assert list(disagreements(table, is_wide, computes, tmp_path, rounds=2)) == []
 
 
+def mnemonics_run():
+    texts = [text for table in TABLES for form in forms.expanded(table.values[0])
+             for text in function_text("f", form, table.values[1]).splitlines()]
+    return {text.partition(" ")[0] for text in texts}
+
+
+def test_each_modelled_instruction_of_the_manuals_is_run():
+    iced = pytest.importorskip("iced_x86")
+    known = [name.lower() for name in vars(iced.Mnemonic) if name.isupper()]
+    modelled = [name for name in known if any(each.fullmatch(name.removeprefix("v")) for each in INSTRUCTIONS.patterns)]
+    tried = {name[:length] for name in mnemonics_run() for length in (None, -1 if name[-1] in "bwlq" else None)
+             if length is None or name not in known}
+    assert [name for name in modelled if name not in tried and not NOT_ON_THE_HOST.fullmatch(name)] == []
+
+
 def test_no_model_goes_untried():
-    texts = [text for table in TABLES for form in forms.expanded(table.values[0]) for text in form.split(";")]
-    mnemonics = {text.partition(" ")[0].removeprefix("v") for text in [*texts, "sete", "retq"]}
+    mnemonics = {name.removeprefix("v") for name in mnemonics_run()}
     untried = [pattern.pattern for pattern in INSTRUCTIONS.patterns if not any(map(pattern.fullmatch, mnemonics))]
     assert untried == ["fld([sl])"]  # Only in 32-bit code, which is proved against llc's.
