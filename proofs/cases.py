@@ -81,9 +81,9 @@ class Case:
     @cached_property
     def _made_explicit(self) -> "Case":
         graphs, subjects = self.graphs.explicit(self.environment.nan_bits, self.target_environment.is_machine)
-        return self._on(graphs, subjects=subjects)
+        return self.on(graphs, subjects=subjects)
 
-    def _on(self, graphs: Graphs, **changes: Any) -> "Case":
+    def on(self, graphs: Graphs, **changes: Any) -> "Case":
         return replace(self, source=graphs.source, target=graphs.target, assumptions=graphs.assumptions, graphs=graphs,
                        **changes)
 
@@ -110,7 +110,7 @@ class Case:
 
     def as_written(self, source_keeps: Flags = NO_FLAGS) -> "Case":
         """The question whether both sides give the same bits, whatever their flags say."""
-        case = self._on(self.graphs.written(source_keeps), licensed=False)
+        case = self.on(self.graphs.written(source_keeps), licensed=False)
         if not (self.environment.nan_bits and self.target_environment.is_machine
                 and any(map(heeds_signalling, self.target_order))):
             return case

@@ -21,6 +21,7 @@ class Graphs:
         self.source, self.target, self.assumptions = source, target, assumptions
         self._explicit: dict[tuple[bool, bool], tuple[Graphs | None, tuple[int, ...]]] = {}
         self._written: dict[Flags, Graphs] = {}
+        self._against_written: dict[Flags, Graphs] = {}
 
     def are(self, source: Roots, target: Roots, assumptions: Roots) -> bool:
         return self.source == source and self.target == target and self.assumptions == assumptions
@@ -76,6 +77,13 @@ class Graphs:
             self._written[source_keeps] = Graphs(without_flags(self.source, source_keeps), without_flags(self.target),
                                                  self.assumptions)
         return self._written[source_keeps]
+
+    def against_written(self, source_loses: Flags) -> "Graphs":
+        """The target has no flags, and the source all but these."""
+        if source_loses not in self._against_written:
+            self._against_written[source_loses] = Graphs(without(self.source, source_loses),
+                                                         without_flags(self.target), self.assumptions)
+        return self._against_written[source_loses]
 
 
 def without_flags(roots: Sequence[Term], kept: Flags = NO_FLAGS) -> tuple[Term, ...]:

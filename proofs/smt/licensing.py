@@ -1,9 +1,7 @@
 """Which licences a solver's proof needs."""
 
-from dataclasses import replace
 
 from proofs.cases import Case
-from proofs.graphs import without, without_flags
 from proofs.smt.solvers import Budget
 from proofs.smt.solving import AbstractQueries, fits_abstraction
 from semantics.approximation import close_reciprocal
@@ -32,11 +30,10 @@ def needed(case: Case, budget: Budget, granted: frozenset[Licence] = frozenset()
     licences = available(case)
     if not fits_abstraction(case):
         return frozenset(licences)
-    written = replace(case, target=without_flags(case.target))
     withheld: frozenset[Licence] = frozenset()
     for licence in [x for x in licences if x not in granted] if len(licences) > 1 else ():
         trial = withheld | {licence}
-        weaker = replace(written, source=without(case.source, POISONING & trial))
+        weaker = case.on(case.graphs.against_written(POISONING & trial))
         if AbstractQueries(weaker, trial, written_target=True).with_few_axioms(budget.share(1.0)):
             withheld = trial
     return frozenset(licences) - withheld
