@@ -4,7 +4,7 @@ import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, pairwise
+from itertools import chain
 
 from fmacontract.equivalence.compiled.subjects import Compiland
 from fmacontract.frontends.llvm.compiling import CompilerInput
@@ -87,9 +87,13 @@ class Compiler:
 
 
 def _batches(subjects: list[Compiland]) -> list[list[Compiland]]:
-    """The first of several is small, because nothing can be judged until it is compiled."""
-    starts = [0, *range(FIRST_BATCH, len(subjects), BATCH)] if len(subjects) > BATCH else [0]
-    return [subjects[start:end] for start, end in pairwise([*starts, len(subjects)])]
+    """Several start small and grow slowly, so that each is compiled by the time that the one before is judged."""
+    batches, start = [], 0
+    size = FIRST_BATCH if len(subjects) > BATCH else BATCH
+    while start < len(subjects):
+        batches.append(subjects[start:start + size])
+        start, size = start + size, min(size + size // 2, BATCH)
+    return batches
 
 
 def _options(mode: Mode) -> tuple[str, ...]:

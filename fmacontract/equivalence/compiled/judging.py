@@ -6,17 +6,18 @@ from time import monotonic
 from fmacontract.equivalence.checker import judge_functions
 from fmacontract.equivalence.compiled import hardware
 from fmacontract.equivalence.compiled.subjects import Compiland
-from fmacontract.equivalence.compiled.transcription import is_transcription
+from fmacontract.equivalence.compiled.transcription import is_transcription, plain_claim
 from fmacontract.equivalence.skeleton.proving import STRUCTURAL
 from fmacontract.ir.model import Constant, Function, Instruction, Value
 from fmacontract.ir.modes import Mode
 from fmacontract.machine.lifters import readings_of
 from fmacontract.machine.lifting import UnknownHardware, Unliftable
 from fmacontract.machine.listings import Listing
-from fmacontract.report.judgement import Judgement
+from fmacontract.report.judgement import Judgement, judgement_of
 from fmacontract.report.results import Status
 from fmacontract.toolchain.embedded import LLVMError
 from proofs.claims import Effort
+from proofs.prover import judge
 from semantics.environment import IEEE
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import BFLOAT, FLOAT
@@ -108,6 +109,10 @@ def _judged_once(function: Function, reading: CodeReading, mode: Mode, effort: E
     is_in_one_mode = mode.environment == reading.target_mode.environment
     if is_in_one_mode and not effort.solver and is_transcription(function, reading.code):
         return Judgement(function.name, "exact", method=STRUCTURAL, file=function.module.name, line=function.line)
+    if is_in_one_mode and not effort.witnesses and (claim := plain_claim(function, reading.code, mode)):
+        verdict = judge(claim, effort)
+        if verdict.proved:
+            return judgement_of(function.name, claim, verdict, file=function.module.name, line=function.line)
     return judge_functions(function, reading.code, mode, reading.target_mode, effort, diagnose)
 
 
