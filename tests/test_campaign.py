@@ -12,6 +12,7 @@ LLVM = needs("clang-22", "opt-22", "gcc")
 
 @pytest.mark.parametrize(("name", "seeds", "outcomes"), [
     ("double", range(8), {"exact"}),
+    ("licences", range(3), {"refused"}),
     ("algebra", range(16), {"allowed", "wrong"}),
     ("libm", range(6), {"exact", "wrong"}),
     ("poison", range(30), {"exact", "wrong"}),

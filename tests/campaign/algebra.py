@@ -1,4 +1,4 @@
-"""Roots and quotients under fast-math flags, against MPFR; and far exponents and `!fpmath`, by construction."""
+"""Roots and quotients under fast-math flags, against MPFR; far exponents, `!fpmath` and `arcp` by construction."""
 
 import random
 from functools import cache
@@ -75,7 +75,7 @@ def far_exponents(rng):
 
     far, net, slip = rng.choice((1, -1)) * 4 ** rng.randint(5, 14), rng.randint(-3, 3), rng.choice((0, 1, 10 ** 6))
     target = chain(far + net - slip * far // abs(far), -far) if slip else chain(net)
-    return chain(far + net, -far), target, not slip
+    return chain(far + net, -far), target, not slip, ""
 
 
 def accuracies(rng):
@@ -83,21 +83,29 @@ def accuracies(rng):
     ours, theirs = (rng.choice((0.5, 1.0, 2.5, 4.0)) for _ in range(2))
     old, new = (f", !fpmath !{{float {ulps}}}" for ulps in (ours, theirs))
     if rng.random() < 0.3:
-        return f"%r = fdiv T %a, %b{old}", f"%r = fdiv T %a, %b{new}", theirs <= ours or theirs == 0.5
+        return f"%r = fdiv T %a, %b{old}", f"%r = fdiv T %a, %b{new}", theirs <= ours or theirs == 0.5, ""
     in_product = rng.choice(("", old))
     return (f"%r = fmuladd(%a, %b, %c){old}", f"%p = fmul T %a, %b{in_product}; %r = fadd T %p, %c{old}",
-            not in_product or ours == 0.5)
+            not in_product or ours == 0.5, "")
+
+
+def flushed_signs(rng):
+    """A negation moves through a quotient, unless flushing loses the sign of a zero."""
+    mode, (a, b) = rng.choice(("ieee", "preserve-sign", "positive-zero")), rng.choice((("%n", "%b"), ("%a", "%n")))
+    target = f"%n = fneg T {'%a' if a == '%n' else '%b'}; %q = fdiv arcp T {a}, {b}; %r = fneg T %q"
+    return "%r = fdiv arcp T %a, %b", target, mode != "positive-zero", f'"denormal-fp-math"="{mode},{mode}"'
 
 
 def findings(seeds):
     found, rngs = Findings(), [random.Random(seed) for seed in seeds]
-    pairs = [random_pair(rng) for rng in rngs[len(rngs) // 8:]]
+    pairs = [random_pair(rng) for rng in rngs[len(rngs) // 4:]]
     texts = [(text_of(source, flags), text_of(target, flags)) for source, target, flags in pairs]
     for pair, result in zip(pairs, judged_together(texts, timeout=1, nan_bits="ignore"), strict=True):
         found.note(result.verdict, objection(result, *pair), *pair)
-    known = [(rng.choice(("float", "double")), *rng.choice((far_exponents, accuracies))(rng))
-             for rng in rngs[:len(rngs) // 8]]
-    texts = [[function("f", side, type_) for side in sides] for type_, *sides, _ in known]
-    for (*_, is_legal), sides, result in zip(known, texts, judged_together(texts, timeout=1), strict=True):
+    known = [(rng.choice(("float", "double")), *rng.choice((far_exponents, accuracies, flushed_signs))(rng))
+             for rng in rngs[:len(rngs) // 4]]
+    texts = [[function("f", side, type_, attributes=mode) for side in sides] for type_, *sides, _, mode in known]
+    results = judged_together(texts, timeout=1, nan_bits="ignore")
+    for (*_, is_legal, _), sides, result in zip(known, texts, results, strict=True):
         found.note_known(result.verdict, is_legal, *sides)
     return found

@@ -80,6 +80,14 @@ class Statements:
             f"{variable} = mixer({variable});", f"*e = 0; {variable} += logf((int)x) < 1.0f;", "s += *e;",
             "if (n & 8) return s;"], (12, 8, 2, 1, 2, 1, 1, 1, 1, 1))[0]
 
+    def body(self):
+        """Often a load, and then what may change it: the pair that a mutant most easily gets wrong."""
+        rng, store = self.rng, f"{self.place()} = x;"
+        if rng.random() < 0.6:
+            return [self.statement(2) for _ in range(rng.randint(2, 5))]
+        loops = [("for (u32 i = 0; i < (n & 3); i++)", [store])] * (not self.for_machine)
+        return [f"s = {self.place()};", rng.choice([store, f"t = outside(x, {rng.choice('pq')});", *loops])]
+
     def mutated(self, body):
         rng, at = self.rng, self.rng.randrange(len(body))
         before, chosen, after = body[:at], body[at], body[at + 1:]
@@ -174,7 +182,7 @@ def findings(seeds):
     for_machine, rows = rng.random() < 0.35, [random_row(rng) for _ in range(ROWS)]
     for seed in seeds:
         statements = Statements(random.Random(seed), for_machine)
-        body = bodies[f"case{seed}"] = [statements.statement(2) for _ in range(statements.rng.randint(2, 5))]
+        body = bodies[f"case{seed}"] = statements.body()
         bodies |= {f"case{seed}m{index}": statements.mutated(body) for index in range(MUTANTS)}
     with tempfile.TemporaryDirectory() as folder:
         library = Library("".join(map(definition, bodies, bodies.values())), Path(folder, "all.so"))

@@ -98,6 +98,10 @@ def _mutated(generator, body, vocabulary, platform):
         old = generator.choice([name for name in names if re.search(rf"\b{name}\b", "\n".join(body))] or names)
         new = generator.choice(names)
         return tuple(re.sub(rf"\b{old}\b", new, line) for line in body), f"{new} for every {old}"
+    readers = [index for index, text in enumerate(body) if re.match(r"j[^mr ]\w* \.L|cmov|set|b\.|f?csel", text)]
+    if luck > 0.83 and readers:
+        at, comparison = generator.choice(readers), "cmpq $8, %rdi" if platform.compiler == "gcc" else "cmp x0, #8"
+        return (*body[:at], comparison, *body[at:]), f"new flags for '{body[at]}'"
     if luck > 0.7:
         breach = platform.breach(generator)
         return (*body[:at], breach, *body[at:]), f"'{breach}' before '{line}'"

@@ -6,7 +6,6 @@ from dataclasses import replace
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from fmacontract.machine.x86 import flags
 from fmacontract.machine.x86.execution import X86Step
 from proofs import cases, prover
 from proofs.claims import Effort
@@ -100,12 +99,6 @@ def upper_halves_kept():
     return patch.object(X86Step, "write_register", write_register)
 
 
-def first_flags_kept():
-    set_flags = flags.set_flags
-    return patch.object(flags, "set_flags", lambda machine, *args: flags.FLAGS in machine.contents or set_flags(
-        machine, *args))
-
-
 def in_tiny_formats(seeds, mutation):
     """The oracle is slow, so it sees only the verdicts that the mutation changes."""
     trials, quick = list(map(Trial, seeds)), Effort(timeout=1, shrink=False, brute_force=False, persistent=False)
@@ -129,7 +122,7 @@ MUTATIONS = {
     "positive-zero flushes to either zero": ("tiny", either_flushed_zero),
     "arcp goes one way": ("tiny", one_way_reciprocals),
     "nsz always frees results": ("tiny", lambda: read_as(langref=22)),
-    "signs move through arcp under positive-zero": ("tiny", signs_through_flushing),
+    "signs move through arcp under positive-zero": ("algebra", signs_through_flushing),
     "a target may add any root": ("algebra", without("proofs.normal.radicals", "Domain.implies", True)),
     "contraction reads a clamped power of two": ("algebra", clamped_powers_read),
     "an fmuladd's product has its accuracy": ("algebra", accuracy_for_hidden_products),
@@ -137,7 +130,7 @@ MUTATIONS = {
     "flags make no poison": ("poison", without(f"{RUN}.values", "poison_condition")),
     "division never traps": ("poison", without(f"{RUN}.values", "undefined_condition")),
     "freeze does nothing": ("poison", lambda: patch(f"{RUN}.undefs.Undefs.frozen", lambda _, value, label: value)),
-    "undef is one value": ("poison", without("fmacontract.equivalence.doubts", "_reuses_undef")),
+    "undef is one value": ("corners", without("fmacontract.equivalence.doubts", "_reuses_undef")),
     "parameters never alias": ("effects", without(f"{RUN}.memory", "may_overlap")),
     "accesses never overlap in part": ("effects", without(f"{RUN}.memory", "_are_aligned_alike", True)),
     "callees write nothing": ("effects", without(f"{RUN}.memory", "WriteLog._can_be_clobbered")),
@@ -157,7 +150,7 @@ MUTATIONS = {
     "registers need not be saved": ("mutants", without(f"{FRAME}.calls", "check_restored")),
     "callees keep all registers": ("mutants", without(f"{FRAME}.calls", "_spoil")),
     "all of the stack is free": ("mutants", without(f"{FRAME}.stack", "Stack.check_access")),
-    "only the first comparison sets flags": ("mutants", first_flags_kept),
+    "comparing integers sets no flags": ("mutants", without("fmacontract.machine.x86.flags", "set_by_subtraction")),
     "a write of 32 bits keeps the rest": ("mutants", upper_halves_kept),
     "signals leave the stack alone": ("twins", without(f"{FRAME}.stack", "Stack.check_move")),
     "volatile code is plain": ("twins", without(f"{FRAME}.functions", "_mark_volatile")),

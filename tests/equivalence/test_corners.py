@@ -192,6 +192,7 @@ ILLEGAL = {
         "ret i32 1", "%u = trunc i32 undef to i1; %a = select i1 %u, i32 1, i32 2; %r = select i1 %u, i32 %a, i32 1",
         {}),
     "undef read twice on both sides": changed("%u = and i32 undef, 0; %r = xor i32 %u, %u", "undef, 0", "undef, 1"),
+    "a load that needs more alignment": changed("%r = load i32, ptr %p, align 2", "align 2", "align 4"),
     "nosync on a call": changed(f"call void @any(); {DONE}", "()", "() nosync"),
     "a call that becomes a builtin": changed("%r = call i32 @abs(i32 %x) nobuiltin", " nobuiltin", ""),
     "a tail call that gets a copy": changed(f"call void @use(ptr %p); {DONE}", "call", "tail call",
