@@ -153,7 +153,7 @@ MUTATIONS = {
     "comparing integers sets no flags": ("mutants", without("fmacontract.machine.x86.flags", "set_by_subtraction")),
     "a write of 32 bits keeps the rest": ("mutants", upper_halves_kept),
     "signals leave the stack alone": ("twins", without(f"{FRAME}.stack", "Stack.check_move")),
-    "volatile code is plain": ("twins", without(f"{FRAME}.functions", "_mark_volatile")),
+    "volatile code is plain": ("twins", without(f"{RUN}.accesses", "AccessingState._is_seen")),
     "directives are harmless": ("twins", without(ASSEMBLY, "_Splitter._distrust")),
     "any section is a pool": ("twins", lambda: patch(f"{ASSEMBLY}._READ_ONLY", re.compile(""))),
 }

@@ -20,7 +20,7 @@ _ATTACHMENTS = r"(?>,\ !(?!fpmath)[a-z.]++\ !\d++)*+"
 _LINE_END = r"(?=\r?\n\s*+[^\s,;])"
 _SUM_OR_PRODUCT = re.compile(rf"""\s*+((%{WORD})\ =\ (f(?:add|sub|mul))({FLAGS})\ ({_FLOAT})\ (%{WORD}),\ (%{WORD})
     {_ATTACHMENTS}){_LINE_END}""", re.VERBOSE | re.ASCII)
-_ACCESS = re.compile(rf"""\s*+((?: (%{WORD})\ =\ load\ ({_SCALAR}) | store\ (volatile\ )?+({_SCALAR})\ (%{WORD}) )
+_ACCESS = re.compile(rf"""\s*+((?: (%{WORD})\ =\ load\ ({_SCALAR}) | store\ (volatile\ )?({_SCALAR})\ (%{WORD}) )
     ,\ (ptr(?>\ addrspace\(\d{{1,6}}\))?+)\ (%{WORD})(?>,\ align\ (\d{{1,10}}))?+
     ({_ATTACHMENTS})){_LINE_END}""", re.VERBOSE | re.ASCII)
 _RETURN = re.compile(rf"\s*+(ret (?:void|({_FLOAT}) (%{WORD}))(?>, !dbg !\d++)?+){_LINE_END}", re.ASCII)
