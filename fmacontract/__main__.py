@@ -26,6 +26,8 @@ def _run() -> None:
             setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: SIM115
     # We use no BLAS, whose idle threads spin on the cores that the compiler and the solvers need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A thread that feeds a child process wakes several times for each call, and waits this long each time.
+    sys.setswitchinterval(0.0005)
     from fmacontract.support.collector import collect_rarely
     from fmacontract.support.shadowing import put_ours_first
 

@@ -8,6 +8,7 @@ from proofs.cases import Case, RelatedClaims, cases_of
 from proofs.claims import DEFAULT_EFFORT, Claim, Effort
 from proofs.decision import DIRECTED_SAMPLES, QUICK_SAMPLES, Proof, Refutation, StageResult, Stages, Undecided
 from proofs.poison_inputs import poisoned_in, switch_for, with_switches_for
+from proofs.search.one_by_one import attempts, near_one
 from proofs.search.replay import Counterexample, Replay
 from proofs.search.shrinking import shrunk
 from proofs.smt.solvers import Budget
@@ -19,6 +20,7 @@ from semantics.terms import paused_gc
 
 SHRINKING_SECONDS = 5.0
 MAX_TERMS_A_SECOND = 50_000  # No stage is faster, and the passes between stages cannot be interrupted.
+_ORDINARY_OPERATIONS = 500  # Evaluated one by one in the search for an example, before arrays take over.
 _PROVISO = "where neither side overflows or flushes"
 # The first is a lemma of `proofs.smt.lemmas`; the second is what rounding to nearest means.
 SUM_BOUND = f"each fused sum moves by at most ulp(product)/2 + ulp(result), {_PROVISO}"
@@ -128,14 +130,24 @@ def _written_difference(claim: Claim, proofs: list[tuple[Case, Proof]], effort: 
     A short search comes before a quick proof, and that before the long search.
     """
     for thorough in (False, True):
-        for case, _ in proofs if effort.witnesses else ():
-            if witness := _difference(claim, case, effort, budget, thorough):
+        for case, proof in proofs if effort.witnesses else ():
+            is_likely = not thorough and _skips_an_inexact_rounding(case, proof)
+            witness = _ordinary_difference(claim, case, effort, budget) if is_likely else None
+            if witness := witness or _difference(claim, case, effort, budget, thorough):
                 return False, witness
         # A caller that grants licences has an input where the bits differ, in some other case.
         if not effort.granted:
             while proofs and _same_as_written(*proofs[0], effort, budget, thorough):
                 proofs = proofs[1:]
     return not proofs, None
+
+
+def _ordinary_difference(claim: Claim, case: Case, effort: Effort, budget: Budget) -> Witness | None:
+    """Where most inputs differ, a few tries cost less than loading numpy."""
+    written = case.as_written(POISONING)
+    count = _ORDINARY_OPERATIONS // len(written.terms)
+    fault = next(filter(None, attempts(Replay(written, budget), near_one, count, effort.seed)), None)
+    return _witness(claim, written, fault, effort, budget) if fault else None
 
 
 def _difference(claim: Claim, case: Case, effort: Effort, budget: Budget, thorough: bool) -> Witness | None:

@@ -7,13 +7,16 @@ independently, so they must not be merged. Inputs are the exception: a name is o
 import gc
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from typing import Any
 
 from semantics.environment import Rounding
 from semantics.flags import NO_FLAGS, Flags
 from semantics.formats import BOOL, Format, Type
 
-_LARGE_GRAPH = 200_000  # In objects.
+_LARGE_GRAPH = 50_000  # In objects.
+_GRAPHS_BETWEEN_COLLECTIONS = 16
+_large_graphs = count(1)
 
 
 class Term:
@@ -119,6 +122,9 @@ def paused_gc() -> Iterator[None]:
                 # Moves everything to the oldest generation, without the two walks that it takes to get there.
                 gc.freeze()
                 gc.unfreeze()
+                # The collector does not count what arrives that way, so alone it would never free the earlier graphs.
+                if next(_large_graphs) % _GRAPHS_BETWEEN_COLLECTIONS == 0:
+                    gc.collect()
             gc.enable()
 
 

@@ -122,6 +122,10 @@ class Bits:
         below = self.cut(0, start).runs if start else ()
         return Bits((*below, *part.runs, *self.cut(end, self.width - end).runs))
 
+    def under(self, top: Untyped) -> "Bits":
+        """Widened by bits that are new, and so continue none of these."""
+        return _unmerged((*self.runs, _run((top, 0, top.type.width, False))), self.width + top.type.width)
+
     def resized(self, width: int) -> "Bits":
         """Truncated, or extended with zeros."""
         if width <= self.width:

@@ -1,7 +1,7 @@
 """Bits that have no type until they are read: what a machine loads, merges at a label or finds in a register."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import cache, partial, reduce
 
 from semantics.formats import BOOL, Integer, Type
 from semantics.terms import Term, apply, constant
@@ -11,13 +11,16 @@ class _Raw(Integer):
     """Equal to no type that anything is read as."""
 
 
+_raw = cache(_Raw)
+
+
 class Untyped(Term):
     """Only its parts are ever operands, so a loaded vector becomes the floats that are read from it."""
 
     __slots__ = ("parts",)
 
     def __init__(self, op: str, width: int, args: tuple[Term, ...] = (), detail: object = None) -> None:
-        super().__init__(op, _Raw(width), args, detail=detail)
+        super().__init__(op, _raw(width), args, detail=detail)
         self.parts: dict[tuple[int, Type], Term] = {}
 
     def part(self, start: int, type_: Type) -> Term:

@@ -12,6 +12,7 @@ import numpy as np
 from proofs.cases import Case
 from proofs.explicit.rewriting import NAN_INPUT
 from proofs.poison_inputs import is_switch
+from proofs.search.one_by_one import any_bits, attempts
 from proofs.search.replay import Counterexample, Replay
 from proofs.search.sampling import Samples, directed_inputs, drawn_inputs, some_nans
 from proofs.smt.solvers import Budget, OutOfTime
@@ -76,13 +77,9 @@ class Refuter:
         return samples
 
     def _search_one_by_one(self, count: int) -> Counterexample | None:
-        rng = random.Random(self.seed + self.tried)
-        for _ in range(count):
-            if self.budget.left <= 0:
-                break
+        for fault in attempts(self.replay, any_bits, count, self.seed + self.tried):
             self.tried += 1
-            inputs = {name: _random_bits(type_, rng) for name, type_ in self.replay.case.inputs.items()}
-            if fault := self.replay.first_fault(inputs):
+            if fault:
                 return fault
         return None
 
@@ -188,18 +185,6 @@ def _varied(rows: Any, ours: State, theirs: State, thorough: bool) -> Iterator[i
     for kind in dict.fromkeys(np.asarray(kinds)[1:].tolist()):
         alike = rows[kinds == kind]
         yield from alike[::-(-len(alike) // _REPLAYS_PER_KIND) if thorough else len(alike)].tolist()
-
-
-def _random_bits(type_: Type, rng: random.Random) -> int:
-    if not isinstance(type_, Format):
-        return rng.getrandbits(rng.randint(1, type_.width))
-    bias = type_.max_exponent
-    field = rng.choice(
-        [bias, bias, bias, bias + 1, bias - 1, 0, 1, bias // 2, bias + bias // 2, 2 * bias, 2 * bias + 1]
-    )
-    length = rng.choice([0, 1, type_.precision // 2, type_.precision - 1, type_.precision - 1])
-    return (rng.getrandbits(1) * type_.sign_bit | field * type_.min_normal_bits
-            | rng.getrandbits(length) << type_.precision - 1 - length)
 
 
 def regrouped_targets(case: Case) -> Iterator[Case]:

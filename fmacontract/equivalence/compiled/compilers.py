@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import NamedTuple
 
 from fmacontract.equivalence.compiled.subjects import Compiland
 from fmacontract.frontends.llvm.compiling import CompilerInput
@@ -18,8 +19,22 @@ from fmacontract.support.parallel.background import mapped_ahead
 from fmacontract.toolchain import embedded
 from fmacontract.toolchain.embedded import LLVMError
 
-FIRST_BATCH, BATCH = 30, 200
+FIRST_BATCH, BATCH = 30, 100
 SECONDS_PER_FUNCTION = 0.05  # Added to the time limit, which is for one function.
+
+
+class _Output(NamedTuple):
+    """Of one run of the compiler. The caller reads it, so that the next run need not wait."""
+
+    subjects: Sequence[Compiland]
+    assembly: str | LLVMError
+
+    def listings(self) -> list[tuple[Compiland, Listing | LLVMError]]:
+        if isinstance(self.assembly, LLVMError):
+            return [(subject, self.assembly) for subject in self.subjects]
+        listings = read_listings(self.assembly, self.subjects[0].mode.target.arch)
+        lacking = LLVMError("its output lacks the function")
+        return [(subject, find_listing(listings, subject.function.name) or lacking) for subject in self.subjects]
 
 
 @dataclass(frozen=True)
@@ -57,24 +72,22 @@ class Compiler:
         inputs = {module: CompilerInput(module) for module, _ in groups}
         batches = [batch for group in groups.values() for batch in _batches(group)]
 
-        def compiled(batch: list[Compiland]) -> list[tuple[Compiland, Listing | LLVMError]]:
+        def compiled(batch: list[Compiland]) -> list[_Output]:
             return self._compile_together(inputs[batch[0].function.module], batch)
 
-        return chain.from_iterable(mapped_ahead(compiled, batches) if len(batches) > 1 else map(compiled, batches))
+        outputs = chain.from_iterable(mapped_ahead(compiled, batches) if len(batches) > 1 else map(compiled, batches))
+        return chain.from_iterable(output.listings() for output in outputs)
 
-    def _compile_together(self, module: CompilerInput,
-                          subjects: Sequence[Compiland]) -> list[tuple[Compiland, Listing | LLVMError]]:
+    def _compile_together(self, module: CompilerInput, subjects: Sequence[Compiland]) -> list[_Output]:
         """A failure halves the batch until it costs only the function that caused it."""
         mode, text = subjects[0].mode, module.text({subject.function: subject.mode for subject in subjects})
         try:
-            assembly = self._assembly_of_any_dialect(text, mode, len(subjects))
+            return [_Output(subjects, self._assembly_of_any_dialect(text, mode, len(subjects)))]
         except LLVMError as error:
             if len(subjects) == 1:
-                return [(subjects[0], error)]
+                return [_Output(subjects, error)]
             half = len(subjects) // 2
             return self._compile_together(module, subjects[:half]) + self._compile_together(module, subjects[half:])
-        listings, lacking = read_listings(assembly, mode.target.arch), LLVMError("its output lacks the function")
-        return [(subject, find_listing(listings, subject.function.name) or lacking) for subject in subjects]
 
     def _assembly_of_any_dialect(self, text: str, mode: Mode, functions: int) -> str:
         try:

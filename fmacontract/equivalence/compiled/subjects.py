@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from fmacontract.frontends.llvm.compiling import CompilerInput
 from fmacontract.ir.execution.loops import Loop, Unexecutable, schedule
-from fmacontract.ir.model import Function
-from fmacontract.ir.modes import Mode
+from fmacontract.ir.model import Function, Module
+from fmacontract.ir.modes import Mode, Modes
 from fmacontract.machine.lifters import LIFTERS
 from fmacontract.support.errors import InputError
 
@@ -27,6 +27,14 @@ class Compiland:
     def text(self) -> str:
         """A module that gives this function to a compiler."""
         return CompilerInput(self.function.module).text({self.function: self.mode}).strip() + "\n"
+
+
+def compilands(module: Module, modes: Modes) -> list[Compiland]:
+    """The functions that have floating-point values."""
+    subjects = [Compiland.of(function, modes.of(function)) for function in filter(computes, module.functions)]
+    for subject in subjects:
+        require_target(subject.mode)
+    return subjects
 
 
 def require_target(mode: Mode) -> None:

@@ -79,8 +79,8 @@ def lift_like(source: Function, listing: Listing, architecture: Architecture) ->
     The denormal modes are left out, for a lifter to set where the instructions choose their own.
     """
     own = source.module
-    uses_pointers = any(value.type.is_pointer for step in source.instructions() for value in (step, *step.operands))
-    if uses_pointers and own.layout.pointer_width() != architecture.pointer_width:
+    values = (value for step in source.instructions() for value in (step, *step.operands))
+    if own.layout.pointer_width() != architecture.pointer_width and any(value.type.is_pointer for value in values):
         raise Unliftable(f"the IR's pointers have {own.layout.pointer_width()} bits, and the code's do not")
     module = Module(own.name, triple=own.triple, datalayout=own.datalayout, symbols=own.symbols)
     attributes = {key: value for key, value in source.attributes.items() if key not in (DENORMAL, DENORMAL_F32)}
@@ -90,12 +90,14 @@ def lift_like(source: Function, listing: Listing, architecture: Architecture) ->
                            for value in source.parameters]
     if "noredzone" in source.attributes:
         architecture.convention.red_zone = 0
-    listing = replace(listing, inputs=_variables_read_as_inputs(source))
+    named_in_source = _symbols(source)
+    if named_in_source:
+        listing = replace(listing, inputs=_variables_read_as_inputs(own, named_in_source))
     _fill(function, listing, architecture, prototype_of(source, architecture), True, _callees(source, architecture))
     _mark_volatile(source, function)
-    _check_variables_named(source, function)
-    pools = {}
-    for name in sorted(_symbols(function)):
+    named_in_code, pools = _symbols(function), {}
+    _check_variables_named(own, named_in_source - named_in_code)
+    for name in sorted(named_in_code):
         if name in own.symbols:
             _check_table(own.symbols[name], listing)
         elif name in listing.data and _is_only_chosen_from(function, name, len(listing.data[name])):
@@ -124,20 +126,19 @@ def _callees(source: Function, architecture: Architecture) -> dict[str, Callee]:
     return routines_for({step.op for step in source.instructions()}) | callees
 
 
-def _check_variables_named(source: Function, code: Function) -> None:
+def _check_variables_named(module: Module, unnamed: set[str]) -> None:
     """A compiler may know all that happens to a private variable, and may reach an alias by its other name."""
-    for name in sorted(_symbols(source) - _symbols(code)):
-        variable = source.module.symbols.get(name)
+    for name in sorted(unnamed):
+        variable = module.symbols.get(name)
         if variable is None or variable.is_function or variable.is_constant:
             continue
         if variable.is_private or not variable.is_distinct:
             raise Unliftable(f"the code does not name '{name}', which may be an alias or have been optimised away")
 
 
-def _variables_read_as_inputs(source: Function) -> frozenset[str]:
+def _variables_read_as_inputs(module: Module, names: set[str]) -> frozenset[str]:
     """A linked file may define what the IR only declares, and the IR is judged for any contents."""
-    symbols = source.module.symbols
-    used = [symbols[name] for name in sorted(_symbols(source)) if name in symbols]
+    used = [module.symbols[name] for name in sorted(names) if name in module.symbols]
     for variable in used:
         if variable.is_thread_local:
             raise Unliftable(f"no model for the thread's own variable '{variable.name}'")
@@ -199,7 +200,7 @@ def prototype_of(function: Function, architecture: Architecture) -> Prototype:
     for value in function.parameters:
         passed = _passed(value.type, value.attributes, architecture, layout)
         attributes = passed.attributes if value.users else passed.attributes | {"unused"}
-        parameters.append(passed._replace(name=value.name, attributes=attributes))
+        parameters.append(Passed(passed.type, passed.width, attributes, value.name))
     results = _results(function.return_type, function.result_attributes, architecture, layout)
     return Prototype(tuple(parameters), results, function.convention)
 

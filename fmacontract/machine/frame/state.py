@@ -72,7 +72,7 @@ class Machine:
         """Passes a value. Nothing is promised about the bits above it."""
         spare = self.architecture.register_width(register) - bits.width
         if spare:
-            bits = Bits.join([bits, Bits.of(Untyped("opaque", spare, detail=f"{UNDEFINED}the rest of {register}"))])
+            bits = bits.under(Untyped("opaque", spare, detail=f"{UNDEFINED}the rest of {register}"))
         self.set(register, bits)
 
     def at_entry(self, cell: Cell) -> Bits:
@@ -94,7 +94,7 @@ class Machine:
         if kept >= before.width:
             return before
         spoiled = Untyped("opaque", before.width - kept, detail=f"{UNDEFINED}{cell} after a call")
-        return Bits.join([before.cut(0, kept), Bits.of(spoiled)])
+        return before.cut(0, kept).under(spoiled)
 
     @property
     def block(self) -> int:

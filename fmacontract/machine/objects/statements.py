@@ -14,6 +14,7 @@ _STATEMENT = re.compile(rf'(?:{_STRING}|[^;])+')
 _LABEL = re.compile(r'("[^"]*"|[\w.$@?]+) ?:(?!:) ?(.*)')
 _UNDERSCORE = re.compile(r'(?<![\w.$])_(?=\w)')
 _NUMBERED = re.compile(r"(?<![\w.$])(\d+)([bf])\b")
+_NUMBERED_END = re.compile(r"[bf](?<=\d.)\b")  # Far quicker to search for.
 
 
 def is_apples(text: str) -> bool:
@@ -21,7 +22,7 @@ def is_apples(text: str) -> bool:
 
 
 def source_lines(text: str) -> list[str]:
-    return re.split(r"\r\n?|\n", text)
+    return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
 def uncommented(text: str, arch: str, is_apple: bool = False) -> Iterator[Line]:
@@ -35,19 +36,23 @@ def uncommented(text: str, arch: str, is_apple: bool = False) -> Iterator[Line]:
             pieces = re.split(f"({_STRING})", quoted.sub(r"\1", raw).strip())
             line = "".join(piece if index % 2 else re.sub(r"\s+", " ", piece) for index, piece in enumerate(pieces))
         else:
-            line = " ".join(plain.split(raw, 1)[0].split())
+            line = " ".join((raw[:comment.start()] if (comment := plain.search(raw)) else raw).split())
         if line:
             yield Line(number, line)
 
 
 def statements(text: str, arch: str, is_apple: bool) -> Iterator[Line]:
     """Each label, directive and instruction apart. Apple's underscore before a name is taken off."""
-    return _with_named_labels(_separated(uncommented(text, arch, is_apple), is_apple))
+    lines = _separated(uncommented(text, arch, is_apple), is_apple)
+    return _with_named_labels(lines, has_uses=_NUMBERED_END.search(text) is not None)
 
 
 def _separated(lines: Iterable[Line], is_apple: bool) -> Iterator[Line]:
     for line in lines:
         whole = line.text
+        if not (is_apple or ";" in whole or ":" in whole):
+            yield line
+            continue
         if is_apple and "_" in whole and not whole.startswith((".section", ".asci", ".file")):
             whole = _UNDERSCORE.sub("", whole)
         for text in map(str.strip, _STATEMENT.findall(whole)) if ";" in whole else (whole,):
@@ -58,7 +63,7 @@ def _separated(lines: Iterable[Line], is_apple: bool) -> Iterator[Line]:
                 yield Line(line.number, text)
 
 
-def _with_named_labels(lines: Iterable[Line]) -> Iterator[Line]:
+def _with_named_labels(lines: Iterable[Line], has_uses: bool) -> Iterator[Line]:
     """`1b` is the last label `1`, and `1f` the next."""
     seen: Counter[str] = Counter()
     for line in lines:
@@ -66,6 +71,6 @@ def _with_named_labels(lines: Iterable[Line]) -> Iterator[Line]:
         if text[-1] == ":" and text[:-1].isdecimal():
             seen[text[:-1]] += 1
             line = line._replace(text=f".L{text[:-1]}.{seen[text[:-1]]}:")
-        elif text[0] != "." and _NUMBERED.search(text):
+        elif has_uses and text[0] != "." and _NUMBERED.search(text):
             line = line._replace(text=_NUMBERED.sub(lambda use: f".L{use[1]}.{seen[use[1]] + (use[2] == 'f')}", text))
         yield line

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 
 from fmacontract.ir.bits import Bits
 from fmacontract.machine.frame import integers
@@ -16,6 +17,7 @@ _C_CONVENTIONS = (*_NATIVE, "x86_64_sysvcc", "win64cc")
 _VECTORS = tuple(f"xmm{index}" for index in range(16))
 
 
+@cache
 def is_32_bit(triple: str) -> bool:
     return re.match(r"i\d86", triple) is not None
 

@@ -10,7 +10,7 @@ R = TypeVar("R")
 
 
 def mapped_ahead(function: Callable[[T], R], tasks: Sequence[T]) -> Generator[R, None, None]:
-    """As `map`. The thread is a daemon, so Ctrl-C does not wait for it, as it would for an executor's."""
+    """As `map`, but starts at once. The thread is a daemon: Ctrl-C would wait for an executor's."""
     answers: SimpleQueue[R | BaseException] = SimpleQueue()
     abandoned = threading.Event()
 
@@ -23,12 +23,15 @@ def mapped_ahead(function: Callable[[T], R], tasks: Sequence[T]) -> Generator[R,
         except BaseException as error:  # It is raised in the caller's thread.
             answers.put(error)
 
+    def results() -> Generator[R, None, None]:
+        try:
+            for _ in tasks:
+                answer = answers.get()
+                if isinstance(answer, BaseException):
+                    raise answer
+                yield answer
+        finally:
+            abandoned.set()
+
     threading.Thread(target=work, daemon=True).start()
-    try:
-        for _ in tasks:
-            answer = answers.get()
-            if isinstance(answer, BaseException):
-                raise answer
-            yield answer
-    finally:
-        abandoned.set()
+    return results()
