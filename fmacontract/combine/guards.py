@@ -131,6 +131,12 @@ class Candidate(NamedTuple):
     guards: OpenGuards | None  # None where only a match can tell the rule's types.
 
 
+def _wants_distinct_operands(pattern: RulePattern, guards: OpenGuards) -> bool:
+    names = {node.name for node in pattern.source.args}
+    return any(word == "distinct" and not others and not negated and set(compared) == names
+               for word, ((_, compared, negated), *others) in guards.preferences)
+
+
 class Shortlists:
     """The patterns that can apply under one mode and strategy, for each outlook, in the first and the second round."""
 
@@ -138,10 +144,11 @@ class Shortlists:
         self._index = index
         self._rounds = Situation(mode, strategy, late=False), Situation(mode, strategy, late=True)
         self._guards: dict[tuple[bool, Rule, ValueType, ValueType | None], OpenGuards | None] = {}
-        self._lists: dict[tuple[ValueType, Outlook], tuple[list[Candidate], ...]] = {}
+        self._lists: dict[tuple[ValueType, Outlook, bool], tuple[list[Candidate], ...]] = {}
 
     def candidates(self, root: Instruction) -> tuple[list[Candidate], ...]:
-        key = root.type, outlook_of(root)
+        operands = root.operands
+        key = root.type, outlook_of(root), len(operands) == 2 and operands[0] is operands[1]
         lists = self._lists.get(key)
         if lists is None:
             lists = self._lists[key] = tuple(list(self._shortlist(situation, *key)) for situation in self._rounds)
@@ -155,12 +162,14 @@ class Shortlists:
         guards = guards or self._open(situation.late, pattern.rule, match.wide, match.narrow)
         return match if guards and not obstacles(situation, match, guards) else None
 
-    def _shortlist(self, situation: Situation, type_: ValueType, outlook: Outlook) -> Iterator[Candidate]:
+    def _shortlist(self, situation: Situation, type_: ValueType, outlook: Outlook,
+                   has_one_operand_twice: bool) -> Iterator[Candidate]:
         for pattern in self._index.patterns(outlook):
             if pattern.fits(outlook, situation.mode.flags):
                 if pattern.rule.converts or not type_.is_float:
                     yield Candidate(pattern, None)
-                elif guards := self._open(situation.late, pattern.rule, type_, None):
+                elif (guards := self._open(situation.late, pattern.rule, type_, None)) and not (
+                        has_one_operand_twice and _wants_distinct_operands(pattern, guards)):
                     yield Candidate(pattern, guards)
 
     def _open(self, late: bool, rule: Rule, wide: ValueType, narrow: ValueType | None) -> OpenGuards | None:
