@@ -20,6 +20,6 @@ def measure() -> Iterable[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "module.ll")
         path.write_text(module(100_000))
-        audit, opt = best_times(lambda: run("audit", path), lambda: run("opt", path))
+        audit, opt = best_times(lambda: run("audit", path), lambda: run("opt", path), repeats=5)
     yield Figure("`audit` on 100,000 instructions, against `opt`", audit / opt, 3,
                  detail=f"{audit:.1f} s against {opt:.1f} s")

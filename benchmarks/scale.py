@@ -73,7 +73,7 @@ def measure() -> Iterable[Figure]:
 
         mixed, one_chain = saved("mixed.ll", module(100_000)), saved("chain.ll", chain(100_000))
         commands = [(*OPT, mixed, CPU), ("llc-22", "-O2", "--mtriple=amdgcn", CPU, mixed), (*OPT, one_chain, CPU)]
-        turns = [[usage(*command) for command in commands] for _ in range(3)]
+        turns = [[usage(*command) for command in commands] for _ in range(6)]
         large, llc, deep = map(min, zip(*turns, strict=True))
         yield Figure("`opt` on 100,000 instructions, against llc", large.seconds / llc.seconds, 0.25,
                      detail=f"{large.seconds:.1f} s against {llc.seconds:.1f} s")
