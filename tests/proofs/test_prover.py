@@ -300,3 +300,15 @@ def test_the_trace_has_every_value_and_both_errors():
 ])
 def test_remedies(source, target, options, remedy):
     assert remedy in remedies(claim(source, target, **options))
+
+
+@pytest.mark.parametrize(("source", "target", "flags", "target_flags", "leans_on_practice"), [
+    ("add(add(a, b), c)", "add(a, add(b, c))", "reassoc ninf", "ninf", True),
+    ("add(add(a, b), c)", "add(a, add(b, c))", "reassoc ninf", "", False),
+    ("div(a, b)", "mul(a, div(1, b))", "arcp ninf", "ninf", True),
+    ("div(a, b)", "mul(a, div(1, b))", "arcp ninf", "", False),
+    ("div(a, 3)", "mul(a, 1 / 3)", "arcp ninf", "ninf", False),
+])
+def test_a_verdict_says_when_new_operations_keep_ninf(source, target, flags, target_flags, leans_on_practice):
+    verdict = judge(claim(source, target, flags=flags, target_flags=target_flags), QUICK)
+    assert (verdict.kind, "LLVM's practice" in verdict.proviso) == ("allowed", leans_on_practice)
