@@ -21,9 +21,9 @@ ROWS = 150
 VALUES = (0.0, -0.0, 1.0, -1.0, 2.0, 3.0, 0.1, -7.5, 1e-40, 3e38, float("inf"), float("nan"))
 # None of these can move an access out of its array, or keep a loop from ending.
 MUTATIONS = (("fadd", "fsub"), ("fsub", "fadd"), ("fmul", "fdiv"), ("fcmp olt", "fcmp ole"), ("fcmp olt", "fcmp ult"),
-             ("fcmp ogt", "fcmp olt"), ("icmp sgt", "icmp sge"), ("icmp eq", "icmp ne"), (r"ptr %p\b", "ptr %q"),
-             (r"ptr %q\b", "ptr %p"), (r"i64 4\b", "i64 8"), (r"float %x\b", "float %y"), (r"  store [^\n]*\n", ""),
-             (r"3\.000000e\+00", "2.000000e+00"))
+             ("fcmp ogt", "fcmp olt"), ("icmp sgt", "icmp sge"), ("icmp eq", "icmp ne"), (r"i64 4\b", "i64 8"),
+             (r"ptr %p(?![\w.])", "ptr %q"), (r"ptr %q(?![\w.])", "ptr %p"), (r"float %x(?![\w.])", "float %y"),
+             (r"  store [^\n]*\n", ""), (r"3\.000000e\+00", "2.000000e+00"))
 
 
 def place(rng):
