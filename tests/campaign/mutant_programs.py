@@ -10,6 +10,7 @@ _LIVE = 14  # Of each kind: more than any convention saves.
 DRIVER = r"""
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,11 +18,13 @@ typedef unsigned long word;
 struct entry { void *function; long is_double; };
 extern struct entry entries[];
 static word digest, state;
+static void *far; // Mapped above 4 GB, where static memory is not, so that all bits of a pointer count.
 static void note(word bits) { digest = (digest ^ bits ^ bits >> 32) * 0x9e3779b97f4a7c15; }
 static void note_number(double value) { word bits = 1; if (value == value) memcpy(&bits, &value, 8); note(bits); }
 static __attribute__((noinline)) word draw(void) {
   return (state = state * 6364136223846793005 + 1442695040888963407) >> 33;
 }
+static __attribute__((noinline)) long wide(void) { return draw() << 33 | draw(); }
 static __attribute__((noinline)) double number(void) {
   static const double special[] = {0.0, -0.0, 1, -1, 3, 1 / 0.0, -1 / 0.0, __builtin_nan(""), 1e-40, 1e30};
   return draw() % 4 ? (draw() - 1e9) / (1 + draw() % 700000000) : special[draw() % 10];
@@ -36,7 +39,7 @@ static __attribute__((noinline)) double number(void) {
     return value * 0.5f + n; \
   } \
   static __attribute__((noinline)) void try_##T(void *function) { \
-    static T memory[64]; \
+    T *memory = far; \
     for (int i = 0; i < 64; i++) memory[i] = number(); \
     T x = number(), y = draw() % 8 ? number() : x; \
     SET_SAVED \
@@ -47,6 +50,7 @@ static __attribute__((noinline)) double number(void) {
 FOR_TYPE(float)
 FOR_TYPE(double)
 int main(void) {
+  far = mmap((void *)(1ul << 36), 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   for (struct entry *entry = entries; entry->function; entry++) {
     int status;
     fflush(stdout);
@@ -70,7 +74,7 @@ def driver(platform):
                 for name in names]
     spoiled = ", ".join(f'"{name}"' for name in platform.words + platform.floats)
     fills = {"SPOIL": f'asm volatile("{"; ".join(spoiling)}" ::: {spoiled}, "cc");',
-             "SET_SAVED": " ".join(f"long word{i} = -draw(); double real{i} = number();" for i in range(_LIVE)),
+             "SET_SAVED": " ".join(f"long word{i} = wide(); double real{i} = number();" for i in range(_LIVE)),
              "NOTE_SAVED": " ".join(f"note(word{i}), note_number(real{i});" for i in range(_LIVE))}
     return re.sub("|".join(fills), lambda word: fills[word[0]], DRIVER)
 

@@ -100,4 +100,6 @@ def findings(seeds):
 
 
 def findings_at_double(seeds):
-    return Findings(Counter(Trial(seed, tiny=False).verdict().kind for seed in seeds))
+    """Pairs with `afn` are counted apart: what it permits cannot be listed, so most are `unknown` by design."""
+    trials = (Trial(seed, tiny=False) for seed in seeds)
+    return Findings(Counter(trial.verdict().kind + " with afn" * ("afn" in str(trial)) for trial in trials))
