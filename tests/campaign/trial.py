@@ -100,6 +100,6 @@ def findings(seeds):
 
 
 def findings_at_double(seeds):
-    """Pairs with `afn` are counted apart: what it permits cannot be listed, so most are `unknown` by design."""
+    """Pairs with `afn` are counted apart: what it permits cannot be listed, so a third are `unknown`."""
     trials = (Trial(seed, tiny=False) for seed in seeds)
     return Findings(Counter(trial.verdict().kind + " with afn" * ("afn" in str(trial)) for trial in trials))
