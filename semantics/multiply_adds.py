@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from semantics.operations import operations_where
@@ -16,6 +17,9 @@ MAX_FACTORS = 12  # Looked at for a product's sign.
 class Signed(NamedTuple):
     term: Term
     negated: bool
+
+
+_signed = partial(tuple.__new__, Signed)  # Several times faster than its own constructor.
 
 
 class MultiplyAdd(NamedTuple):
@@ -37,7 +41,7 @@ def stripped(term: Term, negated: bool = False) -> Signed:
     """The value under any negations and widenings."""
     while term.op in SEEN_THROUGH:
         term, negated = term.args[0], negated != (term.op == "fneg")
-    return Signed(term, negated)
+    return _signed((term, negated))
 
 
 def factors_of(product: Term) -> tuple[Term, Term]:

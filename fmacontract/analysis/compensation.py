@@ -61,7 +61,8 @@ def splitter_of(flow: Flow, parts: MultiplyAdd) -> Term | None:
 def subtracts_its_halves(flow: Flow, parts: MultiplyAdd) -> bool:
     """Whether a*b meets the product of the upper halves of a and b, as where Dekker's method finds its error."""
     halves = factors_of(parts.addend.term) if parts.addend.term.op == "fmul" else ()
-    return bool(halves) and {whole_of(flow, half) for half in halves} == set(parts.factors)
+    may_be_halves = bool(halves) and all(half.args for half in halves)
+    return may_be_halves and {whole_of(flow, half) for half in halves} == set(parts.factors)
 
 
 def whole_of(flow: Flow, half: Term) -> Term | None:

@@ -129,7 +129,7 @@ class Examination:
 
     def _examine_halves(self, site: Term, parts: MultiplyAdd) -> Harm | None:
         """A compiler splits each number once, so a line that multiplies halves may hold none of the splitting."""
-        if parts.addend.term.op != "fmul":
+        if parts.addend.term.op != "fmul" or self.fusing.keys().isdisjoint(parts.factors):
             return None
         wholes = {factor: whole for factor in parts.factors
                   if factor in self.fusing and (whole := whole_of(self.flow, factor))}

@@ -24,9 +24,10 @@ class _ModesForNamedCpu(Modes):
     """Elsewhere a function's own CPU wins over --mcpu."""
 
     def of(self, function: Function) -> Mode:
+        if function.attributes.get("target-cpu") in (None, self.options.get("mcpu")):
+            return super().of(function)
         kept = {name: text for name, text in function.attributes.items() if not name.startswith("target-")}
-        is_same = function.attributes.get("target-cpu") in (None, self.options.get("mcpu"))
-        return super().of(function if is_same else replace(function, attributes=kept))
+        return super().of(replace(function, attributes=kept))
 
 
 class IrAuditor:
