@@ -13,6 +13,7 @@ from pathlib import Path
 from benchmarks.figures import Figure, best_times
 
 FUNCTIONS = 1000
+REPEATS = 20  # A quiet spell is found far sooner for llc's short run on one core than for ours on two.
 TARGETS = {"gfx900": "amdgcn-amd-amdhsa", "haswell": "x86_64"}
 
 
@@ -46,7 +47,8 @@ def measure() -> Iterable[Figure]:
 
         for cpu, triple in TARGETS.items():
             command = [llc, f"-mtriple={triple}", f"-mcpu={cpu}", module, "-o", Path(folder, "out.s")]
-            ours, theirs = best_times(partial(check, cpu), partial(subprocess.run, command, check=True), repeats=6)
+            ours, theirs = best_times(partial(check, cpu), partial(subprocess.run, command, check=True),
+                                      repeats=REPEATS)
             proved = sum(result["verdict"] in ("exact", "allowed")
                          for result in json.loads(report.read_text())["results"])
             yield Figure(f"`check --llc` on {FUNCTIONS:,} small functions for {cpu}, over llc's time", ours / theirs, 4,
