@@ -43,8 +43,11 @@ int main(void) {
 
 
 def dot_products() -> Figure:
-    claims = [Claim(dot_product(size, False), dot_product(size, True)) for size in (256, 4096)]
-    small, large = best_times(*(partial(judge, each, Effort(witnesses=False)) for each in claims), repeats=5)
+    """The short one is judged sixteen times in a row, so that load is as likely to touch either side."""
+    short, long = (partial(judge, Claim(dot_product(size, False), dot_product(size, True)), Effort(witnesses=False))
+                   for size in (256, 4096))
+    sixteen, large = best_times(lambda: [short() for _ in range(16)], long, repeats=5)
+    small = sixteen / 16
     return Figure("A 4,096-term dot product against a 256-term one, time", large / small, 20,
                   detail=f"{large * 1000:.0f} ms and {small * 1000:.0f} ms")
 
