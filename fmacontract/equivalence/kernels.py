@@ -16,16 +16,16 @@ from proofs.claims import Effort
 from semantics.flags import CONTRACT, NO_FLAGS, Flags
 
 
-def judge_kernel(ptx: PtxListing, sass: SassListing, modes: Modes, effort: Effort) -> Judgement:
+def judge_kernel(ptx: PtxListing, sass: SassListing, modes: Modes, effort: Effort) -> CompilerJudgement:
     try:
         pair = lift_pair(ptx, sass)
     except Unliftable as error:
-        return Judgement(ptx.title, "unsupported", reason=str(error))
+        return CompilerJudgement(ptx.title, "unsupported", reason=str(error))
     _share_unused_modes(pair.source, pair.target)
     judgement = _judged(pair, modes, effort)
     if judgement.verdict == "wrong" and pair.doubts and not _differ_only_in_fusion(pair, modes, effort):
-        return Judgement(judgement.name, "unknown", method=judgement.method,
-                         reason=f"the two sides differ, which may be only because {pair.doubts[0]}")
+        judgement = Judgement(judgement.name, "unknown", method=judgement.method,
+                              reason=f"the two sides differ, which may be only because {pair.doubts[0]}")
     return CompilerJudgement(**vars(judgement), caveats=pair.target.caveats)
 
 

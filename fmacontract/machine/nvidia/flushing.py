@@ -1,12 +1,12 @@
 """Flushing is part of each NVIDIA instruction, and in the typed program it is a mode of the function."""
 
 from fmacontract.ir.attributes import DENORMAL, DENORMAL_F32
-from fmacontract.ir.model import Function, Instruction, Value
+from fmacontract.ir.model import Constant, Function, Instruction, Value
 from fmacontract.ir.types import value_type
 from fmacontract.machine.gpu.editing import APPROXIMATE, add_before, remove_unused, set_operands
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.nvidia.arithmetic import FTZ
-from semantics.environment import FLUSH, IEEE
+from semantics.environment import FLUSH, IEEE, Rounding
 from semantics.flags import Flags
 from semantics.formats import BFLOAT, BOOL, FLOAT, HALF, Format
 from semantics.operations import OPERATIONS
@@ -17,7 +17,10 @@ _TO_INTEGERS = ("fptosi_sat", "fptoui_sat", "sitofp", "uitofp")
 
 
 def settle(function: Function, strict: bool) -> None:
-    """Gives the function the mode in which its instructions work. An audit goes by the majority."""
+    """Gives the function the mode in which its instructions work. An audit goes by the majority.
+
+    A mode is left open only where no result depends on it, since the other side of a pair then supplies it.
+    """
     _pass_signs_on(function)
     remove_unused(function, keeps_loads=strict)
     votes: dict[bool, dict[bool, list[Instruction]]] = {True: {}, False: {}}
@@ -33,6 +36,8 @@ def settle(function: Function, strict: bool) -> None:
         if sides:
             flushes = max(sides, key=lambda side: len(sides[side]))
             function.attributes[key] = str(FLUSH if flushes else IEEE)
+        elif any(each.flags >= ANY_NAN and (each.type.scalar == FLOAT) == is_float for each in function.instructions()):
+            function.attributes[key] = str(IEEE)
     _remove_marks(function)
 
 
@@ -47,8 +52,8 @@ def _flushable_formats(instruction: Instruction) -> set[Format]:
     if not _computes(instruction) or instruction.detail in ("uno", "ord"):
         return set()
     formats = {value.type.scalar for value in (instruction, *instruction.operands)}
-    if _changes_format(instruction) and HALF in formats:  # No half is as small as a subnormal float.
-        return {HALF}
+    if _changes_format(instruction) and HALF in formats and instruction.rounding not in (Rounding.UP, Rounding.DOWN):
+        return {HALF}  # A subnormal float gives a zero, flushed or not.
     if instruction.op == "fpext" and BFLOAT in formats and all(map(_computes, instruction.users)):
         return {BFLOAT}  # Whether the float is flushed is up to those that read it.
     return {fmt for fmt in formats if isinstance(fmt, Format)}
@@ -77,15 +82,22 @@ def _remove_marks(function: Function) -> None:
     for block in function.blocks:
         old, block.instructions = block.instructions, []
         for instruction in old:
-            if instruction.flags >= ANY_NAN and modes != {str(IEEE)}:
-                _spare_from_flushing(instruction)
+            if instruction.flags >= ANY_NAN:
+                _spell_any_nan(instruction, must_avoid_flushing=modes != {str(IEEE)})
             instruction.flags -= FTZ | ANY_NAN
             block.instructions.append(instruction)
 
 
-def _spare_from_flushing(instruction: Instruction) -> None:
+def _spell_any_nan(instruction: Instruction, must_avoid_flushing: bool) -> None:
+    """As a product with one, whose NaN may stay signalling: ptxas folds some signs into a selection."""
     value: Value = instruction.operands[0]
-    is_nan = add_before(instruction, Instruction("", "fcmp", value_type(BOOL), [value, value], detail="uno"))
-    quiet = add_before(instruction, Instruction("", "canonicalize", value.type, [value]))
-    instruction.op = "select"
-    set_operands(instruction, [is_nan, quiet, value])
+    assert isinstance(value.type.element, Format)
+    factors = [value, Constant(value.type, (value.type.element.one_bits,))]
+    if must_avoid_flushing:
+        is_nan = add_before(instruction, Instruction("", "fcmp", value_type(BOOL), [value, value], detail="uno"))
+        product = add_before(instruction, Instruction("", "fmul", value.type, factors))
+        instruction.op = "select"
+        set_operands(instruction, [is_nan, product, value])
+    else:
+        instruction.op = "fmul"
+        set_operands(instruction, factors)

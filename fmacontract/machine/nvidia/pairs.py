@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fmacontract.ir.model import Function
 from fmacontract.machine.gpu import threads
+from fmacontract.machine.gpu.editing import APPROXIMATE
 from fmacontract.machine.lifting import Unliftable
 from fmacontract.machine.nvidia.launch import Launch
 from fmacontract.machine.nvidia.ptx import lifter as ptx_lifter
@@ -17,6 +18,7 @@ from fmacontract.machine.nvidia.sass.lifter import SassListing
 _RESERVED_SHARED_BYTES = 0x400  # From sm_90 on, these come before a kernel's own.
 THREADS = "one thread is followed, and what it hands to the others is compared"
 WARPS = "which threads of a warp wait for each other, in a shuffle or at bar.warp.sync, is not compared"
+APPROXIMATIONS = "whether an approximate instruction flushes subnormals is not compared"
 
 
 class KernelPair(NamedTuple):
@@ -40,6 +42,8 @@ def lift_pair(ptx: PtxListing, sass: SassListing) -> KernelPair:
         target.caveats += (THREADS,)
     if any("bar.warp" in line.text or "shfl." in line.text for line in ptx.lines):
         target.caveats += (WARPS,)
+    if any(instruction.flags >= APPROXIMATE for instruction in source.instructions()):
+        target.caveats += (APPROXIMATIONS,)
     return KernelPair(source, target, tuple(_doubts(ptx, source, launch)))
 
 

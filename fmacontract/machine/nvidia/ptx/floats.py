@@ -14,7 +14,7 @@ from fmacontract.machine.nvidia.arithmetic import DIRECTIONS, FLOAT_PREDICATES, 
 from fmacontract.machine.nvidia.flushing import ANY_NAN
 from fmacontract.machine.nvidia.ptx.operands import PtxOperands, members
 from semantics.flags import CONTRACT, Flags
-from semantics.formats import BOOL, Format
+from semantics.formats import BOOL, HALF, Format
 from semantics.operations import OPERATIONS
 from semantics.terms import Term, apply, comparison
 
@@ -146,8 +146,10 @@ def _converted(ptx: PtxOperands, source: Bits) -> Term:
         return _limited(ptx, apply(TO_WHOLE[to_whole], value, flags=_flags(ptx)))
     if to_whole or not (direction or new.element.holds(old.element)):
         raise Unliftable("no model for this conversion")
-    if new.element == old.element and "sat" in ptx.modifiers:
+    if new.element == old.element and ("sat" in ptx.modifiers or "ftz" not in ptx.modifiers):
         return _limited(ptx, value)
+    if ptx.machine.strict and new.element == HALF and "ftz" in ptx.modifiers and direction in ("rm", "rp"):
+        raise Unliftable("no model for this conversion, which flushes by the manual but not as ptxas compiles it")
     return _limited(ptx, arithmetic.to_format(value, new.element, direction, _flags(ptx)))
 
 

@@ -110,15 +110,18 @@ def _shift_add(sass: SassOperands) -> None:
     if value == addend and not (carries or sass.modifiers):  # How ptxas multiplies by 3, 5, 9, ...
         sass.write(destination, integers.multiply(sass.integer(value), Bits.number((1 << int(count, 16)) + 1, 32)))
         return
-    if "HI" not in sass.modifiers:
-        shifted = sass.integer(value).shifted(int(count, 16))
+    is_negated = "HI" not in sass.modifiers and value.startswith("-")
+    if is_negated:  # After the shift, so that subtracting zero carries.
+        shifted = ~sass.plain(value[1:]).shifted(int(count, 16))
+    elif "HI" not in sass.modifiers:
+        shifted = sass.plain(value).shifted(int(count, 16))
     else:
         low = sass.plain(value)
         high = sass.words.sign_word(low) if "SX32" in sass.modifiers else sass.plain(upper[0])
         shifted = sass.words.shifted_high(low, high, int(count, 16))
         if "SX32" in sass.modifiers and int(count, 16) == 1:  # The sign again, as the upper half of the value itself.
             shifted = high
-    _sum(sass, destination, carries, [(shifted, False), sass.addend(addend)])
+    _sum(sass, destination, carries, [(shifted, is_negated), sass.addend(addend)])
 
 
 def _funnel_shift(sass: SassOperands) -> None:
