@@ -9,7 +9,8 @@ from benchmarks.figures import figures_of
 
 
 def main() -> int:
-    topics = [m.name for m in pkgutil.iter_modules(benchmarks.__path__) if m.name not in ("__main__", "figures")]
+    topics = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)
+              if module.name not in ("__main__", "figures", "timing")]
     if unknown := set(sys.argv[1:]) - set(topics):
         sys.exit(f"no topic named {min(unknown)}; there are {', '.join(topics)}")
     print("| Measure | Result | Goal | Detail |\n|---|---|---|---|")

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from functools import partial
 
-from benchmarks.figures import Figure, best_times
+from benchmarks.figures import Figure
+from benchmarks.timing import (
+    by_the_clock,
+)
 from fmacontract import amdgpu
 
 SMALL, LARGE = 1000, 16000
@@ -16,7 +19,7 @@ def _diamonds(count: int) -> str:
 
 
 def measure() -> Iterable[Figure]:
-    times = best_times(*(partial(amdgpu.hazards, _diamonds(n), fix=True, mcpu="gfx1100") for n in (SMALL, LARGE)))
-    small, large = times[0] / SMALL, times[1] / LARGE
-    yield Figure(f"`amdgpu hazards`: time per diamond at {LARGE:,} diamonds, over that at {SMALL:,}", large / small, 2,
-                 detail=f"{large * 1e6:.0f} µs per diamond")
+    times = by_the_clock(*(partial(amdgpu.hazards, _diamonds(n), fix=True, mcpu="gfx1100") for n in (LARGE, SMALL)),
+                         turns=3)
+    yield Figure(f"`amdgpu hazards`: time per diamond at {LARGE:,} diamonds, over that at {SMALL:,}",
+                 times.ratio * SMALL / LARGE, 2, detail=f"{times.ours / LARGE * 1e6:.0f} µs per diamond")

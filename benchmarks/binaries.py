@@ -1,22 +1,21 @@
 """`audit` on a shared library with debug information, beside `llvm-objdump -d -l`."""
 
-import os
 import random
 import shutil
 import subprocess
-import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy
 
 from benchmarks.figures import Figure
+from benchmarks.timing import PRODUCT, Usage, by_the_processor, in_turns, usage
 
 FUSED = 10_000
 PER_FUNCTION, PER_FILE = 10, 1_000
 PLAIN, COMPARED = "blend(s, t3, y)", "blend(s, t3, y) > x"  # No sketch clears a function that ends in the second.
-AUDIT = sys.executable, "-m", "fmacontract", "audit"
 TOOLS = ("clang-22", "ld.lld-22", "llvm-objdump-22")
 
 
@@ -47,25 +46,19 @@ def library(folder: Path, fused: int, ending: str = PLAIN) -> Path:
     return path
 
 
-def cost(*command: str | Path) -> tuple[float, float]:
-    """The processor time in seconds, children included, and the peak memory in GB."""
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 1):
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
+def audit(path: Path, *options: str) -> Usage:
+    return usage(*PRODUCT, "audit", path, *options, statuses=(0, 1))
 
 
-def least_costs(path: Path, *options: str, repeats: int) -> tuple[float, float, float]:
-    """Our time and memory, and objdump's time. The two take turns."""
-    runs = [(cost(*AUDIT, path, *options), cost("llvm-objdump-22", "-d", "-l", path)) for _ in range(repeats)]
-    return *min(ours for ours, _ in runs), min(theirs for _, (theirs, _) in runs)
+def gigabytes(runs: Sequence[Usage]) -> float:
+    return max(run.megabytes for run in runs) / 1000
 
 
-def against_objdump(what: str, costs: tuple[float, float, float], goal: float | None = None) -> Figure:
-    ours, memory, theirs = costs
-    return Figure(what, ours / theirs, goal, detail=f"{ours:.2f} s against {theirs:.2f} s; {memory:.2f} GB")
+def against_objdump(what: str, path: Path, *options: str, turns: int, goal: float | None = None) -> Figure:
+    ours, theirs = in_turns(partial(audit, path, *options), partial(usage, "llvm-objdump-22", "-d", "-l", path),
+                            turns=turns)
+    times = by_the_processor(ours, theirs)
+    return Figure(what, times.ratio, goal, detail=f"{times}; {gigabytes(ours):.2f} GB")
 
 
 def measure() -> Iterable[Figure]:
@@ -74,16 +67,15 @@ def measure() -> Iterable[Figure]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         small = library(folder, FUSED)
-        costs = ours, memory, _ = least_costs(small, repeats=6)
         yield against_objdump(f"`audit` on a library with {FUSED:,} fused instructions, against `llvm-objdump -d -l`",
-                              costs, 10)
-        yield Figure("Its peak memory, in GB", memory, 1)
-        longer, more_memory, _ = least_costs(library(folder, 10 * FUSED), repeats=2)
-        yield Figure("Its time on ten times the code, against that", longer / ours, 12,
-                     detail=f"{longer:.1f} s and {more_memory:.2f} GB")
-        yield against_objdump("The first, with every site's line in JSON",
-                              least_costs(small, "--format=json", repeats=2))
-        yield against_objdump("The first, where each function must be examined",
-                              least_costs(library(folder, FUSED, COMPARED), repeats=2))
+                              small, turns=15, goal=10)
+        longer, shorter = in_turns(partial(audit, library(folder, 10 * FUSED)), partial(audit, small), turns=3)
+        yield Figure("Its peak memory, in GB", gigabytes(shorter), 1)
+        times = by_the_processor(longer, shorter)
+        yield Figure("Its time on ten times the code, against that", times.ratio, 12,
+                     detail=f"{times.ours:.1f} s and {gigabytes(longer):.2f} GB")
+        yield against_objdump("The first, with every site's line in JSON", small, "--format=json", turns=3)
+        yield against_objdump("The first, where each function must be examined", library(folder, FUSED, COMPARED),
+                              turns=3)
     for blas in Path(numpy.__file__).parent.with_name("numpy.libs").glob("*openblas*"):
-        yield against_objdump("`audit` on numpy's OpenBLAS, against the same", least_costs(blas, repeats=1))
+        yield against_objdump("`audit` on numpy's OpenBLAS, against the same", blas, turns=1)

@@ -2,14 +2,19 @@
 
 import math
 import random
-import resource
 import subprocess
 import tempfile
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import fmacontract
 from benchmarks.figures import Figure
+from benchmarks.timing import (
+    by_the_processor,
+    in_turns,
+    usage,
+)
 from fmacontract.commands.blame.suspects import Suspects
 from fmacontract.frontends.c.sources import Sources
 
@@ -64,13 +69,6 @@ def runs_needed(folder: Path, guilty_count: int) -> Figure:
                   math.floor(2 * guilty_count * math.log2(LINES) + 10))
 
 
-def processor_time(program: Path) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([program], check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def slowdown(folder: Path, name: str) -> Figure:
     program, split = build(folder, KERNELS[name]), folder / "split"
     suspects = Suspects(Sources(), include_written=False)
@@ -79,9 +77,9 @@ def slowdown(folder: Path, name: str) -> Figure:
     copy.write(split)
     copy.choose(split, {site.address for sites in suspects.lines for site in sites})
     split.chmod(0o700)
-    own, slowed = map(min, zip(*((processor_time(program), processor_time(split)) for _ in range(5)), strict=True))
-    return Figure(f"`blame`: a run of {name} with every line split, against its own", slowed / own, 2.5,
-                  detail=f"{slowed:.2f} s against {own:.2f} s")
+    times = by_the_processor(*in_turns(partial(usage, split), partial(usage, program), turns=15))
+    return Figure(f"`blame`: a run of {name} with every line split, against its own", times.ratio, 2.5,
+                  detail=str(times))
 
 
 def measure() -> Iterable[Figure]:

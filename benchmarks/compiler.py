@@ -3,17 +3,20 @@
 import json
 import random
 import shutil
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.figures import Figure, best_times
+from benchmarks.figures import Figure
+from benchmarks.timing import (
+    PRODUCT,
+    by_the_clock,
+    usage,
+)
 
 FUNCTIONS = 1000
-REPEATS = 20  # A quiet spell is found far sooner for llc's short run on one core than for ours on two.
 TARGETS = {"gfx900": "amdgcn-amd-amdhsa", "haswell": "x86_64"}
 
 
@@ -40,16 +43,13 @@ def measure() -> Iterable[Figure]:
         module, report = Path(folder, "functions.ll"), Path(folder, "report.json")
         module.write_text("".join(_function(generator, f"f{index}") for index in range(FUNCTIONS)))
 
-        def check(cpu: str) -> None:
-            with report.open("w") as output:
-                subprocess.run([sys.executable, "-m", "fmacontract", "check", module, "--llc", f"--mcpu={cpu}",
-                                "--format=json"], stdout=output, stderr=subprocess.DEVNULL, check=False)
-
         for cpu, triple in TARGETS.items():
-            command = [llc, f"-mtriple={triple}", f"-mcpu={cpu}", module, "-o", Path(folder, "out.s")]
-            ours, theirs = best_times(partial(check, cpu), partial(subprocess.run, command, check=True),
-                                      repeats=REPEATS)
+            times = by_the_clock(
+                partial(usage, *PRODUCT, "check", module, "--llc", f"--mcpu={cpu}", "--format=json",
+                        statuses=(0, 1, 3), output=report),
+                partial(usage, llc, f"-mtriple={triple}", f"-mcpu={cpu}", module, "-o", Path(folder, "out.s")),
+                turns=21)
             proved = sum(result["verdict"] in ("exact", "allowed")
                          for result in json.loads(report.read_text())["results"])
-            yield Figure(f"`check --llc` on {FUNCTIONS:,} small functions for {cpu}, over llc's time", ours / theirs, 4,
-                         detail=f"{ours:.2f} s against {theirs:.2f} s; {proved:,} proved")
+            yield Figure(f"`check --llc` on {FUNCTIONS:,} small functions for {cpu}, over llc's time", times.ratio, 4,
+                         detail=f"{times}; {proved:,} proved")

@@ -3,15 +3,21 @@
 import json
 import math
 import re
-import resource
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from benchmarks.figures import Figure
+from benchmarks.timing import (
+    PRODUCT,
+    by_the_processor,
+    compared,
+    in_turns,
+    usage,
+)
 
 STEPS = 24
 KERNEL = Path(__file__).resolve().parent.parent / "examples" / "exp2.c"
@@ -31,17 +37,6 @@ int main(void) {{
 """
 
 
-def timed(folder: Path, *command: str | Path, repeats: int = 3) -> tuple[float, str]:
-    """The least processor time, and what the command printed."""
-    best = math.inf
-    for _ in range(repeats):
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        best = min(best, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
-    return best, done.stdout or done.stderr
-
-
 def against_gappa(folder: Path) -> Iterable[Figure]:
     """Gappa bounds the two forms in turn, as `error` does."""
     coefficients = [(1 / math.factorial(power)).hex() for power in range(STEPS, -1, -1)]
@@ -49,31 +44,38 @@ def against_gappa(folder: Path) -> Iterable[Figure]:
     for coefficient in coefficients[1:]:
         core, real = f"(+ (* {core} x) {coefficient})", f"({real} * x + {coefficient})"
         written, fused = f"rnd(rnd({written} * x) + {coefficient})", f"rnd({fused} * x + {coefficient})"
-    (folder / "p.fpcore").write_text(f"(FPCore (x) :pre (<= -1 x 1) {core})")
-    ours, text = timed(folder, sys.executable, "-m", "fmacontract", "error", "p.fpcore", "--format=json")
-    theirs, ratios = 0.0, []
-    for name, form in ("as_written", written), ("fused", fused):
-        (folder / "p.g").write_text(f"@rnd = float<ieee_64, ne>;\nx = rnd(t);\ny = {form};\nz = {real};\n"
-                                    "{ x in [-1, 1] -> |y - z| in ? }\n")
-        seconds, said = timed(folder, "gappa", "p.g")
-        theirs += seconds
-        ratios.append(json.loads(text)["results"][0][name]["bound"] / float(re.findall(r"\{([-+.e\d]+),", said)[-1]))
-    yield Figure(f"`error` on a polynomial of {STEPS} steps, over Gappa's time", ours / theirs, 2,
-                 detail=f"{ours:.2f} s and {theirs:.2f} s")
-    yield Figure("Its bound, over Gappa's", round(max(ratios), 4), 1)
+    source, report = folder / "p.fpcore", folder / "p.json"
+    source.write_text(f"(FPCore (x) :pre (<= -1 x 1) {core})")
+    scripts = {name: folder / f"{name}.g" for name in ("as_written", "fused")}
+    for script, form in zip(scripts.values(), (written, fused), strict=True):
+        script.write_text(f"@rnd = float<ieee_64, ne>;\nx = rnd(t);\ny = {form};\nz = {real};\n"
+                          "{ x in [-1, 1] -> |y - z| in ? }\n")
+    times = compared(*in_turns(
+        lambda: usage(*PRODUCT, "error", source, "--format=json", output=report).processor_seconds,
+        lambda: sum(usage("gappa", script).processor_seconds for script in scripts.values()), turns=5))
+    yield Figure(f"`error` on a polynomial of {STEPS} steps, over Gappa's time", times.ratio, 2, detail=str(times))
+    (result,) = json.loads(report.read_text())["results"]
+    ratio = max(result[name]["bound"] / gappas_bound(script) for name, script in scripts.items())
+    yield Figure("Its bound, over Gappa's", round(ratio, 4), 1)
+
+
+def gappas_bound(script: Path) -> float:
+    said = subprocess.run(["gappa", script], capture_output=True, text=True, check=True).stderr
+    return float(re.findall(r"\{([-+.e\d]+),", said)[-1])
 
 
 def against_a_loop(folder: Path) -> Figure:
     """The loop measures one form, and `error` both."""
     (folder / "loop.c").write_text(C_LOOP)
-    compiler = "clang-22 -O2 -march=haswell"
+    compiler, report, worst = "clang-22 -O2 -march=haswell", folder / "report.json", folder / "worst.txt"
     subprocess.run([*compiler.split(), "loop.c", KERNEL, "-lm", "-o", "loop"], cwd=folder, check=True)
-    theirs, worst = timed(folder, folder / "loop", repeats=1)
-    ours, text = timed(folder, sys.executable, "-m", "fmacontract", "error", KERNEL, f"--range={FIRST}:{LAST}",
-                       "--reference=exp2(x)", f"--compiler={compiler}", "--format=json", repeats=2)
-    assert math.isclose(json.loads(text)["results"][0]["fused"]["max_ulps"], float(worst), abs_tol=1e-5)
-    return Figure("`error --reference` on 2^27 inputs, over a C loop's time", ours / theirs, 2,
-                  detail=f"{ours:.2f} s and {theirs:.2f} s")
+    times = by_the_processor(*in_turns(
+        partial(usage, *PRODUCT, "error", KERNEL, f"--range={FIRST}:{LAST}", "--reference=exp2(x)",
+                f"--compiler={compiler}", "--format=json", output=report),
+        partial(usage, folder / "loop", output=worst), turns=3))
+    (result,) = json.loads(report.read_text())["results"]
+    assert math.isclose(result["fused"]["max_ulps"], float(worst.read_text()), abs_tol=1e-5)
+    return Figure("`error --reference` on 2^27 inputs, over a C loop's time", times.ratio, 2, detail=str(times))
 
 
 def measure() -> Iterable[Figure]:

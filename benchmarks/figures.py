@@ -1,8 +1,5 @@
-"""What a benchmark reports, and how it takes a time."""
+"""What a benchmark reports."""
 
-import math
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -30,14 +27,3 @@ class Figure:
 
 def figures_of(topic: str) -> list[Figure]:
     return list(import_module(f"benchmarks.{topic}").measure())
-
-
-def best_times(*actions: Callable[[], object], repeats: int = 3) -> list[float]:
-    """Each action's least wall-clock time, in seconds. They take turns, so that a busy spell slows them all."""
-    best = [math.inf] * len(actions)
-    for _ in range(repeats):
-        for index, action in enumerate(actions):
-            started = time.perf_counter()
-            action()
-            best[index] = min(best[index], time.perf_counter() - started)
-    return best

@@ -1,24 +1,17 @@
 """`check` on functions with branches and memory, and `eval` on many rows."""
 
-import os
 import random
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from benchmarks.figures import Figure
+from benchmarks.timing import PRODUCT, Usage, by_the_processor, in_turns, usage
 
-PRODUCT = (sys.executable, "-m", "fmacontract")
 HEADER = "define float @{}(ptr {} %p, ptr %q, float %s0, float %x) {{\n"
 ROWS = 100_000
-
-
-class Cost(NamedTuple):
-    seconds: float  # Of the processor.
-    megabytes: float
 
 
 def multiply_add(result: str, a: str, b: str, c: str, fused: bool) -> str:
@@ -59,31 +52,17 @@ def stores(count: int, is_target: bool) -> str:
     return "".join(lines) + "ret float %x\n}\n"
 
 
-def cost(*command: str | Path) -> Cost:
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, resources = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return Cost(
-        resources.ru_utime + resources.ru_stime, resources.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    )
-
-
 def growth(folder: Path, what: str, make: Callable[[int, bool], str]) -> Iterable[Figure]:
-    costs = []
-    for count in (1, 300, 3000):
-        path = folder / "pair.ll"
+    def check(count: int) -> Callable[[], Usage]:
+        path = folder / f"pair{count}.ll"
         path.write_text(make(count, False) + make(count, True))
-        costs.append(cost(*PRODUCT, "check", path, "--timeout=600"))
-    start_up, small, large = costs
-    yield Figure(
-        f"`check` on 3,000 {what}, against 300",
-        large.seconds / small.seconds,
-        15,
-        detail=f"{large.seconds:.1f} s against {small.seconds:.1f} s, of which {start_up.seconds:.1f} s to start",
-    )
-    yield Figure(f"`check` on 3,000 {what}, peak MB", large.megabytes, 500)
+        return partial(usage, *PRODUCT, "check", path, "--timeout=600")
+
+    large, small = in_turns(check(3000), check(300), turns=3)
+    times = by_the_processor(large, small)
+    yield Figure(f"`check` on 3,000 {what}, against 300", times.ratio, 15,
+                 detail=f"{times}, of which {check(1)().processor_seconds:.1f} s to start")
+    yield Figure(f"`check` on 3,000 {what}, peak MB", max(run.megabytes for run in large), 500)
 
 
 def measure() -> Iterable[Figure]:
@@ -95,8 +74,7 @@ def measure() -> Iterable[Figure]:
         rows.write_text("a,b,c\n" + "".join(f"{rng.random()},{rng.gauss(0, 9)},{-rng.random()}\n" for _ in range(ROWS)))
         function.write_text(multiply_add("r", "a", "b", "c", True))
         load = "import numpy, sys; numpy.loadtxt(sys.argv[1], delimiter=',', skiprows=1)"
-        turns = [(cost(*PRODUCT, "eval", function, "--inputs", rows), cost(sys.executable, "-c", load, rows))
-                 for _ in range(3)]
-        ours, theirs = (min(costs).seconds for costs in zip(*turns, strict=True))
-        yield Figure("`eval` on 100,000 rows, against numpy.loadtxt", ours / theirs, 5,
-                     detail=f"{ours:.2f} s against {theirs:.2f} s, start-up included")
+        times = by_the_processor(*in_turns(partial(usage, *PRODUCT, "eval", function, "--inputs", rows),
+                                           partial(usage, sys.executable, "-c", load, rows), turns=7))
+        yield Figure("`eval` on 100,000 rows, against numpy.loadtxt", times.ratio, 5,
+                     detail=f"{times}, start-up included")

@@ -6,7 +6,10 @@ from functools import partial
 from pathlib import Path
 
 import fmacontract
-from benchmarks.figures import Figure, best_times
+from benchmarks.figures import Figure
+from benchmarks.timing import (
+    by_the_clock,
+)
 
 SMALL, LARGE = 250, 2500
 
@@ -23,10 +26,9 @@ def _kernel(steps: int) -> str:
 
 def measure() -> Iterable[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, f"{steps}.ptx") for steps in (SMALL, LARGE)]
+        paths = [Path(folder, f"{steps}.ptx") for steps in (LARGE, SMALL)]
         for path in paths:
             path.write_text(_kernel(int(path.stem)), encoding="utf-8")
-        times = best_times(*(partial(fmacontract.audit, path) for path in paths))
-    small, large = times[0] / SMALL, times[1] / LARGE
-    yield Figure(f"`audit` of PTX: time per site in a kernel of {LARGE:,} sites, over that at {SMALL:,}", large / small,
-                 2, detail=f"{large * 1e6:.0f} µs per site")
+        times = by_the_clock(*(partial(fmacontract.audit, path) for path in paths), turns=5)
+    yield Figure(f"`audit` of PTX: time per site in a kernel of {LARGE:,} sites, over that at {SMALL:,}",
+                 times.ratio * SMALL / LARGE, 2, detail=f"{times.ours / LARGE * 1e6:.0f} µs per site")

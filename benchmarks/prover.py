@@ -10,7 +10,11 @@ from pathlib import Path
 
 import gmpy2
 
-from benchmarks.figures import Figure, best_times
+from benchmarks.figures import Figure
+from benchmarks.timing import (
+    by_the_clock,
+    usage,
+)
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
 from proofs.prover import judge
@@ -46,10 +50,9 @@ def dot_products() -> Figure:
     """The short one is judged sixteen times in a row, so that load is as likely to touch either side."""
     short, long = (partial(judge, Claim(dot_product(size, False), dot_product(size, True)), Effort(witnesses=False))
                    for size in (256, 4096))
-    sixteen, large = best_times(lambda: [short() for _ in range(16)], long, repeats=5)
-    small = sixteen / 16
-    return Figure("A 4,096-term dot product against a 256-term one, time", large / small, 20,
-                  detail=f"{large * 1000:.0f} ms and {small * 1000:.0f} ms")
+    times = by_the_clock(long, lambda: [short() for _ in range(16)], turns=15)
+    return Figure("A 4,096-term dot product against a 256-term one, time", 16 * times.ratio, 20,
+                  detail=f"{times.ours * 1000:.0f} ms and {times.theirs / 16 * 1000:.0f} ms")
 
 
 def sweep() -> Figure:
@@ -62,10 +65,10 @@ def sweep() -> Figure:
             text=True,
             check=True,
         )
-        ours, theirs = best_times(lambda: failing_block(case, Tininess.AFTER_ROUNDING, Budget(time.monotonic() + 600)),
-                                  lambda: subprocess.run([program], check=True))
-    return Figure("A 2^32 sweep at float against a C loop with hardware FMA, time", ours / theirs, 1.5,
-                  detail=f"{ours:.2f} s with compiling, and {theirs:.2f} s; both on {os.cpu_count()} cores")
+        times = by_the_clock(lambda: failing_block(case, Tininess.AFTER_ROUNDING, Budget(time.monotonic() + 600)),
+                             partial(usage, program), turns=9)
+    return Figure("A 2^32 sweep at float against a C loop with hardware FMA, time", times.ratio, 1.5,
+                  detail=f"{times}, with our compiling; both on {os.cpu_count()} cores")
 
 
 def array_fma() -> Figure:
@@ -74,11 +77,11 @@ def array_fma() -> Figure:
     count = len(arrays["a"])
     with gmpy2.context(gmpy2.ieee(32)):
         columns = [list(map(gmpy2.mpfr, x.tolist())) for x in arrays.values()]
-        ours, theirs = best_times(lambda: evaluate_arrays(roots, arrays, Environment()),
-                                  lambda: list(map(gmpy2.fma, *columns)), repeats=20)
-    return Figure("Float fma on arrays against gmpy2, rate", theirs / ours, 25, False,
-                  f"{count / ours / 1e6:.0f} and {count / theirs / 1e6:.1f} million a second, on {count:,} values; "
-                  "conversions not counted")
+        times = by_the_clock(lambda: evaluate_arrays(roots, arrays, Environment()),
+                             lambda: list(map(gmpy2.fma, *columns)), turns=21)
+    return Figure("Float fma on arrays against gmpy2, rate", 1 / times.ratio, 25, False,
+                  f"{count / times.ours / 1e6:.0f} and {count / times.theirs / 1e6:.1f} million a second, "
+                  f"on {count:,} values; conversions not counted")
 
 
 def measure() -> Iterator[Figure]:

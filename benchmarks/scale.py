@@ -2,23 +2,22 @@
 
 import os
 import random
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from benchmarks.figures import Figure
+from benchmarks.timing import (
+    PRODUCT,
+    Comparison,
+    Usage,
+    compared,
+    in_turns,
+    usage,
+)
 
 CPU = "--mcpu=gfx1030"
-OPT = (sys.executable, "-m", "fmacontract", "opt")
-
-
-class Usage(NamedTuple):
-    seconds: float
-    megabytes: float  # The peak of the largest process.
 
 
 def chain(depth: int) -> str:
@@ -54,14 +53,8 @@ def module(instructions: int) -> str:
     return "".join(parts)
 
 
-def usage(*command: str | Path) -> Usage:
-    started = time.perf_counter()
-    process = subprocess.Popen([*command, "-o", os.devnull], stderr=subprocess.DEVNULL)
-    _, status, resources = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return Usage(time.perf_counter() - started, resources.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+def against(ours: Sequence[Usage], theirs: Sequence[Usage]) -> Comparison:
+    return compared(*([run.seconds for run in side] for side in (ours, theirs)))
 
 
 def measure() -> Iterable[Figure]:
@@ -71,16 +64,20 @@ def measure() -> Iterable[Figure]:
             path.write_text(text)
             return path
 
-        mixed, one_chain = saved("mixed.ll", module(100_000)), saved("chain.ll", chain(100_000))
-        commands = [(*OPT, mixed, CPU), ("llc-22", "-O2", "--mtriple=amdgcn", CPU, mixed), (*OPT, one_chain, CPU)]
-        turns = [[usage(*command) for command in commands] for _ in range(6)]
-        large, llc, deep = map(min, zip(*turns, strict=True))
-        yield Figure("`opt` on 100,000 instructions, against llc", large.seconds / llc.seconds, 0.25,
-                     detail=f"{large.seconds:.1f} s against {llc.seconds:.1f} s")
-        yield Figure("`opt` on 100,000 instructions, peak MB", large.megabytes, 500)
-        yield Figure("`opt` on one chain 100,000 deep, against llc on the mixed module", deep.seconds / llc.seconds,
-                     0.33, detail=f"{deep.seconds:.1f} s")
+        def opt(path: Path) -> Callable[[], Usage]:
+            return partial(usage, *PRODUCT, "opt", path, CPU, "-o", os.devnull)
 
-        huge = usage(*OPT, saved("huge.ll", module(1_000_000)), CPU)
-        yield Figure("`opt` on a million instructions, against 100,000", huge.seconds / large.seconds, 12,
-                     detail=f"{huge.seconds:.1f} s, {huge.megabytes:,.0f} MB")
+        mixed, one_chain = saved("mixed.ll", module(100_000)), saved("chain.ll", chain(100_000))
+        compile_mixed = partial(usage, "llc-22", "-O2", "--mtriple=amdgcn", CPU, mixed, "-o", os.devnull)
+        large, llc, deep = in_turns(opt(mixed), compile_mixed, opt(one_chain), turns=9)
+        times = against(large, llc)
+        yield Figure("`opt` on 100,000 instructions, against llc", times.ratio, 0.25, detail=str(times))
+        yield Figure("`opt` on 100,000 instructions, peak MB", max(run.megabytes for run in large), 500)
+        times = against(deep, llc)
+        yield Figure("`opt` on one chain 100,000 deep, against llc on the mixed module", times.ratio, 0.33,
+                     detail=str(times))
+
+        huge, large = in_turns(opt(saved("huge.ll", module(1_000_000))), opt(mixed), turns=5)
+        times = against(huge, large)
+        yield Figure("`opt` on a million instructions, against 100,000", times.ratio, 12,
+                     detail=f"{times}; {max(run.megabytes for run in huge):,.0f} MB")

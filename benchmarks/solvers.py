@@ -8,7 +8,8 @@ from functools import partial
 import bitwuzla
 import z3
 
-from benchmarks.figures import Figure, best_times
+from benchmarks.figures import Figure
+from benchmarks.timing import seconds_of
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
 from proofs.prover import judge
@@ -75,7 +76,8 @@ def faster_solver(question: Claim) -> float | None:
 def measure() -> Iterator[Figure]:
     effort = Effort(shrink=False)  # The solvers do not simplify their witnesses either.
     questions = list(pairs())
-    ours = [(judge(q, effort).kind != "unknown", best_times(partial(judge, q, effort))[0]) for q in questions]
+    ours = [(judge(q, effort).kind != "unknown",
+             statistics.median(seconds_of(partial(judge, q, effort)) for _ in range(3))) for q in questions]
     both = [(decided, seconds, theirs) for (decided, seconds), theirs
             in zip(ours, map(faster_solver, questions), strict=True) if theirs]
     yield Figure("Pairs that Z3 or Bitwuzla decides and we do not", sum(not decided for decided, _, _ in both), 0,
