@@ -15,5 +15,5 @@ def measure() -> Iterable[Figure]:
         path = Path(folder, "module.ll")
         path.write_text(module(100_000))
         times = by_the_clock(partial(usage, *PRODUCT, "audit", path, CPU, statuses=(0, 1)),
-                             partial(usage, *PRODUCT, "opt", path, CPU), turns=7)
+                             partial(usage, *PRODUCT, "opt", path, CPU), turns=11)
     yield Figure("`audit` on 100,000 instructions, against `opt`", times.ratio, 3, detail=str(times))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cache
 from itertools import product
 
 from semantics.formats import FLOAT, Format
@@ -95,8 +96,7 @@ class Environment:
 
     def first_case(self) -> "Environment":
         """A mode that can be evaluated: IEEE wherever this one is dynamic."""
-        single = self.denormal_f32
-        return replace(self, denormal=self.denormal.cases()[0], denormal_f32=single and single.cases()[0])
+        return _first_case(self)
 
     def mode(self, fmt: Format) -> DenormalMode:
         return self.denormal_f32 if self.denormal_f32 is not None and fmt == FLOAT else self.denormal
@@ -105,3 +105,9 @@ class Environment:
         if self.denormal_f32 in (None, self.denormal):
             return str(self.denormal)
         return f"{self.denormal} (float: {self.denormal_f32})"
+
+
+@cache
+def _first_case(environment: Environment) -> Environment:
+    single = environment.denormal_f32
+    return replace(environment, denormal=environment.denormal.cases()[0], denormal_f32=single and single.cases()[0])

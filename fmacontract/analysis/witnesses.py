@@ -11,6 +11,7 @@ from fmacontract.analysis.names import source_names
 from fmacontract.analysis.regions import WHOLE_REGION, Extent, Region, both_forms, cut_out, input_name
 from fmacontract.ir.instructions import Load, Phi
 from fmacontract.ir.model import Instruction
+from fmacontract.ir.types import ValueType
 from fmacontract.report.judgement import ReportedValue
 from semantics.environment import Environment
 from semantics.evaluation import Outcome, evaluate
@@ -61,6 +62,12 @@ def replay(rows: tuple[Row, ...], places: tuple[int, ...], bits: tuple[int, ...]
 def filler(type_: Type) -> int:
     """For an argument that the harm does not depend on: one, which hides nothing in a product."""
     return type_.one_bits if isinstance(type_, Format) else 1
+
+
+@lru_cache(maxsize=4096)
+def _reported(type_: ValueType, bits: tuple[int, ...]) -> ReportedValue:
+    """Witnesses reuse a few numbers."""
+    return ReportedValue(type_.element, bits, type_.is_vector)
 
 
 class WitnessMaker:
@@ -131,6 +138,6 @@ class WitnessMaker:
             # Machine code has a parameter for each register that it might read.
             is_listed = not self.flow.function.is_machine_code or any(lane in given for lane in lanes)
             if lanes and is_listed:
-                bits = tuple(given.get(lane, filler(lane.type)) for lane in lanes)
-                arguments[parameter.name] = ReportedValue(parameter.type.element, bits, parameter.type.is_vector)
+                bits = tuple([given[lane] if lane in given else filler(lane.type) for lane in lanes])
+                arguments[parameter.name] = _reported(parameter.type, bits)
         return dict(sorted(arguments.items())) if self.flow.function.is_machine_code else arguments

@@ -20,6 +20,9 @@ def copy_for_rewriting(function: Function) -> tuple[Function, dict[Value, Value]
         copies.update(zip(block.instructions, twin.instructions, strict=True))
     copy.blocks = list(blocks.values())
     for instruction in copy.instructions():
-        instruction.operands = [copies.get(operand, operand) for operand in instruction.operands]
-        instruction.enter(instruction.block)
-    return copy, {twin: original for original, twin in copies.items()}
+        operands = instruction.operands = instruction.operands.copy()
+        for place, operand in enumerate(operands):
+            if operand in copies:
+                operands[place] = copied = copies[operand]
+                copied.users.append(instruction)
+    return copy, dict(zip(copies.values(), copies, strict=True))

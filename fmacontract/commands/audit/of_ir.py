@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from fmacontract.analysis.kinds import KINDS, gravity, kind_of
@@ -41,13 +42,14 @@ class IrAuditor:
         fp_contract = self.options.get("fp_contract") or fp_contract or self._usual_contraction(module)
         all_modes = self._modes(module, self.options | {"fp_contract": fp_contract})
         by_cpu = [self._rate(module, modes) for modes in all_modes]
+        cpu_name = cache(self._cpu_name)
         rated = {site for ratings in by_cpu for site in ratings}
         for site in sorted(rated, key=lambda site: site.start):
             harms = [harm for ratings in by_cpu if (harm := ratings.get(site))]
             if not harms and not self.reporter.lists_low:
                 self.reporter.unlisted += 1
                 continue
-            cpus = {self._cpu_name(modes, site.function): _rating(ratings, site)
+            cpus = {cpu_name(modes, site.function): _rating(ratings, site)
                     for modes, ratings in zip(all_modes, by_cpu, strict=True) if self._applies(modes, site.function)}
             label = SiteLabel(site.function.name, site.name, module.name, site.line)
             if harms:

@@ -18,8 +18,9 @@ IR_SUFFIXES = (".ll", ".bc")
 _OBJECT_MAGIC = (b"\x7fELF", b"\xcf\xfa\xed\xfe")
 _ARCHIVE_MAGIC = (b"!<arch>\n", b"!<thin>\n")
 _DISASSEMBLY = re.compile(rb"\s*(?:In archive |[^\n;]*:\s+file format \w)")
-_TRIPLE = re.compile(r'^target\s+triple\s*=\s*"([^"]+)"', re.MULTILINE)
-_LAYOUT = re.compile(r"^target\s+datalayout\b", re.MULTILINE)
+_TARGET = r"target(?<![^\n]target)\s+"  # At the start of a line. A pattern that opens with a word is found far sooner.
+_TRIPLE = re.compile(rf'{_TARGET}triple\s*=\s*"([^"]+)"')
+_LAYOUT = re.compile(rf"{_TARGET}datalayout\b")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
