@@ -18,6 +18,7 @@ from proofs.search.replay import Counterexample, Replay
 from proofs.smt.solvers import Budget, OutOfTime
 from proofs.verdicts import Method
 from semantics.approximation import tolerance
+from semantics.expansion import RECIPROCAL
 from semantics.flags import NO_FLAGS, POISONING, Licence
 from semantics.fused import NoInstruction
 from semantics.operations import OPERATIONS
@@ -37,6 +38,12 @@ class Proof:
     licences: frozenset[Licence] | None  # None where the stage cannot tell which it used.
     simple_contractions: bool = False  # Every unrounded value read is a product, and the only one in its sum.
     keeps_poisoning_flags: bool = False
+
+    def leans_on_kept_flags(self, case: Case) -> bool:
+        """Also where a quotient with `ninf` is split: 1/y can overflow where x/y does not."""
+        return self.keeps_poisoning_flags or (
+            Licence.ARCP in (self.licences or ()) and any("ninf" in term.flags for term in case.target_order)
+            and any({RECIPROCAL, "ninf"} <= term.flags and term.args[1].op != "constant" for term in case.source_order))
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from proofs.smt.solvers import Budget
 from proofs.verdicts import Allowed, Exact, Method, Unknown, Verdict, Witness, Wrong
 from semantics.environment import Rounding
 from semantics.evaluation import evaluate
-from semantics.expansion import RECIPROCAL
 from semantics.flags import NO_FLAGS, POISONING, Licence
 from semantics.terms import paused_gc
 
@@ -53,8 +52,7 @@ def judge(claim: Claim, effort: Effort = DEFAULT_EFFORT, related: RelatedClaims 
     bound = ""
     if Licence.REASSOC not in used and not used.isdisjoint((Licence.CONTRACT, Licence.FMULADD)):
         bound = SUM_BOUND if all(proof.simple_contractions for _, proof in differing) else OPERAND_BOUND
-    keeps_flags = any(proof.keeps_poisoning_flags or _keeps_ninf_on_a_reciprocal(case, proof) for case, proof in proofs)
-    proviso = KEPT_FLAGS if keeps_flags else ""
+    proviso = KEPT_FLAGS if any(proof.leans_on_kept_flags(case) for case, proof in proofs) else ""
     return Allowed(method, tuple(licence for licence in Licence if licence in used), witness, bound, proviso=proviso)
 
 
@@ -115,12 +113,6 @@ def _completed(case: Case, proof: Proof, effort: Effort, budget: Budget) -> Proo
         if method := confirmed(case, Licence.REASSOC in (proof.licences or ()), budget):
             return replace(proof, method=f"{proof.method}+{method}")
     return proof
-
-
-def _keeps_ninf_on_a_reciprocal(case: Case, proof: Proof) -> bool:
-    """1/y can overflow where x/y does not."""
-    return (Licence.ARCP in (proof.licences or ()) and any("ninf" in term.flags for term in case.target_order)
-            and any({RECIPROCAL, "ninf"} <= term.flags and term.args[1].op != "constant" for term in case.source_order))
 
 
 def _nnan_may_hide_a_difference(case: Case) -> bool:

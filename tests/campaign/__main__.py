@@ -17,7 +17,8 @@ def holds(pool, name, seeds):
         for report in found.false:
             print(report, flush=True)
     print(f"{name}: {total}", flush=True)
-    return not total.false and total.outcomes["unknown"] <= (1 - part.least_decided) * total.outcomes.total()
+    counted = sum(total.outcomes[verdict] for verdict in ("exact", "allowed", "wrong", "unknown"))
+    return not total.false and total.outcomes["unknown"] <= (1 - part.least_decided) * counted
 
 
 def notices_mutations(pool, first_seed):

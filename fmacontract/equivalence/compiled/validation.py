@@ -46,11 +46,11 @@ def _checked_module(source: files.Source, modes: Modes, code: Compiler | files.D
         subjects = compilands(module, modes)
         plain = [] if effort.solver else [subject for subject in subjects if only_computes(subject.function)]
         compiled = code.compile(plain) if isinstance(code, Compiler) else None
-        from fmacontract.equivalence.compiled.examination import Examination  # It loads while the compiler works.
+        from fmacontract.equivalence.compiled.module_judge import ModuleJudge  # Loads while the compiler works.
 
-        examination = Examination(module, modes, subjects, code, effort)
-        proved = examination.proved_at_once(compiled or examination.given_code(plain))
-    return examination.results(proved, sharing, notes)
+        judge = ModuleJudge(module, modes, subjects, code, effort)
+        proved = judge.proved_at_once(compiled or judge.given_code(plain))
+    return judge.results(proved, sharing, notes)
 
 
 def _modes_for(code: files.Document, options: ModeOptions) -> Modes:

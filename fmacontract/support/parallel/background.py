@@ -1,6 +1,7 @@
 """Work that waits on another process, done while the caller uses its earlier results."""
 
 import threading
+import weakref
 from collections.abc import Callable, Generator, Sequence
 from queue import SimpleQueue
 from typing import TypeVar
@@ -33,5 +34,7 @@ def mapped_ahead(function: Callable[[T], R], tasks: Sequence[T]) -> Generator[R,
         finally:
             abandoned.set()
 
+    unread = results()
+    weakref.finalize(unread, abandoned.set)  # A generator that was never started does not run its `finally`.
     threading.Thread(target=work, daemon=True).start()
-    return results()
+    return unread

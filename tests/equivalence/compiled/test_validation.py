@@ -6,6 +6,7 @@ import re
 import shlex
 import stat
 import struct
+import sys
 from dataclasses import replace
 
 import pytest
@@ -234,3 +235,11 @@ def test_a_target_is_needed():
 def test_each_fault_that_the_manual_lists_is_found(file, cpu):
     ((subject, listing),) = Compiler().compile(subjects_in((EXAMPLES / "compiler" / file).read_text(), mcpu=cpu))
     assert check_listing(subject, listing, replace(SEARCH, timeout=30)).verdict == "wrong"
+
+
+def test_an_example_of_plain_fusion_is_found_without_numpy():
+    pytest.importorskip("llvmlite")
+    script = ("import sys, fmacontract; (result,) = fmacontract.check(sys.argv[1], llc=True, mcpu='haswell'); "
+              "print(result.verdict, bool(result.witness), 'numpy' in sys.modules)")
+    assert run(sys.executable, "-c", script, UNFLAGGED.replace("float %a, %b", "contract float %a, %b").replace(
+        "fadd", "fadd contract")) == "allowed True False\n"

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from fmacontract.support.parallel.background import mapped_ahead
@@ -8,3 +10,19 @@ def test_results_come_in_order_and_an_error_in_its_turn():
     assert [next(results), next(results)] == [6, 3]
     with pytest.raises(ZeroDivisionError):
         next(results)
+
+
+def test_work_stops_when_its_results_are_dropped_unread():
+    started, dropped, done = threading.Event(), threading.Event(), []
+
+    def work(task):
+        done.append((task, threading.current_thread()))
+        started.set()
+        dropped.wait()
+
+    results = mapped_ahead(work, [1, 2, 3])
+    started.wait()
+    del results
+    dropped.set()
+    done[0][1].join()
+    assert len(done) == 1

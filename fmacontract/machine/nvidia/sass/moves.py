@@ -191,9 +191,9 @@ def _extended_answer(sass: SassOperands, predicate: str, left: Bits, right: Bits
 
 def _extreme(sass: SassOperands) -> None:
     sass.allow("U32", "S32")
-    destination, left, right, picks_least = sass.operands
+    destination, *answers, left, right, picks_least = sass.operands  # From sm_100 on, it can say which it took.
     least = sass.condition(picks_least).value
-    if least is None:
+    if least is None or answers not in ([], ["PT", "PT"]):
         raise Unliftable("no model for these operands")
     op = ("u" if "U32" in sass.modifiers else "s") + ("min" if least else "max")
     sass.write(destination, apply(op, *(integers.term_of(sass.plain(source)) for source in (left, right))))
@@ -280,6 +280,12 @@ def _barrier(sass: SassOperands) -> None:
     threads.barrier(sass.machine)
 
 
+def _clear_convergence_barrier(sass: SassOperands) -> None:
+    """Only where its old state is thrown away."""
+    if sass.operands[0] != "RZ":
+        raise Unliftable("no model for these operands")
+
+
 OTHER_INSTRUCTIONS: dict[str, Callable[[SassOperands], None]] = {
     "MOV": _move, "S2R": _special, "S2UR": _special, "CS2R": _special, "R2UR": _move, "SEL": _select,
     "IADD3": _add, "IADD": _add, "VIADD": _add, "IMAD": _multiply_add, "LEA": _shift_add, "SHF": _funnel_shift,
@@ -289,5 +295,6 @@ OTHER_INSTRUCTIONS: dict[str, Callable[[SassOperands], None]] = {
     **dict.fromkeys(("ST", "STG", "STS", "STL"), _store),
     "RED": _atomic_add, "REDG": _atomic_add, "SHFL": _shuffle, "BAR": _barrier,
     # These only steer the warp or the scheduler.
+    "BMOV": _clear_convergence_barrier,
     **dict.fromkeys(("NOP", "BSSY", "BSYNC", "BREAK", "WARPSYNC", "YIELD", "DEPBAR"), lambda sass: None),
 }

@@ -30,7 +30,7 @@ _START_UP_SECONDS = 30
 
 @dataclass(frozen=True)
 class _Request:
-    """All that a worker needs to set up the same examination."""
+    """All that a worker needs to set up the same judge."""
 
     name: str
     text: str
@@ -40,7 +40,7 @@ class _Request:
     effort: Effort
 
 
-class Examination:
+class ModuleJudge:
     def __init__(self, module: Module, modes: Modes, subjects: Sequence[Compiland], code: Compiler | files.Document,
                  effort: Effort) -> None:
         self.module, self.modes, self.subjects, self.code, self.effort = module, modes, subjects, code, effort
@@ -114,13 +114,13 @@ class Examination:
 
 
 @lru_cache(1)
-def _examination(request: _Request) -> Examination:
+def _judge_for(request: _Request) -> ModuleJudge:
     module = parse_module(request.text, request.name, whole=True, datalayout=request.datalayout)
     modes = Modes(**dict(request.options))  # type: ignore[arg-type]
-    return Examination(module, modes, compilands(module, modes), request.code, request.effort)
+    return ModuleJudge(module, modes, compilands(module, modes), request.code, request.effort)
 
 
 def _work(task: tuple[_Request, str]) -> CompilerJudgement | None:
     request, name = task
-    examination = _examination(request)
-    return examination.in_full([subject for subject in examination.subjects if subject.function.name == name])[0]
+    judge = _judge_for(request)
+    return judge.in_full([subject for subject in judge.subjects if subject.function.name == name])[0]
