@@ -8,6 +8,7 @@ from tests.harness import needs
 from tests.machine.gpu.test_lifting import needs_nvdisasm
 
 LLVM = needs("clang-22", "opt-22", "gcc")
+CUDA = [needs("ptxas"), needs_nvdisasm]
 
 
 @pytest.mark.parametrize(("name", "seeds", "outcomes"), [
@@ -20,7 +21,8 @@ LLVM = needs("clang-22", "opt-22", "gcc")
     pytest.param("effects", range(4), {"exact", "wrong"}, marks=LLVM),
     pytest.param("corners", range(0, 200, 11), {"exact", "unknown"}, marks=LLVM),
     pytest.param("twins", range(0, 200, 5), {"exact", "unsupported"}, marks=LLVM),
-    pytest.param("kernels", range(3), {"exact"}, marks=[needs("ptxas"), needs_nvdisasm])])
+    pytest.param("kernels", range(3), {"exact"}, marks=CUDA),
+    pytest.param("kernel-forms", range(0, 1700, 97), {"exact", "wrong"}, marks=CUDA)])
 def test_a_slice_has_no_false_verdict(name, seeds, outcomes):
     found = PARTS[name].findings(seeds)
     assert found.false == []

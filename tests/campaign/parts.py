@@ -52,6 +52,7 @@ PARTS = {
     "mutants": Part(mutants.findings, 60, 1),
     "twins": Part(twins.findings, 2000, len(twins.CASES)),
     "kernels": Part(kernels.findings, 400, 100),
+    "kernel-forms": Part(kernels.findings_on_forms, len(kernels.FORM_PAIRS), 100),
     "bounds": Part(bounds.findings, 200, 5),
     "screening": Part(screening.findings, 700, 350),
     "damaged-binaries": Part(damaged_binaries.findings, 20_000, 2000),

@@ -54,9 +54,14 @@ def _flushable_formats(instruction: Instruction) -> set[Format]:
     formats = {value.type.scalar for value in (instruction, *instruction.operands)}
     if _changes_format(instruction) and HALF in formats and instruction.rounding not in (Rounding.UP, Rounding.DOWN):
         return {HALF}  # A subnormal float gives a zero, flushed or not.
-    if instruction.op == "fpext" and BFLOAT in formats and all(map(_computes, instruction.users)):
-        return {BFLOAT}  # Whether the float is flushed is up to those that read it.
+    if instruction.op == "fpext" and BFLOAT in formats and _leaves_flushing_to_readers(instruction):
+        return {BFLOAT}
     return {fmt for fmt in formats if isinstance(fmt, Format)}
+
+
+def _leaves_flushing_to_readers(instruction: Instruction) -> bool:
+    """A reader can flush what the instruction kept, but cannot bring back what it flushed."""
+    return all(_computes(user) and user.flags & FTZ >= instruction.flags & FTZ for user in instruction.users)
 
 
 def _computes(instruction: Instruction) -> bool:

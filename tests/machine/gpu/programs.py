@@ -94,14 +94,13 @@ prmt.b32 %r0, %r1, %r2, <0x5410|0x7632|0x0123|0x9a8f>
 setp.<eq|ne|lt|le|gt|ge>.<s|u><=16|32|64> %p0, <=%s|%r|%l>1, <=%s|%r|%l>2
 setp.<lo|ls|hi|hs>.u32 %p0, %r1, %r2
 selp.b{_SIZES}, <=%s|%r|%l>2, %p1
-cvt.<s|u>64.<s|u>32 %l4, %r1; shl.b64 %l5, %l4, <1|3>; <add|sub>.s64 %l0, %l2, %l5
+cvt.<s64.s32|u64.s32|u64.u32> %l4, %r1; shl.b64 %l5, %l4, <1|3>; <add|sub>.s64 %l0, %l2, %l5
 shl.b<=32|64> <=%r4, %r1|%l4, %l1>, <1|5|31|35>; <add|sub>.s<=32|64> <=%r0, %r2, %r4|%l0, %l2, %l4>
 shl.b<=32|64> <=%r4, %r1|%l4, %l1>, <1|5|31|35>; sub.s<=32|64> <=%r0, %r4, %r2|%l0, %l4, %l2>
 shr.<s|u><=32|64> <=%r4, %r1|%l4, %l1>, <1|31|35>; <add|sub>.s<=32|64> <=%r0, %r2, %r4|%l0, %l2, %l4>
 mul.wide.<s|u>32 %l4, %r1, <%r2|4|12|-4>; sub.s64 %l0, <%l2, %l4|%l4, %l2>
 <neg|abs>.<=f32|f64|f16> <=%f4, %f1|%d4, %d1|%h4, %h1>; <neg|abs>.<=f32|f64|f16> <=%f0, %f4|%d0, %d4|%h0, %h4>
 <neg|abs>.<=f32|f64> <=%f4, %f1|%d4, %d1>; selp.<=f32|f64> <=%f0, %f4, %f2|%d0, %d4, %d2>, %p1
-min.s32 %r4, %r1, <0|5>; max.u32 %r0, %r4, 0
 add.s64 %l4, %l1, %l2; <add|sub>.s64 %l0, %l4, %l3
 mov.b64 {{%r4, %r5}}, %l1; sub.s32 %r0, %r5, %r4
 mov.b<=32|64> <=%r0, {{%s1, %s2}}|%l0, {{%r1, %r2}}>
@@ -109,6 +108,9 @@ mov.b32 %f0, %r1
 mov.b32 %r0, %r1; @<|!>%p1 add.s32 %r0, %r2, %r3
 ld.global<|.nc>.<s|u><8|16|32> %l0, [%row+{8 * CELLS.index("l1")}]
 """)
+# What some versions of ptxas compile wrongly. docs/gpu.md lists them.
+MISCOMPILED = ["cvt.s64.u32 %l4, %r1; shl.b64 %l5, %l4, 2; add.s64 %l0, %l2, %l5",
+               "min.s32 %r4, %r1, 0; max.u32 %r0, %r4, 0"]
 APPROXIMATE_FORMS = expanded("""
 <ex2|lg2|sin|cos|rcp|rsqrt|sqrt>.approx<|.ftz>.f32 %f0, %f1
 tanh.approx.f32 %f0, %f1
