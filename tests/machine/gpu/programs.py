@@ -1,4 +1,4 @@
-"""Small PTX kernels: each modelled form of instruction, and random ones. Thread i reads and writes row i of a table.
+"""Small PTX kernels: forms of the exact instructions, and random ones. Thread i reads and writes row i of a table.
 
 A register's letters give its type. Those numbered 1 to 3 are loaded from the row, and number 0 is stored in it.
 """
@@ -23,6 +23,7 @@ _BFLOATS = "<=bf16|bf16x2> <=%b|%bb>0, <=%b|%bb>1"
 _TO_INTEGERS = "<=s8|u8|s16|u16|s32|u32|s64|u64>.{} <=%r|%r|%s|%s|%r|%r|%l|%l>0"
 _OF_INTEGERS = "<=s8|u8|s16|u16|s32|u32|s64|u64> {}, <=%r|%r|%s|%s|%r|%r|%l|%l>1"
 
+# Without the sequences that ptxas compiles wrongly, which docs/gpu.md lists.
 FORMS = expanded(f"""
 <add|sub|mul><|.rn|.rz|.rm|.rp><|.ftz><|.sat>.f32 %f0, %f1, %f2
 <add|sub|mul><|.rn|.rz|.rm|.rp>.f64 %d0, %d1, %d2
@@ -107,14 +108,6 @@ mov.b<=32|64> <=%r0, {{%s1, %s2}}|%l0, {{%r1, %r2}}>
 mov.b32 %f0, %r1
 mov.b32 %r0, %r1; @<|!>%p1 add.s32 %r0, %r2, %r3
 ld.global<|.nc>.<s|u><8|16|32> %l0, [%row+{8 * CELLS.index("l1")}]
-""")
-# What some versions of ptxas compile wrongly. docs/gpu.md lists them.
-MISCOMPILED = ["cvt.s64.u32 %l4, %r1; shl.b64 %l5, %l4, 2; add.s64 %l0, %l2, %l5",
-               "min.s32 %r4, %r1, 0; max.u32 %r0, %r4, 0"]
-APPROXIMATE_FORMS = expanded("""
-<ex2|lg2|sin|cos|rcp|rsqrt|sqrt>.approx<|.ftz>.f32 %f0, %f1
-tanh.approx.f32 %f0, %f1
-div.<approx|full><|.ftz>.f32 %f0, %f1, %f2
 """)
 
 _LITERALS = {"f": ["0f3F800000", "0fC0400000", "0f3DCCCCCD", "0f00000000", "0f80000000", "0f40000000", "0f3F000000"],
