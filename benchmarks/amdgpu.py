@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from benchmarks.figures import Figure
-from benchmarks.timing import (
-    by_the_clock,
-)
+from benchmarks.timing import timed_in_turns
 from fmacontract import amdgpu
 
 SMALL, LARGE = 1000, 16000
@@ -19,7 +17,7 @@ def _diamonds(count: int) -> str:
 
 
 def measure() -> Iterable[Figure]:
-    times = by_the_clock(*(partial(amdgpu.hazards, _diamonds(n), fix=True, mcpu="gfx1100") for n in (LARGE, SMALL)),
-                         turns=3)
+    times = timed_in_turns(*(partial(amdgpu.hazards, _diamonds(n), fix=True, mcpu="gfx1100") for n in (LARGE, SMALL)),
+                           turns=3)
     yield Figure(f"`amdgpu hazards`: time per diamond at {LARGE:,} diamonds, over that at {SMALL:,}",
                  times.ratio * SMALL / LARGE, 2, detail=f"{times.ours / LARGE * 1e6:.0f} µs per diamond")

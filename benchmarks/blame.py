@@ -10,11 +10,7 @@ from pathlib import Path
 
 import fmacontract
 from benchmarks.figures import Figure
-from benchmarks.timing import (
-    by_the_processor,
-    in_turns,
-    usage,
-)
+from benchmarks.timing import by_the_processor, in_turns, usage
 from fmacontract.commands.blame.suspects import Suspects
 from fmacontract.frontends.c.sources import Sources
 

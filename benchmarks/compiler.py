@@ -10,11 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.figures import Figure
-from benchmarks.timing import (
-    PRODUCT,
-    by_the_clock,
-    usage,
-)
+from benchmarks.timing import PRODUCT, timed_in_turns, usage
 
 FUNCTIONS = 1000
 TARGETS = {"gfx900": "amdgcn-amd-amdhsa", "haswell": "x86_64"}
@@ -44,7 +40,7 @@ def measure() -> Iterable[Figure]:
         module.write_text("".join(_function(generator, f"f{index}") for index in range(FUNCTIONS)))
 
         for cpu, triple in TARGETS.items():
-            times = by_the_clock(
+            times = timed_in_turns(
                 partial(usage, *PRODUCT, "check", module, "--llc", f"--mcpu={cpu}", "--format=json",
                         statuses=(0, 1, 3), output=report),
                 partial(usage, llc, f"-mtriple={triple}", f"-mcpu={cpu}", module, "-o", Path(folder, "out.s")),

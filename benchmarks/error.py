@@ -11,13 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.figures import Figure
-from benchmarks.timing import (
-    PRODUCT,
-    by_the_processor,
-    compared,
-    in_turns,
-    usage,
-)
+from benchmarks.timing import PRODUCT, by_the_processor, compared, in_turns, usage
 
 STEPS = 24
 KERNEL = Path(__file__).resolve().parent.parent / "examples" / "exp2.c"

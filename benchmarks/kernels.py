@@ -7,9 +7,7 @@ from pathlib import Path
 
 import fmacontract
 from benchmarks.figures import Figure
-from benchmarks.timing import (
-    by_the_clock,
-)
+from benchmarks.timing import timed_in_turns
 
 SMALL, LARGE = 250, 2500
 
@@ -29,6 +27,6 @@ def measure() -> Iterable[Figure]:
         paths = [Path(folder, f"{steps}.ptx") for steps in (LARGE, SMALL)]
         for path in paths:
             path.write_text(_kernel(int(path.stem)), encoding="utf-8")
-        times = by_the_clock(*(partial(fmacontract.audit, path) for path in paths), turns=5)
+        times = timed_in_turns(*(partial(fmacontract.audit, path) for path in paths), turns=5)
     yield Figure(f"`audit` of PTX: time per site in a kernel of {LARGE:,} sites, over that at {SMALL:,}",
                  times.ratio * SMALL / LARGE, 2, detail=f"{times.ours / LARGE * 1e6:.0f} µs per site")

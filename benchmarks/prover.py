@@ -11,10 +11,7 @@ from pathlib import Path
 import gmpy2
 
 from benchmarks.figures import Figure
-from benchmarks.timing import (
-    by_the_clock,
-    usage,
-)
+from benchmarks.timing import timed_in_turns, usage
 from proofs.cases import cases_of
 from proofs.claims import Claim, Effort
 from proofs.prover import judge
@@ -50,7 +47,7 @@ def dot_products() -> Figure:
     """The short one is judged sixteen times in a row, so that load is as likely to touch either side."""
     short, long = (partial(judge, Claim(dot_product(size, False), dot_product(size, True)), Effort(witnesses=False))
                    for size in (256, 4096))
-    times = by_the_clock(long, lambda: [short() for _ in range(16)], turns=15)
+    times = timed_in_turns(long, lambda: [short() for _ in range(16)], turns=15)
     return Figure("A 4,096-term dot product against a 256-term one, time", 16 * times.ratio, 20,
                   detail=f"{times.ours * 1000:.0f} ms and {times.theirs / 16 * 1000:.0f} ms")
 
@@ -65,8 +62,8 @@ def sweep() -> Figure:
             text=True,
             check=True,
         )
-        times = by_the_clock(lambda: failing_block(case, Tininess.AFTER_ROUNDING, Budget(time.monotonic() + 600)),
-                             partial(usage, program), turns=9)
+        times = timed_in_turns(lambda: failing_block(case, Tininess.AFTER_ROUNDING, Budget(time.monotonic() + 600)),
+                               partial(usage, program), turns=9)
     return Figure("A 2^32 sweep at float against a C loop with hardware FMA, time", times.ratio, 1.5,
                   detail=f"{times}, with our compiling; both on {os.cpu_count()} cores")
 
@@ -77,8 +74,8 @@ def array_fma() -> Figure:
     count = len(arrays["a"])
     with gmpy2.context(gmpy2.ieee(32)):
         columns = [list(map(gmpy2.mpfr, x.tolist())) for x in arrays.values()]
-        times = by_the_clock(lambda: evaluate_arrays(roots, arrays, Environment()),
-                             lambda: list(map(gmpy2.fma, *columns)), turns=21)
+        times = timed_in_turns(lambda: evaluate_arrays(roots, arrays, Environment()),
+                               lambda: list(map(gmpy2.fma, *columns)), turns=21)
     return Figure("Float fma on arrays against gmpy2, rate", 1 / times.ratio, 25, False,
                   f"{count / times.ours / 1e6:.0f} and {count / times.theirs / 1e6:.1f} million a second, "
                   f"on {count:,} values; conversions not counted")

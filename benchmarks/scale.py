@@ -3,19 +3,12 @@
 import os
 import random
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
 from benchmarks.figures import Figure
-from benchmarks.timing import (
-    PRODUCT,
-    Comparison,
-    Usage,
-    compared,
-    in_turns,
-    usage,
-)
+from benchmarks.timing import PRODUCT, Usage, by_the_clock, in_turns, usage
 
 CPU = "--mcpu=gfx1030"
 
@@ -53,10 +46,6 @@ def module(instructions: int) -> str:
     return "".join(parts)
 
 
-def against(ours: Sequence[Usage], theirs: Sequence[Usage]) -> Comparison:
-    return compared(*([run.seconds for run in side] for side in (ours, theirs)))
-
-
 def measure() -> Iterable[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         def saved(name: str, text: str) -> Path:
@@ -70,14 +59,14 @@ def measure() -> Iterable[Figure]:
         mixed, one_chain = saved("mixed.ll", module(100_000)), saved("chain.ll", chain(100_000))
         compile_mixed = partial(usage, "llc-22", "-O2", "--mtriple=amdgcn", CPU, mixed, "-o", os.devnull)
         large, llc, deep = in_turns(opt(mixed), compile_mixed, opt(one_chain), turns=9)
-        times = against(large, llc)
+        times = by_the_clock(large, llc)
         yield Figure("`opt` on 100,000 instructions, against llc", times.ratio, 0.25, detail=str(times))
         yield Figure("`opt` on 100,000 instructions, peak MB", max(run.megabytes for run in large), 500)
-        times = against(deep, llc)
+        times = by_the_clock(deep, llc)
         yield Figure("`opt` on one chain 100,000 deep, against llc on the mixed module", times.ratio, 0.33,
                      detail=str(times))
 
         huge, large = in_turns(opt(saved("huge.ll", module(1_000_000))), opt(mixed), turns=5)
-        times = against(huge, large)
+        times = by_the_clock(huge, large)
         yield Figure("`opt` on a million instructions, against 100,000", times.ratio, 12,
                      detail=f"{times}; {max(run.megabytes for run in huge):,.0f} MB")

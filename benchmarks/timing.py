@@ -46,8 +46,12 @@ def seconds_of(action: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def by_the_clock(ours: Callable[[], object], theirs: Callable[[], object], turns: int) -> Comparison:
+def timed_in_turns(ours: Callable[[], object], theirs: Callable[[], object], turns: int) -> Comparison:
     return compared(*in_turns(lambda: seconds_of(ours), lambda: seconds_of(theirs), turns=turns))
+
+
+def by_the_clock(ours: Sequence[Usage], theirs: Sequence[Usage]) -> Comparison:
+    return compared(*([each.seconds for each in side] for side in (ours, theirs)))
 
 
 def by_the_processor(ours: Sequence[Usage], theirs: Sequence[Usage]) -> Comparison:
