@@ -126,3 +126,12 @@ def test_the_edges_of_ptx(tmp_path, ir, body, types, verdict):
     (tmp_path / "f.ptx").write_text(device_function(body, *types.split()))
     (judgement,) = fmacontract.check(tmp_path / "f.ll", tmp_path / "f.ptx", mcpu="sm_90")
     assert judgement.verdict == verdict
+
+
+@pytest.mark.parametrize(("modifier", "verdict"), [(".ftz", "exact"), ("", "wrong")])
+def test_a_sign_change_does_not_borrow_the_sources_flushing(tmp_path, modifier, verdict):
+    source = ('define float @f(float noundef %a) "denormal-fp-math-f32"="preserve-sign" {\n%n = fneg float %a\n'
+              "%r = call float @llvm.canonicalize(float %n)\nret float %r\n}\n")
+    (tmp_path / "f.ptx").write_text(device_function(f"neg{modifier}.f32 %r, %a;", "f32", "f32"))
+    (judgement,) = fmacontract.check(source, tmp_path / "f.ptx", mcpu="sm_90", nan_bits="ignore")
+    assert judgement.verdict == verdict

@@ -110,11 +110,11 @@ def _shift_add(sass: SassOperands) -> None:
     if value == addend and not (carries or sass.modifiers):  # How ptxas multiplies by 3, 5, 9, ...
         sass.write(destination, integers.multiply(sass.integer(value), Bits.number((1 << int(count, 16)) + 1, 32)))
         return
-    is_negated = "HI" not in sass.modifiers and value.startswith("-")
-    if is_negated:  # After the shift, so that subtracting zero carries.
-        shifted = ~sass.plain(value[1:]).shifted(int(count, 16))
-    elif "HI" not in sass.modifiers:
-        shifted = sass.plain(value).shifted(int(count, 16))
+    is_negated = False
+    if "HI" not in sass.modifiers:
+        is_negated = value.startswith("-")  # After the shift, so that subtracting zero carries.
+        shifted = sass.integer(value.removeprefix("-")).shifted(int(count, 16))
+        shifted = ~shifted if is_negated else shifted
     else:
         low = sass.plain(value)
         high = sass.words.sign_word(low) if "SX32" in sass.modifiers else sass.plain(upper[0])
